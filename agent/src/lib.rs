@@ -1,0 +1,1 @@
+//! Records what CI jobs execute and reach.

@@ -1,0 +1,3 @@
+//! The `runprint` command: flags, configuration and wiring.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Keeps each pull request's comment current.

@@ -1,0 +1,1 @@
+//! Authenticates agents and appends their batches to the event log.

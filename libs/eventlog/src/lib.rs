@@ -1,0 +1,1 @@
+//! The event log: embedded or Apache Kafka.

@@ -1,0 +1,9 @@
+//! Validated ids and names, the profile and its JSON. Nothing here does I/O.
+
+pub mod batch;
+mod ids;
+pub mod text;
+pub mod wire;
+
+pub use ids::{AgentName, CommitSha, InvalidId, JobId, ProfileId};
+pub use runprint_proto::{Timestamp, v1};

@@ -1,0 +1,1 @@
+//! Profiles to comments, comments to facts, and the gate.

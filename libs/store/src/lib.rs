@@ -1,0 +1,1 @@
+//! Profiles, checkpoints and reviews on SQLite or PostgreSQL.

@@ -1,0 +1,1 @@
+//! Folds a job's events into its profile.

@@ -1,0 +1,16 @@
+//! Compiles the package with protox, so that no `protoc` has to be installed.
+
+use std::{error::Error, fs};
+
+const PACKAGE_DIR: &str = "runprint/v1";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed={PACKAGE_DIR}");
+    let mut files = fs::read_dir(PACKAGE_DIR)?
+        .map(|entry| entry.map(|entry| entry.path()))
+        .collect::<Result<Vec<_>, _>>()?;
+    files.sort();
+    let descriptors = protox::compile(files, ["."])?;
+    tonic_prost_build::configure().compile_fds(descriptors)?;
+    Ok(())
+}

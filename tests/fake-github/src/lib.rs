@@ -1,0 +1,1 @@
+//! A stateful fake of GitHub for tests.

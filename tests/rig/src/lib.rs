@@ -1,0 +1,3 @@
+//! Real runners, registries, brokers and databases in a closed network.
+
+pub mod net;
