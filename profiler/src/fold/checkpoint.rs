@@ -1,0 +1,142 @@
+//! A fold as bytes, so that another profiler can go on where this one stopped.
+
+use prost::Message;
+use runprint_model::{
+    InvalidId,
+    v1::{Envelope, Gap},
+};
+
+use super::{
+    JobFold,
+    epoch::Epoch,
+    observation::{Facts, Observation},
+    traffic::SavedTraffic,
+    tree::{Placement, Process, ProcessTree},
+};
+
+/// Raised only for a change that an older reader would misread. Every earlier version
+/// must stay readable.
+const VERSION: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError {
+    #[error("the checkpoint cannot be decoded: {0}")]
+    Decode(#[from] prost::DecodeError),
+    #[error("the checkpoint has version {0}, and this release reads up to {VERSION}")]
+    Newer(u32),
+    #[error("the checkpoint names no valid job: {0}")]
+    Id(#[from] InvalidId),
+    #[error("the checkpoint's process tree is not a tree")]
+    Tree,
+}
+
+/// What every version shares, to be read before the rest.
+#[derive(Clone, Message)]
+struct Header {
+    #[prost(uint32, tag = "1")]
+    version: u32,
+}
+
+#[derive(Clone, Message)]
+struct Checkpoint {
+    #[prost(uint32, tag = "1")]
+    version: u32,
+    #[prost(string, tag = "2")]
+    agent: String,
+    #[prost(bytes = "vec", tag = "3")]
+    job: Vec<u8>,
+    #[prost(message, repeated, tag = "4")]
+    epochs: Vec<SavedEpoch>,
+    #[prost(message, repeated, tag = "5")]
+    gaps: Vec<Gap>,
+}
+
+#[derive(Clone, Message)]
+struct SavedEpoch {
+    #[prost(uint64, tag = "1")]
+    number: u64,
+    #[prost(uint64, tag = "2")]
+    applied: u64,
+    #[prost(uint64, tag = "3")]
+    total: u64,
+    #[prost(message, repeated, tag = "4")]
+    waiting: Vec<Envelope>,
+    #[prost(message, required, tag = "5")]
+    facts: Facts,
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    texts: Vec<Vec<u8>>,
+    #[prost(message, repeated, tag = "7")]
+    nodes: Vec<Placement>,
+    #[prost(message, repeated, tag = "8")]
+    processes: Vec<Process>,
+    #[prost(message, required, tag = "9")]
+    traffic: SavedTraffic,
+    #[prost(message, repeated, tag = "10")]
+    gaps: Vec<Gap>,
+}
+
+impl JobFold {
+    pub fn checkpoint(&self) -> Vec<u8> {
+        let checkpoint = Checkpoint {
+            version: VERSION,
+            agent: self.agent.to_string(),
+            job: self.job.as_bytes().to_vec(),
+            epochs: self.epochs.iter().map(save).collect(),
+            gaps: self.gaps.to_vec(),
+        };
+        checkpoint.encode_to_vec()
+    }
+
+    pub fn restore(checkpoint: &[u8]) -> Result<Self, RestoreError> {
+        let Header { version } = Header::decode(checkpoint)?;
+        if version > VERSION {
+            return Err(RestoreError::Newer(version));
+        }
+        let saved = Checkpoint::decode(checkpoint)?;
+        Ok(Self {
+            agent: saved.agent.parse()?,
+            job: saved.job.as_slice().try_into()?,
+            epochs: saved
+                .epochs
+                .into_iter()
+                .map(load)
+                .collect::<Result<_, _>>()?,
+            gaps: saved.gaps.into(),
+        })
+    }
+}
+
+fn save((&number, epoch): (&u64, &Epoch)) -> SavedEpoch {
+    let (nodes, processes) = epoch.seen.tree.to_parts();
+    SavedEpoch {
+        number,
+        applied: epoch.applied,
+        total: epoch.total,
+        waiting: epoch.waiting.values().cloned().collect(),
+        facts: epoch.seen.facts.clone(),
+        texts: epoch.seen.texts.to_vec(),
+        nodes,
+        processes,
+        traffic: (&epoch.seen.traffic).into(),
+        gaps: epoch.seen.gaps.to_vec(),
+    }
+}
+
+fn load(saved: SavedEpoch) -> Result<(u64, Epoch), RestoreError> {
+    let waiting = saved.waiting.into_iter();
+    let waiting = waiting.filter(|held| held.sequence > saved.applied);
+    let epoch = Epoch {
+        applied: saved.applied,
+        total: saved.total,
+        waiting: waiting.map(|held| (held.sequence, held)).collect(),
+        seen: Observation {
+            facts: saved.facts,
+            texts: saved.texts.into(),
+            tree: ProcessTree::from_parts(saved.nodes, saved.processes)
+                .ok_or(RestoreError::Tree)?,
+            traffic: saved.traffic.into(),
+            gaps: saved.gaps.into(),
+        },
+    };
+    Ok((saved.number, epoch))
+}

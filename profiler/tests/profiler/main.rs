@@ -1,0 +1,8 @@
+//! The profiler, from events in to profiles out.
+
+mod bounds;
+mod capture;
+mod delivery;
+mod events;
+mod lineage;
+mod naming;
