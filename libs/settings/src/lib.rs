@@ -1,0 +1,88 @@
+//! Lets every long flag also come from a `RUNPRINT_*` variable or from one TOML file.
+//!
+//! `--kafka-brokers` is `RUNPRINT_KAFKA_BROKERS` and `kafka-brokers = …`. A flag wins over a
+//! variable, and a variable over the file. In the file, a key at the top is for every
+//! command that has that flag, and one in a table such as `[profile.show]` for that command
+//! and those below it. A key that is no command's flag is refused.
+//!
+//! To clap, the file's values are defaults, which its `requires` and groups do not see.
+
+mod file;
+
+use std::{env, ffi::OsString, path::PathBuf};
+
+use clap::{
+    Arg, ArgAction, Command, Parser, builder::BoolishValueParser, error::ErrorKind, value_parser,
+};
+
+const CONFIG: &str = "config";
+
+/// In place of `T::parse()`. It adds `--config`.
+pub fn parse<T: Parser>() -> T {
+    try_parse_from(env::args_os()).unwrap_or_else(|error| error.exit())
+}
+
+pub fn try_parse_from<T: Parser>(
+    arguments: impl IntoIterator<Item = impl Into<OsString>>,
+) -> Result<T, clap::Error> {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let config = Arg::new(CONFIG)
+        .long(CONFIG)
+        .value_name("FILE")
+        .value_parser(value_parser!(PathBuf))
+        .global(true)
+        .display_order(usize::MAX)
+        .help("A TOML file whose keys are flags without their dashes");
+    let mut command = with_variables(T::command().arg(config));
+    if let Some(path) = config_path(&arguments) {
+        command = file::apply(command, &path).map_err(|problem| {
+            let message = format!("{}: {problem}\n", path.display());
+            clap::Error::raw(ErrorKind::InvalidValue, message)
+        })?;
+    }
+    let matches = command.try_get_matches_from_mut(arguments)?;
+    T::from_arg_matches(&matches).map_err(|error| error.format(&mut command))
+}
+
+fn variable(flag: &str) -> String {
+    format!("RUNPRINT_{}", flag.to_uppercase().replace('-', "_"))
+}
+
+fn with_variables(command: Command) -> Command {
+    command
+        .mut_args(with_variable)
+        .mut_subcommands(with_variables)
+}
+
+fn with_variable(flag: Arg) -> Arg {
+    let Some(name) = flag.get_long().map(variable) else {
+        return flag;
+    };
+    let flag = if flag.get_env().is_none() {
+        flag.env(name)
+    } else {
+        flag
+    };
+    match flag.get_action() {
+        ArgAction::SetTrue => flag.value_parser(BoolishValueParser::new()),
+        // A value may be a secret, so --help must not show it.
+        _ => flag.hide_env_values(true),
+    }
+}
+
+/// The file has to be read before the rest is parsed, since it may hold required flags.
+fn config_path(arguments: &[OsString]) -> Option<PathBuf> {
+    let mut own = arguments.iter().skip(1).take_while(|word| *word != "--");
+    while let Some(word) = own.next() {
+        if word == "--config" {
+            return own.next().map(PathBuf::from);
+        }
+        if let Some(path) = word
+            .to_str()
+            .and_then(|word| word.strip_prefix("--config="))
+        {
+            return Some(path.into());
+        }
+    }
+    env::var_os(variable(CONFIG)).map(PathBuf::from)
+}
