@@ -11,7 +11,7 @@ use nix::{
 /// starts afterwards are in them too, so call this first, and before building a
 /// multi-threaded runtime.
 ///
-/// Loopback, 198.51.100.0/24 and 2001:db8::/64 are local there. Nothing else has a route.
+/// Loopback, 198.51.100.0/24 and `2001:db8::/64` are local there. Nothing else has a route.
 pub fn isolate() {
     unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWNS)
         .expect("this test makes its own network namespace, which needs root: run `make test`");

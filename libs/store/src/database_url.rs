@@ -1,0 +1,112 @@
+//! Where the store lives. Its text forms never show a password.
+
+use std::{
+    fmt::{self, Write},
+    path::Path,
+    str::FromStr,
+};
+
+use url::Url;
+
+use crate::Dialect;
+
+/// It does not quote the text, which may hold a password.
+#[derive(Debug, thiserror::Error)]
+#[error("expected sqlite:PATH or postgres://USER:PASSWORD@HOST/DATABASE")]
+pub struct InvalidDatabaseUrl;
+
+#[derive(Clone)]
+pub struct DatabaseUrl {
+    dialect: Dialect,
+    with_secrets: String,
+    shown: String,
+}
+
+impl DatabaseUrl {
+    /// The file is created if it is missing.
+    pub fn sqlite(path: &Path) -> Self {
+        // With all of the path escaped, no URL parser takes a part of it for a host or a query.
+        let mut url = "sqlite:".to_owned();
+        for byte in path.as_os_str().as_encoded_bytes() {
+            let _ = write!(url, "%{byte:02X}");
+        }
+        Self {
+            dialect: Dialect::Sqlite,
+            with_secrets: url + "?mode=rwc",
+            shown: format!("sqlite:{}", path.display()),
+        }
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    pub(crate) fn with_secrets(&self) -> &str {
+        &self.with_secrets
+    }
+}
+
+impl FromStr for DatabaseUrl {
+    type Err = InvalidDatabaseUrl;
+
+    fn from_str(text: &str) -> Result<Self, InvalidDatabaseUrl> {
+        if let Some(path) = text.strip_prefix("sqlite:") {
+            return match path.strip_prefix("//").unwrap_or(path) {
+                "" | ":memory:" => Err(InvalidDatabaseUrl),
+                path => Ok(Self::sqlite(Path::new(path))),
+            };
+        }
+        let mut url = Url::parse(text).map_err(|_| InvalidDatabaseUrl)?;
+        if !matches!(url.scheme(), "postgres" | "postgresql") || url.cannot_be_a_base() {
+            return Err(InvalidDatabaseUrl);
+        }
+        // It fails only where there is no host, and so no password.
+        let _ = url.set_password(None);
+        url.set_query(None);
+        url.set_fragment(None);
+        Ok(Self {
+            dialect: Dialect::Postgres,
+            with_secrets: text.to_owned(),
+            shown: url.into(),
+        })
+    }
+}
+
+impl fmt::Display for DatabaseUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+impl fmt::Debug for DatabaseUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_is_never_shown() {
+        let text = "postgres://app:hunter2@db.test/runprint?password=hunter2";
+        let url: DatabaseUrl = text.parse().unwrap();
+        assert_eq!(format!("{url:?}"), "postgres://app@db.test/runprint");
+        assert_eq!(url.with_secrets(), text);
+    }
+
+    #[test]
+    fn only_files_and_postgres_are_databases() {
+        for text in [
+            "mysql://db.test/x",
+            "runprint.db",
+            "sqlite:",
+            "sqlite::memory:",
+        ] {
+            assert!(text.parse::<DatabaseUrl>().is_err(), "{text}");
+        }
+        let url: DatabaseUrl = "sqlite:///data/a.db".parse().unwrap();
+        assert_eq!(url.to_string(), "sqlite:/data/a.db");
+    }
+}

@@ -1,0 +1,272 @@
+//! Jobs, their profiles, and the outbox that tells the commenter of both.
+
+use prost::Message;
+use runprint_model::{
+    AgentName, CommitSha, ProfileId,
+    v1::{Profile, Run},
+};
+use sqlx::{AnyConnection, Row, any::AnyRow};
+use url::Url;
+
+use crate::{Store, StoreError, now_ms};
+
+/// Selects what `Job::from_row` reads, and whatever else is named first.
+macro_rules! select_jobs {
+    ($more:literal, $rest:literal) => {
+        concat!(
+            "SELECT ",
+            $more,
+            "jobs.profile_id, agent, run, first_seen_ms,
+                COALESCE(revision, 0) AS revision, COALESCE(complete, 0) AS complete
+             FROM jobs LEFT JOIN profiles ON profiles.id = jobs.profile_id ",
+            $rest
+        )
+    };
+}
+
+/// A job as its agent reported it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Job {
+    pub id: ProfileId,
+    pub agent: String,
+    /// Empty for a job that was sealed without an identity.
+    pub run: Run,
+    /// 0 until it is sealed.
+    pub revision: u32,
+    pub complete: bool,
+    /// When the store first held it, in milliseconds since 1970.
+    pub first_seen_ms: i64,
+}
+
+/// A job was identified or sealed. `job` is its state now.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Notice {
+    pub id: i64,
+    pub job: Job,
+}
+
+/// The host, with its port unless that is the default, that names a GitHub instance.
+/// Empty if the text is no URL.
+pub fn github_host(server_url: &str) -> String {
+    let url = Url::parse(server_url).ok();
+    match url.as_ref().map(|url| (url.host_str(), url.port())) {
+        // The longest DNS name. A longer key might not fit an index.
+        Some((Some(host), _)) if host.len() > 253 => String::new(),
+        Some((Some(host), Some(port))) => format!("{host}:{port}"),
+        Some((Some(host), None)) => host.to_owned(),
+        _ => String::new(),
+    }
+}
+
+impl Job {
+    fn from_row(row: &AnyRow) -> Result<Self, StoreError> {
+        Ok(Self {
+            id: row.try_get::<&str, _>("profile_id")?.parse()?,
+            agent: row.try_get("agent")?,
+            run: Run::decode(row.try_get::<&[u8], _>("run")?)?,
+            revision: revision(row)?,
+            complete: row.try_get::<i64, _>("complete")? != 0,
+            first_seen_ms: row.try_get("first_seen_ms")?,
+        })
+    }
+}
+
+impl Store {
+    /// The latest revision.
+    pub async fn profile(&self, id: ProfileId) -> Result<Option<Profile>, StoreError> {
+        let query = sqlx::query("SELECT revision, profile FROM profiles WHERE id = $1");
+        let Some(row) = query
+            .bind(id.to_string())
+            .fetch_optional(&self.pool)
+            .await?
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Profile {
+            revision: revision(&row)?,
+            ..Profile::decode(row.try_get::<&[u8], _>("profile")?)?
+        }))
+    }
+
+    pub async fn job(&self, id: ProfileId) -> Result<Option<Job>, StoreError> {
+        let query = sqlx::query(select_jobs!("", "WHERE jobs.profile_id = $1"));
+        let row = query
+            .bind(id.to_string())
+            .fetch_optional(&self.pool)
+            .await?;
+        row.as_ref().map(Job::from_row).transpose()
+    }
+
+    /// Oldest first.
+    pub async fn jobs_of_commit(
+        &self,
+        github_host: &str,
+        repository_id: u64,
+        commit: &CommitSha,
+    ) -> Result<Vec<Job>, StoreError> {
+        let query = sqlx::query(select_jobs!(
+            "",
+            "WHERE github_host = $1 AND repository_id = $2 AND commit_sha = $3
+             ORDER BY first_seen_ms, jobs.profile_id"
+        ));
+        let query = query.bind(github_host).bind(repository_id.cast_signed());
+        let rows = query.bind(commit.as_str()).fetch_all(&self.pool).await?;
+        rows.iter().map(Job::from_row).collect()
+    }
+
+    /// Of all attempts, oldest first.
+    pub async fn jobs_of_run(
+        &self,
+        github_host: &str,
+        repository_id: u64,
+        run_id: u64,
+    ) -> Result<Vec<Job>, StoreError> {
+        let query = sqlx::query(select_jobs!(
+            "",
+            "WHERE github_host = $1 AND repository_id = $2 AND run_id = $3
+             ORDER BY first_seen_ms, jobs.profile_id"
+        ));
+        let query = query.bind(github_host).bind(repository_id.cast_signed());
+        let rows = query
+            .bind(run_id.cast_signed())
+            .fetch_all(&self.pool)
+            .await?;
+        rows.iter().map(Job::from_row).collect()
+    }
+
+    /// The oldest notices. Each stays until it is cleared.
+    pub async fn outbox(&self, limit: u32) -> Result<Vec<Notice>, StoreError> {
+        let query = sqlx::query(select_jobs!(
+            "outbox.id AS notice, ",
+            "JOIN outbox ON outbox.profile_id = jobs.profile_id ORDER BY outbox.id LIMIT $1"
+        ));
+        let rows = query.bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        let notice = |row: &AnyRow| {
+            Ok(Notice {
+                id: row.try_get("notice")?,
+                job: Job::from_row(row)?,
+            })
+        };
+        rows.iter().map(notice).collect()
+    }
+
+    pub async fn clear_notice(&self, id: i64) -> Result<(), StoreError> {
+        let query = sqlx::query("DELETE FROM outbox WHERE id = $1");
+        query.bind(id).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Makes a running job visible, with a notice unless it already was.
+    pub async fn put_job(
+        &self,
+        id: ProfileId,
+        agent: &AgentName,
+        run: &Run,
+    ) -> Result<(), StoreError> {
+        let mut transaction = self.begin().await?;
+        identify(&mut transaction, id, agent, run).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Stores the profile as its job's next revision, with a notice, and returns that revision.
+    pub async fn put_profile(&self, profile: &Profile) -> Result<u32, StoreError> {
+        let mut transaction = self.begin().await?;
+        let revision = seal(&mut transaction, profile).await?;
+        transaction.commit().await?;
+        Ok(revision)
+    }
+}
+
+pub(crate) async fn identify(
+    connection: &mut AnyConnection,
+    id: ProfileId,
+    agent: &AgentName,
+    run: &Run,
+) -> Result<(), StoreError> {
+    if write_job(connection, id, agent.as_str(), run).await? {
+        add_notice(connection, id).await?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn seal(
+    connection: &mut AnyConnection,
+    profile: &Profile,
+) -> Result<u32, StoreError> {
+    let id = profile.id.parse()?;
+    let agent = profile.recorder.as_ref().map_or("", |by| &by.agent);
+    let complete = profile
+        .capture
+        .as_ref()
+        .is_some_and(|capture| capture.complete);
+    write_job(
+        connection,
+        id,
+        agent,
+        &profile.run.clone().unwrap_or_default(),
+    )
+    .await?;
+    let row = sqlx::query(
+        "INSERT INTO profiles (id, revision, complete, sealed_ms, profile)
+         VALUES ($1, 1, $2, $3, $4)
+         ON CONFLICT (id) DO UPDATE SET revision = profiles.revision + 1,
+            complete = excluded.complete, sealed_ms = excluded.sealed_ms, profile = excluded.profile
+         RETURNING revision",
+    )
+    .bind(id.to_string())
+    .bind(i64::from(complete))
+    .bind(now_ms())
+    .bind(profile.encode_to_vec())
+    .fetch_one(&mut *connection)
+    .await?;
+    add_notice(connection, id).await?;
+    revision(&row)
+}
+
+/// False if the row was there as it is. Only validated text goes into text columns:
+/// PostgreSQL refuses a NUL, which would stop every job of the partition.
+async fn write_job(
+    connection: &mut AnyConnection,
+    id: ProfileId,
+    agent: &str,
+    run: &Run,
+) -> Result<bool, StoreError> {
+    let commit = run.commit_sha.parse::<CommitSha>();
+    let written = sqlx::query(
+        "INSERT INTO jobs (profile_id, agent, github_host, repository_id, run_id, run_attempt,
+            commit_sha, pull_request, run, first_seen_ms)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+         ON CONFLICT (profile_id) DO UPDATE SET github_host = excluded.github_host,
+            repository_id = excluded.repository_id, run_id = excluded.run_id,
+            run_attempt = excluded.run_attempt, commit_sha = excluded.commit_sha,
+            pull_request = excluded.pull_request, run = excluded.run
+         WHERE jobs.run <> excluded.run",
+    )
+    .bind(id.to_string())
+    .bind(agent)
+    .bind(github_host(&run.server_url))
+    .bind(run.repository_id.cast_signed())
+    .bind(run.run_id.cast_signed())
+    .bind(i64::from(run.run_attempt))
+    .bind(commit.as_ref().map_or("", CommitSha::as_str))
+    .bind(run.pull_request.cast_signed())
+    .bind(run.encode_to_vec())
+    .bind(now_ms())
+    .execute(connection)
+    .await?;
+    Ok(written.rows_affected() > 0)
+}
+
+async fn add_notice(connection: &mut AnyConnection, id: ProfileId) -> Result<(), StoreError> {
+    let query = sqlx::query("INSERT INTO outbox (profile_id, created_ms) VALUES ($1, $2)");
+    query
+        .bind(id.to_string())
+        .bind(now_ms())
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
+fn revision(row: &AnyRow) -> Result<u32, StoreError> {
+    Ok(u32::try_from(row.try_get::<i64, _>("revision")?).unwrap_or(u32::MAX))
+}

@@ -1,0 +1,72 @@
+//! The schema's versions.
+
+use std::time::Duration;
+
+use sqlx::{
+    AssertSqlSafe, Executor, SqlSafeStr,
+    migrate::{Migration, MigrationType, Migrator},
+};
+
+use crate::{Dialect, Store, StoreError};
+
+/// In PostgreSQL's spelling. A released migration never changes, not even a comment,
+/// since its checksum is stored. The release before it must still run on the result.
+const MIGRATIONS: &[(i64, &str, &str)] = &[
+    // (version, description, SQL)
+    (1, "jobs", include_str!("../migrations/0001_jobs.sql")),
+];
+
+const WAL_ATTEMPTS: u32 = 100;
+
+impl Store {
+    pub(crate) async fn migrate(&self) -> Result<(), StoreError> {
+        let migrations = MIGRATIONS.iter().map(|(version, description, sql)| {
+            let sql = AssertSqlSafe(translate(sql, self.dialect)).into_sql_str();
+            Migration::new(
+                *version,
+                (*description).into(),
+                MigrationType::Simple,
+                sql,
+                false,
+            )
+        });
+        let mut migrator = Migrator::with_migrations(migrations.collect());
+        // During a rolling upgrade, old replicas start on the new schema.
+        migrator.set_ignore_missing(true);
+        match self.dialect {
+            // The migrator holds an advisory lock.
+            Dialect::Postgres => migrator.run(&self.pool).await?,
+            // Here it has no lock of its own.
+            Dialect::Sqlite => {
+                self.enable_write_ahead_log().await?;
+                let mut transaction = self.begin().await?;
+                // `run` on a transaction would make this future unfit for spawning.
+                migrator.run_direct(None, &mut *transaction, false).await?;
+                transaction.commit().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// SQLite does not wait for its turn when several connections switch a new file at once.
+    async fn enable_write_ahead_log(&self) -> Result<(), StoreError> {
+        let switch = || self.pool.execute("PRAGMA journal_mode = WAL");
+        for _ in 1..WAL_ATTEMPTS {
+            if switch().await.is_ok() {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        switch().await?;
+        Ok(())
+    }
+}
+
+fn translate(sql: &str, dialect: Dialect) -> String {
+    match dialect {
+        Dialect::Postgres => sql.to_owned(),
+        Dialect::Sqlite => sql
+            .replace("BIGSERIAL PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")
+            .replace("BYTEA", "BLOB"),
+    }
+}

@@ -1,0 +1,96 @@
+//! Finds the programs that scripts/install-tools.sh installs, and runs them as servers.
+
+use std::{
+    env,
+    fs::{self, File},
+    net::{Ipv4Addr, TcpListener},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+const START_DEADLINE: Duration = Duration::from_mins(2);
+
+/// A path below `$RUNPRINT_TOOLS`, which must be there.
+pub fn installed(relative: &str) -> PathBuf {
+    let default = || env::home_dir().map(|home| home.join(".cache/runprint"));
+    let root = env::var_os("RUNPRINT_TOOLS").map(PathBuf::from);
+    let path = root.or_else(default).unwrap_or_default().join(relative);
+    let shown = path.display();
+    assert!(path.exists(), "{shown} is missing: run `make tools`");
+    path
+}
+
+/// The Actions runner's package. Copy it before running it, since the runner writes there.
+pub fn actions_runner() -> PathBuf {
+    installed("runner/lib/actions-runner")
+}
+
+/// Distinct loopback ports that are free in the calling thread's namespace.
+pub fn free_ports<const N: usize>() -> [u16; N] {
+    let listeners = [(); N].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("bind"));
+    listeners
+        .each_ref()
+        .map(|listener| listener.local_addr().expect("a bound address").port())
+}
+
+/// A child process with its output in a file. Dropping it ends that process and no other.
+pub struct Daemon {
+    child: Child,
+    log: PathBuf,
+    stop_signal: Signal,
+}
+
+impl Daemon {
+    pub fn spawn(command: &mut Command, log: &Path, stop_signal: Signal) -> Self {
+        let output = File::create(log).expect("create a log file");
+        command.stdin(Stdio::null());
+        command.stdout(output.try_clone().expect("share the log file"));
+        let program = command.get_program().display().to_string();
+        let child = command.stderr(output).spawn();
+        Self {
+            child: child.unwrap_or_else(|error| panic!("run {program}: {error}")),
+            log: log.to_owned(),
+            stop_signal,
+        }
+    }
+
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
+    }
+
+    /// Panics, with the output, if the process ends or takes too long.
+    pub fn wait_for_output(&mut self, text: &str) {
+        let started = Instant::now();
+        while !self.output().contains(text) {
+            let running = matches!(self.child.try_wait(), Ok(None));
+            assert!(
+                running && started.elapsed() < START_DEADLINE,
+                "the server never printed {text:?}:\n{}",
+                self.output()
+            );
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// Sends the signal, unless the process has ended, and returns its exit code.
+    pub fn stop(&mut self, signal: Signal) -> Option<i32> {
+        // Once it has been waited for, its id may be another process's.
+        if let Ok(None) = self.child.try_wait() {
+            let _ = kill(Pid::from_raw(self.child.id().cast_signed()), signal);
+        }
+        self.child.wait().ok()?.code()
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.stop(self.stop_signal);
+    }
+}
