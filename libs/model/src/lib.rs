@@ -2,7 +2,10 @@
 
 pub mod batch;
 mod ids;
+pub mod json;
+pub mod saved;
 pub mod text;
+pub mod time;
 pub mod wire;
 
 pub use ids::{AgentName, CommitSha, InvalidId, JobId, ProfileId};

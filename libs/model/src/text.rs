@@ -1,6 +1,6 @@
 //! Turns a job's bytes into text, and makes that text safe to print.
 
-use std::fmt::Write;
+use std::{fmt::Write, net::IpAddr};
 
 /// The bytes as text, with those that are not UTF-8 as `\xNN`.
 pub fn from_job(bytes: &[u8]) -> String {
@@ -26,6 +26,20 @@ pub fn visible(text: &str) -> String {
         }
     }
     shown
+}
+
+/// The address that the text spells, with or without brackets, a zone or a final dot.
+/// An IPv4-mapped address comes out as IPv4.
+pub fn ip_literal(text: &str) -> Option<IpAddr> {
+    let text = text.strip_suffix('.').unwrap_or(text);
+    let bracketed = text.strip_prefix('[').and_then(|t| t.strip_suffix(']'));
+    let text = bracketed.unwrap_or(text);
+    let zone = |zone: &str| zone.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let text = match text.split_once('%') {
+        Some((address, name)) if address.contains(':') && zone(name) => address,
+        _ => text,
+    };
+    text.parse().ok().map(|ip: IpAddr| ip.to_canonical())
 }
 
 fn is_hidden(character: char) -> bool {

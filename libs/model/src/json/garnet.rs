@@ -1,0 +1,253 @@
+//! Garnet's profiles: the raw ones that its sensor writes, and its public ones.
+//!
+//! Neither says what is workload or whether the capture is complete, so both are decided here.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    document::unless_empty,
+    scalars::{Address, Count, Id, Port, Time},
+    traffic::zip_names,
+};
+use crate::{text::ip_literal, v1};
+
+const WORKER: &str = "Runner.Worker";
+/// Where Garnet files the processes that it could not tie to a workflow step.
+const PSEUDO_STEP: &str = "Runner Processes";
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a profile")]
+pub struct Raw {
+    timestamp: Time,
+    scenarios: Scenarios,
+    network: Network,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an object")]
+struct Scenarios {
+    github: Run,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an object")]
+struct Network {
+    egress: Egress,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an object")]
+struct Egress {
+    peers: Vec<Peer>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a profile")]
+pub struct Public {
+    timestamp: Time,
+    run: Run,
+    associations: Vec<PublicAssociation>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct PublicAssociation {
+    #[serde(flatten)]
+    peer: Peer,
+    #[serde(flatten)]
+    process: Process,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an object")]
+#[expect(clippy::struct_field_names, reason = "the names are the JSON's")]
+struct Run {
+    profile_id: String,
+    server_url: String,
+    repository: String,
+    repository_id: Id,
+    /// Not always a number: Garnet also records outside GitHub Actions.
+    run_id: Value,
+    run_attempt: Count,
+    workflow: String,
+    workflow_ref: String,
+    job: String,
+    event_name: String,
+    #[serde(rename = "ref")]
+    git_ref: String,
+    #[serde(alias = "commit_sha")]
+    sha: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an object")]
+struct Peer {
+    detections: Vec<String>,
+    protocol: String,
+    remote_address: Address,
+    remote_names: Vec<String>,
+    remote_ports: Vec<Port>,
+    proc_trees: Vec<Process>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an object")]
+struct Process {
+    pid: Count,
+    #[serde(rename = "process")]
+    name: String,
+    github_step: String,
+    ancestry: Vec<String>,
+    lineage_recorded: Option<bool>,
+}
+
+impl From<Raw> for v1::Profile {
+    fn from(raw: Raw) -> Self {
+        let mut import = Import::new(raw.scenarios.github, raw.timestamp);
+        for peer in &raw.network.egress.peers {
+            if peer.proc_trees.is_empty() {
+                import.add(peer, &Process::default());
+            }
+            for process in &peer.proc_trees {
+                import.add(peer, process);
+            }
+        }
+        import.profile
+    }
+}
+
+impl From<Public> for v1::Profile {
+    fn from(public: Public) -> Self {
+        let mut import = Import::new(public.run, public.timestamp);
+        for association in &public.associations {
+            import.add(&association.peer, &association.process);
+        }
+        import.profile
+    }
+}
+
+impl From<Run> for v1::Run {
+    fn from(run: Run) -> Self {
+        // "owner/name/.github/workflows/ci.yml@refs/pull/1/merge"
+        let file = run.workflow_ref.split('@').next().unwrap_or("");
+        Self {
+            workflow_path: file.splitn(3, '/').nth(2).unwrap_or("").to_owned(),
+            server_url: run.server_url,
+            repository_id: run.repository_id.0,
+            repository: run.repository,
+            run_id: Id::try_from(run.run_id).map_or(0, |id| id.0),
+            run_attempt: run.run_attempt.0,
+            workflow: run.workflow,
+            job: run.job,
+            event: run.event_name,
+            git_ref: run.git_ref,
+            commit_sha: run.sha.to_ascii_lowercase(),
+            ..Self::default()
+        }
+    }
+}
+
+struct Import {
+    profile: v1::Profile,
+    step_ids: HashMap<String, u32>,
+}
+
+impl Import {
+    fn new(run: Run, timestamp: Time) -> Self {
+        let profile = v1::Profile {
+            id: run.profile_id.clone(),
+            revision: 1,
+            run: unless_empty(run),
+            ended_at: timestamp.0,
+            capture: Some(v1::Capture {
+                complete: true,
+                ..v1::Capture::default()
+            }),
+            ..v1::Profile::default()
+        };
+        let step_ids = HashMap::new();
+        Self { profile, step_ids }
+    }
+
+    fn add(&mut self, peer: &Peer, process: &Process) {
+        let mut ancestry = process.ancestry.clone();
+        if ancestry.is_empty() && !process.name.is_empty() {
+            ancestry.push(process.name.clone());
+        }
+        let worker = ancestry.iter().position(|name| name == WORKER);
+        let below_worker = worker.map_or(0, |index| ancestry.len() - index - 1);
+        let label = process.github_step.trim();
+        let has_name = !matches!(split_ordinal(label).1, "" | PSEUDO_STEP);
+        // Outside the Worker's tree the pseudo-step holds the host's own daemons.
+        let in_step = has_name || (!label.is_empty() && below_worker > 0);
+        let detected = |kind: &String| !kind.is_empty() && !kind.eq_ignore_ascii_case("flow");
+        let attributed = usize::max(
+            if in_step { below_worker } else { 0 },
+            peer.detections.iter().any(detected).into(),
+        );
+
+        // Early profiles have the address only among the names.
+        let mut spellings = std::iter::once(&peer.remote_address.0).chain(&peer.remote_names);
+        let address = spellings.find_map(|text| ip_literal(text));
+        let scope = if in_step && !address.is_some_and(|address| address.is_loopback()) {
+            v1::Scope::Workload
+        } else {
+            v1::Scope::Substrate
+        };
+        let mut names = peer.remote_names.clone();
+        names.retain(|name| !name.is_empty() && ip_literal(name).is_none());
+        let mut ports: Vec<_> = peer.remote_ports.iter().map(|port| port.0).collect();
+        ports.sort_unstable();
+        ports.dedup();
+
+        let lineage = v1::Lineage {
+            pid: process.pid.0,
+            attributed: narrow(attributed.min(ancestry.len())),
+            recorded: process.lineage_recorded.unwrap_or(!ancestry.is_empty()),
+            ancestry,
+            step: if in_step { self.step(label) } else { 0 },
+            package: None,
+        };
+        self.profile.associations.push(v1::Association {
+            flow_id: narrow(self.profile.associations.len() + 1),
+            lineage: unless_empty(lineage),
+            remote_address: address.map(|ip| ip.to_string()).unwrap_or_default(),
+            protocol: peer.protocol.clone(),
+            remote_ports: ports,
+            remote_names: zip_names(names, &[]),
+            scope: scope.into(),
+            ..v1::Association::default()
+        });
+    }
+
+    fn step(&mut self, label: &str) -> u32 {
+        let steps = &mut self.profile.steps;
+        *self.step_ids.entry(label.to_owned()).or_insert_with(|| {
+            let (number, name) = match split_ordinal(label) {
+                (_, PSEUDO_STEP) => (0, ""),
+                step => step,
+            };
+            let id = narrow(steps.len() + 1);
+            steps.push(v1::Step {
+                id,
+                number,
+                name: name.to_owned(),
+                ..v1::Step::default()
+            });
+            id
+        })
+    }
+}
+
+fn split_ordinal(label: &str) -> (u32, &str) {
+    let parts = label.split_once(". ");
+    let numbered = parts.and_then(|(number, name)| Some((number.parse().ok()?, name.trim())));
+    numbered.unwrap_or((0, label))
+}
+
+fn narrow(count: usize) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}
