@@ -1,1 +1,25 @@
-//! Profiles to comments, comments to facts, and the gate.
+//! Profiles to comments, comments to facts, and the gate. Nothing here does I/O or reads a clock.
+//!
+//! The comment's format is Garnet's.
+
+mod chain;
+mod comment;
+mod compare;
+mod destination;
+mod escape;
+mod gaps;
+mod head;
+mod names;
+mod options;
+mod pattern;
+mod record;
+mod summary;
+mod terminal;
+mod tree;
+
+pub use comment::{MARKER, render};
+pub use head::{Baseline, Head, Job, JobKey, JobName, can_be_baseline, is_complete};
+pub use options::{BaseUrl, InvalidOption, Layout, Options};
+pub use pattern::{Aliases, PatternError};
+pub use summary::execution_summary;
+pub use terminal::terminal_tree;

@@ -1,0 +1,237 @@
+//! The lines that both layouts have.
+
+use std::fmt::Write;
+
+use runprint_model::{CommitSha, time, v1::Profile};
+
+use super::{
+    BUDGET,
+    page::{Body, Entry, Fold, Hidden, Page},
+    wording::{self, count},
+};
+use crate::{
+    JobName,
+    chain::Chain,
+    escape::{cut, in_html, in_paragraph, in_tree},
+    gaps,
+    tree::{Lines, Node},
+};
+
+/// A comment as it is written: blocks with a blank line between them.
+pub struct Blocks(String);
+
+impl Blocks {
+    /// Starts with the three markers and, right below them, the headline.
+    pub fn new(page: &Page, headline: &str) -> Self {
+        let state = if page.head.pending {
+            wording::PENDING_MARKER
+        } else {
+            wording::RECORDED_MARKER
+        };
+        // With no pin, a gate that knows only the contract finds no record for the head.
+        let pin = if page.head.is_incomplete() {
+            wording::INCOMPLETE_MARKER
+        } else {
+            wording::COMMIT_MARKER
+        };
+        let public_url = page.options.public_url.as_ref();
+        let host = public_url.map_or("runprint", |url| url.host());
+        let (marker, commit) = (wording::MARKER, &page.head.commit);
+        Self(format!(
+            "{marker}\n{state}{host} -->\n{pin}{commit} -->\n{headline}\n"
+        ))
+    }
+
+    pub fn push(&mut self, block: &str) {
+        let _ = writeln!(self.0, "\n{block}");
+    }
+
+    pub fn finish(self) -> String {
+        self.0
+    }
+
+    /// Writes the kept leaves of a tree between `open` and `close`, then says what was cut.
+    pub fn tree(&mut self, page: &Page, chains: &[Chain], frame: &Frame, label: Label) {
+        let kept: Vec<_> = chains.iter().filter(|c| c.rank < page.room).collect();
+        if !kept.is_empty() {
+            self.push(frame.open);
+            let lines = if frame.labelled {
+                Lines::below_label(&kept)
+            } else {
+                Lines::new(&kept)
+            };
+            for (prefix, node) in lines {
+                // This draft will be thrown away, and a job can make it enormous.
+                if self.0.len() > BUDGET {
+                    return;
+                }
+                self.0.push_str(&label(&prefix, &node));
+                self.0.push('\n');
+            }
+            self.0.push_str(frame.close);
+            self.0.push('\n');
+        }
+        if kept.len() < chains.len() {
+            let (shown, all) = (kept.len(), chains.len());
+            self.push(&format!(
+                "<sub>rendered {shown} of {all} destination associations</sub>"
+            ));
+        }
+    }
+
+    /// Writes every job: `write_fold` for those with a tree, and a line for the rest.
+    pub fn jobs(&mut self, page: &Page, write_fold: fn(&mut Self, &Page, &JobName, &Fold)) {
+        for Entry { name, body, .. } in page.entries.iter().filter(|e| e.hidden.is_none()) {
+            if self.0.len() > BUDGET {
+                return;
+            }
+            match body {
+                Body::Notice(words) => self.notice(page, name, words),
+                Body::Fold(fold) => {
+                    if fold.main.is_empty() && fold.substrate.is_empty() {
+                        self.notice(page, name, wording::NO_EGRESS);
+                    } else {
+                        write_fold(self, page, name, fold);
+                    }
+                    self.incomplete(page, name, fold.profile);
+                }
+            }
+        }
+        self.hidden_jobs(page);
+        if page.head.nothing_ran() {
+            self.push(wording::NOTHING_RAN);
+        }
+    }
+
+    fn notice(&mut self, page: &Page, name: &JobName, words: &str) {
+        let identity = identity(page, name, in_paragraph);
+        self.push(&format!("<sub>{identity} — {words}</sub>"));
+    }
+
+    fn incomplete(&mut self, page: &Page, name: &JobName, profile: &Profile) {
+        const NAMED: usize = 3;
+        let causes = gaps::causes(profile);
+        let code = |detail: &str| format!("<code>{}</code>", in_paragraph(&cut(detail)));
+        let mut texts: Vec<_> = causes.iter().take(NAMED).map(|c| c.text(code)).collect();
+        if causes.len() > NAMED {
+            texts.push(format!("and {} more", causes.len() - NAMED));
+        }
+        if !texts.is_empty() {
+            let words = format!("{}{}.", wording::CAPTURE_INCOMPLETE, texts.join("; "));
+            self.notice(page, name, &words);
+        }
+    }
+
+    fn hidden_jobs(&mut self, page: &Page) {
+        for kind in [Hidden::Unchanged, Hidden::Overflow] {
+            let entries = || page.entries.iter().filter(|e| e.hidden == Some(kind));
+            let folds = || entries().filter_map(Entry::fold);
+            let chains = count(folds().flat_map(Fold::leaves).count(), "chain");
+            match (entries().count(), kind) {
+                (0, _) => {}
+                (jobs, Hidden::Unchanged) => {
+                    let jobs = count(jobs, "unchanged job");
+                    self.push(&format!("<sub>{jobs} not shown · {chains}</sub>"));
+                }
+                (jobs, Hidden::Overflow) => {
+                    let (jobs, recorded) = (count(jobs, "more job"), folds().count());
+                    let added: usize = folds().map(|fold| fold.added).sum();
+                    let removed: usize = folds().map(|fold| fold.removed).sum();
+                    let delta = match added + removed {
+                        0 => String::new(),
+                        _ => format!(" · +{added}&nbsp;−{removed}"),
+                    };
+                    self.push(&format!(
+                        "<sub>{jobs} not shown · {recorded}&nbsp;recorded · {chains}{delta}</sub>"
+                    ));
+                }
+            }
+        }
+    }
+
+    /// The link to the report page, worded as `before`, the brand and `arrow`.
+    pub fn permalink(&mut self, page: &Page, profile: &Profile, before: &str, arrow: char) {
+        let run = profile.run.as_ref().map_or(0, |run| run.run_id);
+        let Some(url) = &page.options.public_url else {
+            return;
+        };
+        if run == 0 || !(1..=128).contains(&profile.id.len()) {
+            return;
+        }
+        let id: String = url::form_urlencoded::byte_serialize(profile.id.as_bytes()).collect();
+        let (open, brand) = (wording::PERMALINK, in_html(&cut(&page.options.brand)));
+        self.push(&format!(
+            "{open}{url}/public/runs/{run}?profile={id}&amp;utm_source=github&amp;\
+             utm_medium=pr_comment\">{before} {brand} {arrow}</a></sub></p>"
+        ));
+    }
+
+    pub fn explainer(&mut self, page: &Page, summary: &str, blocks: &[&str]) {
+        let open = page.head.pending || page.head.explainer_open;
+        self.push(&format!("{}{summary}", details(open)));
+        for block in blocks {
+            self.push(block);
+        }
+        self.push("</details>");
+    }
+}
+
+/// What stands around a tree.
+pub struct Frame<'a> {
+    pub open: &'a str,
+    pub close: &'a str,
+    /// The last line of `open` is the tree's root.
+    pub labelled: bool,
+}
+
+/// Gives a tree's line from its prefix and its node.
+pub type Label = fn(&str, &Node<&Chain>) -> String;
+
+pub fn details(open: bool) -> &'static str {
+    if open { "<details open>" } else { "<details>" }
+}
+
+/// `workflow / job ↗`, escaped by `inert` for where it will stand.
+pub fn identity(page: &Page, name: &JobName, inert: fn(&str) -> String) -> String {
+    let mut job = format!("<code>{}</code>", inert(&cut(&name.job)));
+    if let (Some(url), run @ 1..) = (&page.head.repository_url, name.run_id) {
+        let attempt = match name.run_attempt {
+            0 | 1 => String::new(),
+            attempt => format!("/attempts/{attempt}"),
+        };
+        job = format!("<a href=\"{url}/actions/runs/{run}{attempt}\">{job}&nbsp;↗</a>");
+    }
+    match name.workflow.as_str() {
+        "" => job,
+        workflow => format!("<code>{}</code> / {job}", inert(&cut(workflow))),
+    }
+}
+
+pub fn commit_link(page: &Page, commit: &CommitSha) -> String {
+    match &page.head.repository_url {
+        Some(url) => format!("[`{}`]({url}/commit/{commit})", commit.short()),
+        None => format!("`{}`", commit.short()),
+    }
+}
+
+/// When the last job ended.
+pub fn recorded_at(page: &Page) -> Option<String> {
+    let ends = page.head.profiles().filter_map(|profile| profile.ended_at);
+    let last = ends.filter_map(time::to_instant).max()?;
+    Some(last.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
+}
+
+/// A name inside `<pre>`.
+pub fn in_pre(name: &str) -> String {
+    in_html(&in_tree(&cut(name)))
+}
+
+/// A process inside `<pre>`: bold if any chain through it attributes it to a step.
+pub fn process(name: &str, level: usize, below: &[&Chain]) -> String {
+    let bold = |chain: &&Chain| chain.path.len() - level <= chain.attributed;
+    if below.iter().any(bold) {
+        format!("<strong>{}</strong>", in_pre(name))
+    } else {
+        format!("<em>{}</em>", in_pre(name))
+    }
+}

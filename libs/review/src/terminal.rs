@@ -1,0 +1,179 @@
+//! One profile as plain text.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Write,
+};
+
+use runprint_model::v1::{Association, Profile, Scope};
+
+use crate::{
+    comment::wording::counted,
+    destination::{Destination, Tag},
+    escape::in_tree,
+    gaps, names,
+    record::{self, Actor, Contact, Record},
+    tree::{self, Branch, Lines, Node},
+};
+
+/// A longer list of addresses or ports ends in a count.
+const LISTED: usize = 4;
+
+/// Who reached what, then what was only looked up, what outlived the job and what the
+/// capture lacks. It holds no control character but the newline.
+pub fn terminal_tree(profile: &Profile) -> String {
+    let record = Record::new(profile);
+    let contacts = record.contacts().into_iter().filter(|c| !c.claimed);
+    let (substrate, workload): (Vec<_>, Vec<_>) = contacts.partition(|c| c.substrate);
+    let mut sections = Vec::new();
+
+    let reached: BTreeSet<_> = workload.iter().map(|c| &c.destination).collect();
+    if reached.is_empty() {
+        sections.push("The workload reached no outbound destination.\n".to_owned());
+    } else {
+        let reached = counted(reached.len(), " ", "destination");
+        let title = format!("The workload reached {reached}:");
+        sections.push(section(&title, contact_leaves(&workload)));
+    }
+
+    let lookups = profile.lookups.iter().map(|lookup| {
+        let mut text = format!("? {}", Destination::new(&lookup.name));
+        if lookup.scope() == Scope::Substrate {
+            text.push_str("  (substrate)");
+        }
+        Leaf::new(&record.actor(lookup.lineage.as_ref()), text)
+    });
+    let survivors = profile
+        .survivors
+        .iter()
+        .map(|lineage| Leaf::new(&record.actor(Some(lineage)), format!("pid {}", lineage.pid)));
+    for (title, leaves) in [
+        ("Looked up and never contacted:", sorted(lookups)),
+        ("DNS and runner substrate:", contact_leaves(&substrate)),
+        ("Still running when the job ended:", sorted(survivors)),
+    ] {
+        if !leaves.is_empty() {
+            sections.push(section(title, leaves));
+        }
+    }
+
+    let causes = gaps::causes(profile);
+    let mut capture = String::from(if causes.is_empty() {
+        "The capture is complete.\n"
+    } else {
+        "The capture is INCOMPLETE, so the job may have reached more:\n"
+    });
+    for cause in causes {
+        let _ = writeln!(capture, "- {}", cause.text(in_tree));
+    }
+    sections.push(capture);
+    sections.join("\n")
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Leaf<'a> {
+    path: Vec<&'a str>,
+    text: String,
+}
+
+impl<'a> Leaf<'a> {
+    fn new(actor: &Actor<'a>, mut text: String) -> Self {
+        if let Some(package) = actor.package {
+            let _ = write!(
+                text,
+                " · package {}",
+                in_tree(&record::package_label(package))
+            );
+        }
+        if let Some(step) = &actor.step {
+            let _ = write!(text, " · step: {}", in_tree(step));
+        }
+        let path = actor.path().to_vec();
+        Self { path, text }
+    }
+}
+
+impl Branch for Leaf<'_> {
+    fn path(&self) -> &[&str] {
+        &self.path
+    }
+}
+
+fn sorted<'a>(leaves: impl Iterator<Item = Leaf<'a>>) -> Vec<Leaf<'a>> {
+    leaves.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// One leaf for all that differs only in pid, address, port or protocol.
+fn contact_leaves<'a>(contacts: &[Contact<'a>]) -> Vec<Leaf<'a>> {
+    let mut groups: BTreeMap<_, Vec<&Contact>> = BTreeMap::new();
+    for contact in contacts {
+        let key = (
+            &contact.destination,
+            Leaf::new(&contact.actor, String::new()),
+        );
+        groups.entry(key).or_default().push(contact);
+    }
+    let leaves = groups.into_iter().map(|((destination, mut leaf), group)| {
+        leaf.text.insert_str(0, &describe(destination, &group));
+        leaf
+    });
+    leaves.collect()
+}
+
+fn describe(destination: &Destination, group: &[&Contact]) -> String {
+    let associations = || group.iter().map(|contact| contact.association);
+    let address = |association: &Association| Destination::new(&association.remote_address);
+    let mut text = format!("→ {destination}");
+    if let Some(tag) = group.iter().filter_map(|contact| contact.tag).max() {
+        let _ = write!(text, " {}", Tag::text(tag));
+    }
+
+    let direct = associations().filter(|association| association.proxy_port == 0);
+    let addresses = direct.map(address).filter(|address| address != destination);
+    let mut details = vec![list(addresses.filter(|a| *a != Destination::Unknown))];
+    let mut ports: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
+    for association in associations() {
+        let protocol = ports.entry(&association.protocol).or_default();
+        protocol.extend(association.remote_ports.iter().filter(|port| **port != 0));
+    }
+    for (protocol, ports) in ports {
+        let detail = format!("{} {}", in_tree(protocol), list(ports.into_iter()));
+        details.push(detail.trim().to_owned());
+    }
+    for detail in details.iter().filter(|detail| !detail.is_empty()) {
+        let _ = write!(text, "  {detail}");
+    }
+
+    let relayed = associations().filter(|association| association.proxy_port != 0);
+    let proxies = list(relayed.map(|a| format!("{} port {}", address(a), a.proxy_port)));
+    if !proxies.is_empty() {
+        let _ = write!(text, " · through proxy {proxies}");
+    }
+    let claims: BTreeSet<_> = associations().flat_map(record::claims).collect();
+    for claim in claims {
+        let _ = write!(text, " · claims to be {claim} (unverified)");
+    }
+    text
+}
+
+fn list<T: Ord + ToString>(items: impl Iterator<Item = T>) -> String {
+    let items: BTreeSet<_> = items.collect();
+    let shown: Vec<_> = items.iter().take(LISTED).map(T::to_string).collect();
+    match items.len().saturating_sub(LISTED) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+fn section(title: &str, mut leaves: Vec<Leaf>) -> String {
+    leaves.sort_by(|a, b| tree::order(&a.path, &b.path));
+    let mut text = format!("{title}\n");
+    for (prefix, node) in Lines::new(&leaves) {
+        let _ = match node {
+            Node::Process { name: "", .. } => writeln!(text, "{prefix}{}", names::UNKNOWN_PROCESS),
+            Node::Process { name, .. } => writeln!(text, "{prefix}{}", in_tree(name)),
+            Node::Leaf(leaf) => writeln!(text, "{prefix}{}", leaf.text),
+        };
+    }
+    text
+}

@@ -1,0 +1,5 @@
+//! The comment, its parser and the gate, through the crate's public API.
+
+mod build;
+mod conformance;
+mod states;
