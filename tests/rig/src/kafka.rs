@@ -27,6 +27,7 @@ offsets.topic.num.partitions=1
 offsets.topic.replication.factor=1
 group.initial.rebalance.delay.ms=0
 broker.heartbeat.interval.ms=100
+broker.session.timeout.ms=3000
 controller.quorum.election.timeout.ms=100
 controller.quorum.election.backoff.max.ms=100
 log.cleaner.dedupe.buffer.size=2097152

@@ -1,0 +1,238 @@
+//! The log as one SQLite table, for a single host.
+
+use std::{
+    collections::BTreeSet,
+    fs::{File, TryLockError},
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use async_trait::async_trait;
+use futures::TryStreamExt;
+use sqlx::{
+    Executor, SqlitePool,
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
+};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+
+use crate::{
+    Assignment, Backend, Entry, LogError, READ_BYTES, READ_RECORDS, RETENTION, Reader, Record,
+    Topic,
+};
+
+/// AUTOINCREMENT, so that no offset is used again once its record has expired.
+const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS records (
+        position INTEGER PRIMARY KEY AUTOINCREMENT,
+        topic TEXT NOT NULL,
+        appended_s INTEGER NOT NULL,
+        key BLOB NOT NULL,
+        value BLOB NOT NULL
+    );
+    CREATE INDEX IF NOT EXISTS records_by_topic ON records (topic, position);
+    CREATE TABLE IF NOT EXISTS identity (id TEXT NOT NULL);
+    INSERT INTO identity SELECT 'embedded/' || lower(hex(randomblob(16)))
+        WHERE NOT EXISTS (SELECT 1 FROM identity);
+";
+const LOCK_WAIT: Duration = Duration::from_secs(15);
+/// How soon what another process did is noticed.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+pub struct Embedded {
+    id: String,
+    path: PathBuf,
+    /// One connection, so that appends queue here and not in SQLite's sleeping lock.
+    writer: SqlitePool,
+    readers: SqlitePool,
+    appended: watch::Sender<()>,
+}
+
+impl Embedded {
+    pub async fn open(path: &Path) -> Result<Self, LogError> {
+        // SQLite does not wait for its turn when several processes set a new file up at once.
+        let setup = lock_file(path, "setup")?;
+        let _turn = tokio::task::spawn_blocking(|| setup.lock().map(|()| setup))
+            .await
+            .map_err(std::io::Error::other)??;
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .busy_timeout(LOCK_WAIT);
+        let pool = |size| {
+            SqlitePoolOptions::new()
+                .max_connections(size)
+                .acquire_timeout(LOCK_WAIT)
+        };
+        let writer = pool(1).connect_with(options.clone()).await?;
+        writer.execute(SCHEMA).await?;
+        Ok(Self {
+            id: sqlx::query_scalar("SELECT id FROM identity")
+                .fetch_one(&writer)
+                .await?,
+            path: path.to_owned(),
+            writer,
+            readers: pool(4).connect_with(options).await?,
+            appended: watch::Sender::new(()),
+        })
+    }
+
+    async fn append_at(
+        &self,
+        topic: Topic,
+        records: Vec<Record>,
+        now: SystemTime,
+    ) -> Result<(), LogError> {
+        let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
+        // Each append clears more than it adds, so that no task has to.
+        sqlx::query(
+            "DELETE FROM records WHERE appended_s < $1
+             AND position < (SELECT min(position) FROM records) + $2",
+        )
+        .bind(seconds(now - RETENTION))
+        .bind((records.len() as u64 * 4).cast_signed())
+        .execute(&mut *transaction)
+        .await?;
+        for record in records {
+            sqlx::query(
+                "INSERT INTO records (topic, appended_s, key, value) VALUES ($1, $2, $3, $4)",
+            )
+            .bind(topic.name())
+            .bind(seconds(now))
+            .bind(record.key)
+            .bind(record.value)
+            .execute(&mut *transaction)
+            .await?;
+        }
+        transaction.commit().await?;
+        self.appended.send_replace(());
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Backend for Embedded {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    async fn append(&self, topic: Topic, records: Vec<Record>) -> Result<(), LogError> {
+        self.append_at(topic, records, SystemTime::now()).await
+    }
+
+    /// The one partition goes to whoever holds the group's lock file.
+    fn join(&self, topic: Topic, group: &str) -> Result<Assignment, LogError> {
+        let lock = lock_file(&self.path, &format!("{}.{group}", topic.name()))?;
+        let (assign, assignment) = watch::channel(BTreeSet::new());
+        tokio::spawn(async move {
+            while !assign.is_closed() {
+                match lock.try_lock() {
+                    Ok(()) => {
+                        assign.send_replace([0].into());
+                        return assign.closed().await;
+                    }
+                    Err(TryLockError::WouldBlock) => sleep(POLL_INTERVAL).await,
+                    Err(error) => return tracing::error!(%error, "cannot lock the embedded log"),
+                }
+            }
+        });
+        Ok(assignment)
+    }
+
+    fn read(&self, topic: Topic, _partition: u32, from: u64) -> Result<Box<dyn Reader>, LogError> {
+        Ok(Box::new(Cursor {
+            pool: self.readers.clone(),
+            appended: self.appended.clone(),
+            topic,
+            next: from,
+        }))
+    }
+
+    async fn end_offset(&self, topic: Topic, _partition: u32) -> Result<u64, LogError> {
+        let query = sqlx::query_scalar("SELECT max(position) FROM records WHERE topic = $1");
+        let newest: Option<u64> = query.bind(topic.name()).fetch_one(&self.readers).await?;
+        Ok(newest.map_or(0, |newest| newest + 1))
+    }
+}
+
+struct Cursor {
+    pool: SqlitePool,
+    appended: watch::Sender<()>,
+    topic: Topic,
+    next: u64,
+}
+
+impl Cursor {
+    async fn fetch(&self) -> Result<Vec<Entry>, LogError> {
+        let mut rows = sqlx::query_as(
+            "SELECT position, key, value FROM records WHERE topic = $1 AND position >= $2
+             ORDER BY position LIMIT $3",
+        )
+        .bind(self.topic.name())
+        .bind(self.next.cast_signed())
+        .bind((READ_RECORDS as u64).cast_signed())
+        .fetch(&self.pool);
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        while bytes < READ_BYTES
+            && let Some((offset, key, value)) = rows.try_next().await?
+        {
+            let record = Record { key, value };
+            bytes += record.value.len();
+            entries.push(Entry { offset, record });
+        }
+        Ok(entries)
+    }
+}
+
+#[async_trait]
+impl Reader for Cursor {
+    async fn next(&mut self) -> Result<Vec<Entry>, LogError> {
+        loop {
+            let mut appended = self.appended.subscribe();
+            let entries = self.fetch().await?;
+            if let Some(last) = entries.last() {
+                self.next = last.offset + 1;
+                return Ok(entries);
+            }
+            let _ = timeout(POLL_INTERVAL, appended.changed()).await;
+        }
+    }
+}
+
+fn lock_file(log: &Path, purpose: &str) -> std::io::Result<File> {
+    File::create(log.with_added_extension(format!("{purpose}.lock")))
+}
+
+fn seconds(time: SystemTime) -> i64 {
+    let since = time.duration_since(SystemTime::UNIX_EPOCH);
+    since.unwrap_or_default().as_secs().cast_signed()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn records_expire_and_their_offsets_are_not_used_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = Embedded::open(&folder.path().join("log")).await.unwrap();
+        let start = SystemTime::now();
+        for (age, expected) in [(0, &[1][..]), (1, &[1, 2]), (3, &[3])] {
+            let record = Record {
+                key: vec![],
+                value: vec![],
+            };
+            let now = start + RETENTION * age;
+            log.append_at(Topic::Events, vec![record], now)
+                .await
+                .unwrap();
+            let entries = log.read(Topic::Events, 0, 0).unwrap().next().await.unwrap();
+            let offsets: Vec<_> = entries.iter().map(|entry| entry.offset).collect();
+            assert_eq!(offsets, expected);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Reading from Kafka.
+//!
+//! The group's consumer only learns which partitions are this member's. Each partition is
+//! read by a consumer of its own, from an offset that the caller has stored, so that a
+//! rebalance never waits for a database and a slow partition holds up no other.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use rdkafka::{
+    ClientContext, Message, Offset, TopicPartitionList,
+    consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer},
+    error::KafkaError,
+    message::BorrowedMessage,
+};
+use tokio::{runtime::Handle, sync::watch};
+
+use super::KafkaSettings;
+use crate::{Assignment, Entry, LogError, READ_BYTES, READ_RECORDS, Reader, Record, Topic};
+
+const MEMBER: [(&str, &str); 5] = [
+    ("enable.auto.commit", "false"),
+    ("auto.offset.reset", "latest"),
+    ("partition.assignment.strategy", "cooperative-sticky"),
+    ("session.timeout.ms", "10000"),
+    ("heartbeat.interval.ms", "1000"),
+];
+const READER: [(&str, &str); 4] = [
+    ("enable.auto.commit", "false"),
+    ("auto.offset.reset", "earliest"),
+    ("queued.max.messages.kbytes", "8192"),
+    ("fetch.queue.backoff.ms", "10"),
+];
+
+struct Member(watch::Sender<BTreeSet<u32>>);
+
+impl ClientContext for Member {}
+
+impl ConsumerContext for Member {
+    fn post_rebalance(&self, consumer: &BaseConsumer<Self>, _: &Rebalance<'_>) {
+        let assigned = consumer.assignment().unwrap_or_default();
+        if let Err(error) = consumer.pause(&assigned) {
+            tracing::debug!(%error, "the group's consumer fetches records that it does not need");
+        }
+        let partitions = assigned.elements();
+        let numbers = partitions
+            .iter()
+            .map(|held| held.partition().cast_unsigned());
+        self.0.send_replace(numbers.collect());
+    }
+}
+
+pub fn join(settings: &KafkaSettings, topic: Topic, group: &str) -> Result<Assignment, LogError> {
+    let (assign, assignment) = watch::channel(BTreeSet::new());
+    let mut config = settings.client(&MEMBER);
+    config.set("group.id", format!("{}.{group}", settings.prefix));
+    let consumer: StreamConsumer<Member> = config.create_with_context(Member(assign.clone()))?;
+    consumer.subscribe(&[&settings.topic(topic)])?;
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                () = assign.closed() => break,
+                polled = consumer.recv() => match polled {
+                    Ok(_) => {}
+                    Err(error @ KafkaError::MessageConsumptionFatal(_)) => {
+                        break tracing::error!(%error, "Kafka has ended the group membership");
+                    }
+                    Err(error) => tracing::warn!(%error, "Kafka's consumer group is disturbed"),
+                },
+            }
+        }
+        close(consumer);
+    });
+    Ok(assignment)
+}
+
+/// Holds its consumer until it is dropped.
+pub struct PartitionReader(Option<StreamConsumer>);
+
+pub fn read(
+    settings: &KafkaSettings,
+    topic: Topic,
+    partition: u32,
+    from: u64,
+) -> Result<PartitionReader, LogError> {
+    let mut config = settings.client(&READER);
+    // The client wants a group's name even though it joins none.
+    config.set("group.id", format!("{}.reader", settings.prefix));
+    let consumer: StreamConsumer = config.create()?;
+    let offset = match from {
+        0 => Offset::Beginning,
+        from => Offset::Offset(from.cast_signed()),
+    };
+    let mut start = TopicPartitionList::new();
+    start.add_partition_offset(&settings.topic(topic), partition.cast_signed(), offset)?;
+    consumer.assign(&start)?;
+    Ok(PartitionReader(Some(consumer)))
+}
+
+#[async_trait]
+impl Reader for PartitionReader {
+    async fn next(&mut self) -> Result<Vec<Entry>, LogError> {
+        let consumer = self.0.as_ref().ok_or(KafkaError::Canceled)?;
+        let first = entry(&consumer.recv().await?);
+        let mut bytes = first.record.value.len();
+        let mut entries = vec![first];
+        // An error here loses no record, and one that lasts is reported again.
+        while bytes < READ_BYTES
+            && entries.len() < READ_RECORDS
+            && let Some(Ok(message)) = consumer.recv().now_or_never()
+        {
+            bytes += message.payload_len();
+            entries.push(entry(&message));
+        }
+        Ok(entries)
+    }
+}
+
+impl Drop for PartitionReader {
+    fn drop(&mut self) {
+        close(self.0.take());
+    }
+}
+
+fn entry(message: &BorrowedMessage<'_>) -> Entry {
+    Entry {
+        offset: message.offset().cast_unsigned(),
+        record: Record {
+            key: message.key().unwrap_or_default().to_vec(),
+            value: message.payload().unwrap_or_default().to_vec(),
+        },
+    }
+}
+
+/// Dropping a consumer blocks until it has taken its leave of the broker.
+fn close(consumer: impl Send + 'static) {
+    if let Ok(runtime) = Handle::try_current() {
+        runtime.spawn_blocking(move || drop(consumer));
+    }
+}

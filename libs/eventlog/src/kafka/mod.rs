@@ -1,0 +1,179 @@
+//! The log in Apache Kafka.
+
+mod consumer;
+
+use std::{io, time::Duration};
+
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use rdkafka::{
+    ClientConfig,
+    admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
+    client::DefaultClientContext,
+    error::{KafkaError, RDKafkaErrorCode},
+    producer::{FutureProducer, FutureRecord, Producer},
+};
+
+use crate::{Assignment, Backend, LogError, RETENTION, Reader, Record, Topic};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const PRODUCER: [(&str, &str); 6] = [
+    ("acks", "all"),
+    ("enable.idempotence", "true"),
+    ("message.timeout.ms", "15000"),
+    ("linger.ms", "2"),
+    ("queue.buffering.max.kbytes", "131072"),
+    // As Kafka's own clients partition. Another would move open jobs.
+    ("partitioner", "murmur2_random"),
+];
+
+#[derive(Debug, Clone)]
+pub struct KafkaSettings {
+    /// `host:port`, separated by commas.
+    pub brokers: String,
+    /// The topics are `PREFIX.events` and `PREFIX.landed`, and groups are `PREFIX.NAME`.
+    pub prefix: String,
+    /// Of the events topic, if it has to be created.
+    pub partitions: u16,
+}
+
+impl KafkaSettings {
+    fn topic(&self, topic: Topic) -> String {
+        format!("{}.{}", self.prefix, topic.name())
+    }
+
+    fn client(&self, properties: &[(&str, &str)]) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", &self.brokers);
+        config.set("client.id", "runprint");
+        config.set("reconnect.backoff.max.ms", "2000");
+        for (name, value) in properties {
+            config.set(*name, *value);
+        }
+        config
+    }
+}
+
+pub struct Kafka {
+    id: String,
+    settings: KafkaSettings,
+    producer: FutureProducer,
+}
+
+impl Kafka {
+    pub async fn connect(settings: KafkaSettings) -> Result<Self, LogError> {
+        let producer: FutureProducer = settings.client(&PRODUCER).create()?;
+        let client = producer.clone();
+        let metadata = blocking(move || client.client().fetch_metadata(None, REQUEST_TIMEOUT));
+        let (brokers, existing): (usize, Vec<String>) = {
+            let metadata = metadata.await??;
+            let names = metadata
+                .topics()
+                .iter()
+                .map(|topic| topic.name().to_owned());
+            (metadata.brokers().len(), names.collect())
+        };
+        for (topic, partitions) in [(Topic::Events, settings.partitions), (Topic::Landed, 1)] {
+            // An operator who makes the topics need not grant the right to create them.
+            if !existing.contains(&settings.topic(topic)) {
+                create_topic(&settings, topic, partitions, brokers).await?;
+            }
+        }
+        let client = producer.clone();
+        let cluster = blocking(move || client.client().fetch_cluster_id(REQUEST_TIMEOUT)).await?;
+        let cluster = cluster.ok_or_else(|| io::Error::other("Kafka gave no cluster id"))?;
+        Ok(Self {
+            id: format!("kafka/{cluster}/{}", settings.prefix),
+            settings,
+            producer,
+        })
+    }
+}
+
+/// With three brokers or more, an acknowledged record survives the loss of one.
+async fn create_topic(
+    settings: &KafkaSettings,
+    topic: Topic,
+    partitions: u16,
+    brokers: usize,
+) -> Result<(), LogError> {
+    let (replicas, in_sync) = match brokers {
+        0 | 1 => (1, "1"),
+        2 => (2, "2"),
+        _ => (3, "2"),
+    };
+    let (name, retention) = (settings.topic(topic), RETENTION.as_millis().to_string());
+    let topic = NewTopic::new(&name, partitions.into(), TopicReplication::Fixed(replicas))
+        .set("min.insync.replicas", in_sync)
+        .set("retention.ms", &retention);
+    let options = AdminOptions::new()
+        .request_timeout(Some(REQUEST_TIMEOUT * 2))
+        .operation_timeout(Some(REQUEST_TIMEOUT));
+    let admin: AdminClient<DefaultClientContext> = settings.client(&[]).create()?;
+    match admin.create_topics([&topic], &options).await?.pop() {
+        None | Some(Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists))) => Ok(()),
+        Some(Err((_, code))) => Err(KafkaError::AdminOp(code).into()),
+    }
+}
+
+#[async_trait]
+impl Backend for Kafka {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    async fn append(&self, topic: Topic, records: Vec<Record>) -> Result<(), LogError> {
+        let name = self.settings.topic(topic);
+        let mut deliveries = Vec::with_capacity(records.len());
+        for record in &records {
+            let mut message = FutureRecord::to(&name)
+                .key(&record.key)
+                .payload(&record.value);
+            message.partition = (topic == Topic::Landed).then_some(0);
+            // A full queue fails at once: the sender holds the records, and tries again.
+            deliveries.push(
+                self.producer
+                    .send_result(message)
+                    .map_err(|(error, _)| error)?,
+            );
+        }
+        let outcomes = try_join_all(deliveries)
+            .await
+            .map_err(|_| KafkaError::Canceled)?;
+        for outcome in outcomes {
+            outcome.map_err(|(error, _)| error)?;
+        }
+        Ok(())
+    }
+
+    fn join(&self, topic: Topic, group: &str) -> Result<Assignment, LogError> {
+        consumer::join(&self.settings, topic, group)
+    }
+
+    fn read(&self, topic: Topic, partition: u32, from: u64) -> Result<Box<dyn Reader>, LogError> {
+        Ok(Box::new(consumer::read(
+            &self.settings,
+            topic,
+            partition,
+            from,
+        )?))
+    }
+
+    async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError> {
+        let (client, name) = (self.producer.clone(), self.settings.topic(topic));
+        let partition = partition.cast_signed();
+        let ask = move || {
+            client
+                .client()
+                .fetch_watermarks(&name, partition, REQUEST_TIMEOUT)
+        };
+        let (oldest, end) = blocking(ask).await??;
+        Ok(if oldest < end { end.cast_unsigned() } else { 0 })
+    }
+}
+
+async fn blocking<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    tokio::task::spawn_blocking(call)
+        .await
+        .map_err(io::Error::other)
+}
