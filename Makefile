@@ -1,0 +1,46 @@
+# Each target first installs what it lacks: see docs/development.md.
+
+export RUNPRINT_TOOLS ?= $(HOME)/.cache/runprint
+export PATH := $(RUNPRINT_TOOLS)/bin:$(PATH):$(HOME)/.cargo/bin
+
+# Through env, so that older versions of make find it on the PATH above too.
+CARGO := env cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+WITH_KAFKA := $(filter-out 0,$(KAFKA))
+
+# Groups of scripts/install-tools.sh.
+DEMO_TOOLS := build rig $(if $(WITH_KAFKA),servers)
+TEST_TOOLS := build rig servers lint
+
+SHELL_SCRIPTS = .ci/run $(shell find scripts -name '*.sh')
+
+.PHONY: help demo test lint tools
+.NOTPARALLEL:
+
+help:
+	@echo 'make demo [KAFKA=1]  two commits of a pull request, from the runner to the comment'
+	@echo 'make test            lint, then every test'
+	@echo 'make lint            formatting, clippy, buf, shellcheck, and the build without defaults'
+	@echo 'make tools           only install what the tests need'
+
+# --examples selects the features that tests build with, so that both share dependencies.
+demo:
+	@scripts/install-tools.sh $(DEMO_TOOLS)
+	$(CARGO) build --locked --workspace --bins --examples
+	@scripts/as-root.sh $(TARGET)/debug/runprint-demo $(if $(WITH_KAFKA),--kafka)
+
+# The end-to-end tests run binaries of other packages, which `cargo test` may not build.
+test: tools lint
+	$(CARGO) build --locked --workspace --all-targets
+	$(CARGO) test --locked --workspace --no-fail-fast
+
+lint:
+	@scripts/install-tools.sh build lint
+	$(CARGO) fmt --all --check
+	env buf lint proto
+	shellcheck --external-sources $(SHELL_SCRIPTS)
+	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
+	scripts/check-minimal-build.sh
+
+tools:
+	@scripts/install-tools.sh $(TEST_TOOLS)
