@@ -3,6 +3,7 @@
 pub mod batch;
 mod ids;
 pub mod json;
+pub mod record_key;
 pub mod saved;
 pub mod text;
 pub mod time;

@@ -48,6 +48,10 @@ impl JobFold {
         }
     }
 
+    pub fn agent(&self) -> &AgentName {
+        &self.agent
+    }
+
     pub fn profile_id(&self) -> ProfileId {
         ProfileId::derive(&self.agent, self.job)
     }

@@ -6,3 +6,5 @@ mod delivery;
 mod events;
 mod lineage;
 mod naming;
+#[cfg(feature = "service")]
+mod service;

@@ -11,7 +11,7 @@ use futures::FutureExt;
 use rdkafka::{
     ClientContext, Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer},
-    error::KafkaError,
+    error::{KafkaError, RDKafkaErrorCode},
     message::BorrowedMessage,
 };
 use tokio::{runtime::Handle, sync::watch};
@@ -102,7 +102,17 @@ pub fn read(
 impl Reader for PartitionReader {
     async fn next(&mut self) -> Result<Vec<Entry>, LogError> {
         let consumer = self.0.as_ref().ok_or(KafkaError::Canceled)?;
-        let first = entry(&consumer.recv().await?);
+        let first = loop {
+            match consumer.recv().await {
+                // The client reconnects by itself, and the broker may not even be this partition's.
+                Err(KafkaError::MessageConsumption(
+                    cause @ (RDKafkaErrorCode::BrokerTransportFailure
+                    | RDKafkaErrorCode::AllBrokersDown
+                    | RDKafkaErrorCode::Resolve),
+                )) => tracing::debug!(%cause, "waiting for a Kafka broker"),
+                received => break entry(&received?),
+            }
+        };
         let mut bytes = first.record.value.len();
         let mut entries = vec![first];
         // An error here loses no record, and one that lasts is reported again.
