@@ -141,6 +141,8 @@ pub enum Tag {
 }
 
 impl Tag {
+    pub(crate) const ALL: [Self; 2] = [Self::DnsResolver, Self::InstanceMetadata];
+
     pub(crate) fn of(address: IpAddr, ports: &[u32]) -> Option<Self> {
         let metadata = match address {
             IpAddr::V4(v4) => matches!(v4.octets(), [169, 254, 169, 254] | [169, 254, 170, 2]),

@@ -9,7 +9,7 @@ use runprint_model::text::visible;
 pub const MAX_NAME_CHARS: usize = 64;
 pub const CUT: char = '…';
 /// Parts a run of text without showing.
-pub const BREAK: &str = "<wbr>";
+const BREAK: &str = "<wbr>";
 
 /// Words that a gate may search the whole comment for, split at the character that is escaped.
 const GUARDED: [(&str, char, &str); 5] = [
@@ -93,6 +93,35 @@ pub fn in_sentence(text: &str) -> String {
         format!("<code>{}</code>", in_html(text))
     } else {
         in_html(text)
+    }
+}
+
+/// The text that a browser shows for escaped text with no markup but [`BREAK`].
+pub fn from_html(html: &str) -> String {
+    let html = html.replace(BREAK, "");
+    let mut pieces = html.split('&');
+    let mut text = pieces.next().unwrap_or("").to_owned();
+    for piece in pieces {
+        let entity = piece.split_once(';');
+        let entity = entity.and_then(|(name, rest)| Some((entity_character(name)?, rest)));
+        let (character, rest) = entity.unwrap_or(('&', piece));
+        text.push(character);
+        text.push_str(rest);
+    }
+    text
+}
+
+fn entity_character(name: &str) -> Option<char> {
+    match name {
+        "amp" => Some('&'),
+        "lt" => Some('<'),
+        "gt" => Some('>'),
+        "quot" => Some('"'),
+        "nbsp" => Some('\u{a0}'),
+        _ => char::from_u32(match name.strip_prefix("#x") {
+            Some(hex) => u32::from_str_radix(hex, 16).ok()?,
+            None => name.strip_prefix('#')?.parse().ok()?,
+        }),
     }
 }
 

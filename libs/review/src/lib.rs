@@ -7,7 +7,10 @@ mod comment;
 mod compare;
 mod destination;
 mod escape;
+pub mod facts;
+mod files;
 mod gaps;
+pub mod gate;
 mod head;
 mod names;
 mod options;
@@ -18,6 +21,7 @@ mod terminal;
 mod tree;
 
 pub use comment::{MARKER, render};
+pub use files::{Files, FilesError, Overrides, Source};
 pub use head::{Baseline, Head, Job, JobKey, JobName, can_be_baseline, is_complete};
 pub use options::{BaseUrl, InvalidOption, Layout, Options};
 pub use pattern::{Aliases, PatternError};

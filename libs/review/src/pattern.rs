@@ -46,6 +46,10 @@ pub struct HostPattern {
 }
 
 impl HostPattern {
+    pub fn is_exact(&self) -> bool {
+        !self.text.contains(['*', '{'])
+    }
+
     /// A label that a comment has cut is unknown, so only `**` takes it.
     pub fn matches(&self, host: &str) -> bool {
         let mut labels = host.rsplit('.');

@@ -8,7 +8,7 @@ mod parts;
 pub mod wording;
 
 use crate::{Head, Layout, Options};
-use budget::BUDGET;
+pub use budget::BUDGET;
 use page::Page;
 pub use wording::MARKER;
 

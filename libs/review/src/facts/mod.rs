@@ -1,0 +1,170 @@
+//! From a comment back to its facts: both of our layouts, and Garnet's own comments.
+//!
+//! A line that the format does not have is an error, and so is a count that disagrees with
+//! what stands beneath it: what cannot be accounted for might hide a chain.
+
+mod counts;
+mod cursor;
+mod document;
+mod jobs;
+mod row;
+mod tree;
+
+use runprint_model::{CommitSha, saved};
+
+use crate::Layout;
+pub use crate::{chain::Mark, destination::Tag};
+
+/// GitHub's limit on a comment's body.
+pub const MAX_BYTES: usize = 256 * 1024;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ParseError {
+    #[error(transparent)]
+    Decode(#[from] saved::DecodeError),
+    #[error("it is longer than {MAX_BYTES} bytes, which no comment is")]
+    TooLong,
+    #[error("it does not start with the marker {}", crate::MARKER)]
+    Unmarked,
+    #[error("line {line}: {cause}")]
+    Invalid { line: usize, cause: String },
+}
+
+/// Reads a comment's body, however it was saved.
+pub fn parse(body: &[u8]) -> Result<Facts, ParseError> {
+    // As UTF-16, with CRLF, a body can take four times its bytes.
+    let text = saved::decode(body, 4 * MAX_BYTES)?;
+    if text.len() > MAX_BYTES {
+        return Err(ParseError::TooLong);
+    }
+    document::parse(&text)
+}
+
+/// What a comment states. Names are as it shows them: cut, and with unsafe characters
+/// spelled out.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Facts {
+    pub layout: Layout,
+    /// From the third marker, which only a pending comment may lack.
+    pub commit: Option<CommitSha>,
+    /// The seven digits that the comment shows.
+    pub short_commit: String,
+    pub pending: bool,
+    /// The third marker or one of the notices says that the record may lack something.
+    pub incomplete: bool,
+    /// Stated by every comment that is not pending.
+    pub recorded_jobs: Option<usize>,
+    /// The metadata line's counts.
+    pub totals: Option<Counts>,
+    pub comparison: Option<Comparison>,
+    pub brand: Option<String>,
+    /// `YYYY-MM-DD HH:MM:SS UTC`.
+    pub recorded_at: Option<String>,
+    /// The recorded jobs that are shown.
+    pub jobs: Vec<JobFacts>,
+    pub notices: Vec<Notice>,
+    /// Unchanged jobs that are only counted.
+    pub hidden_unchanged: HiddenJobs,
+    /// Other jobs for which there was no room.
+    pub hidden_others: HiddenJobs,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub chains: usize,
+    pub destinations: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Delta {
+    pub added: usize,
+    pub removed: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Comparison {
+    pub changed: bool,
+    /// Seven digits.
+    pub since: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct JobFacts {
+    pub workflow: String,
+    pub job: String,
+    pub run_url: Option<String>,
+    pub delta: Option<Delta>,
+    /// The row says `no change`.
+    pub unchanged: bool,
+    /// The steps that the sentence names, each with the number of destinations it reached.
+    pub steps: Vec<(String, usize)>,
+    /// The sentence's `and K more`.
+    pub more_steps: usize,
+    /// The row's counts of the workload.
+    pub counts: Option<Counts>,
+    /// The lineage layout's count of processes.
+    pub processes: Option<usize>,
+    /// The seven digits of the commit that the fence compares with.
+    pub baseline: Option<String>,
+    /// The workload; in the lineage layout, every chain.
+    pub tree: Tree,
+    pub substrate: Tree,
+    pub permalink: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tree {
+    pub leaves: Vec<Leaf>,
+    /// How many more the `rendered X of Y` line admits to.
+    pub cut: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Leaf {
+    pub path: Vec<String>,
+    /// In lower case and no longer defanged.
+    pub destination: String,
+    pub tag: Option<Tag>,
+    pub mark: Mark,
+    /// The lineage layout's labels on the leaf's process.
+    pub steps: Vec<String>,
+    /// The lineage layout's secondary names.
+    pub also_recorded: Vec<String>,
+}
+
+/// A line about a job, or a head, that the record does not cover in full.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Notice {
+    pub workflow: String,
+    /// Empty when no job ran.
+    pub job: String,
+    /// The line's words, such as `no longer run.`
+    pub text: String,
+    /// Whether it makes the record incomplete.
+    pub incomplete: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HiddenJobs {
+    pub jobs: usize,
+    pub recorded: usize,
+    pub chains: usize,
+    pub delta: Delta,
+}
+
+impl Tree {
+    /// The leaves of the head's record.
+    pub fn present(&self) -> impl Iterator<Item = &Leaf> + Clone {
+        self.leaves.iter().filter(|leaf| leaf.mark != Mark::Removed)
+    }
+
+    pub fn marked(&self, mark: Mark) -> usize {
+        self.leaves.iter().filter(|leaf| leaf.mark == mark).count()
+    }
+}

@@ -1,0 +1,16 @@
+//! The merge gate. It fails closed: whatever keeps it from seeing a head's whole record is
+//! "no evidence", never a pass.
+
+mod comment;
+mod policy;
+mod profiles;
+mod suggest;
+mod thread;
+mod verdict;
+
+pub use comment::judge_comment;
+pub use policy::{MAX_POLICY_BYTES, Policy, PolicyError};
+pub use profiles::judge_profiles;
+pub use suggest::{Detail, suggest_policy};
+pub use thread::MAX_COMMENT_FILE_BYTES;
+pub use verdict::{Basis, Finding, Kind, Outcome, Verdict};

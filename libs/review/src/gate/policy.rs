@@ -1,0 +1,268 @@
+//! The user's policy: which findings are allowed.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use runprint_model::{
+    saved,
+    text::{ip_literal, visible},
+};
+use serde::Deserialize;
+use toml::Value;
+
+use super::Finding;
+use crate::{PatternError, destination::NO_DESTINATION, pattern::HostPattern};
+
+pub const MAX_POLICY_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum PolicyError {
+    #[error(transparent)]
+    Decode(#[from] saved::DecodeError),
+    #[error("line {line}, column {column}: {cause}")]
+    Invalid {
+        line: usize,
+        column: usize,
+        cause: String,
+    },
+}
+
+/// The default allows nothing.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    #[serde(default)]
+    allow: Vec<Rule>,
+}
+
+/// A mistyped condition would widen the rule, so unknown keys are refused.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an [[allow]] table")]
+struct Rule {
+    #[serde(alias = "destinations")]
+    destination: AnyOf<Target>,
+    workflow: Option<AnyOf<Glob>>,
+    job: Option<AnyOf<Glob>>,
+    step: Option<AnyOf<Glob>>,
+    process: Option<AnyOf<Glob>>,
+    package: Option<AnyOf<Glob>>,
+    #[serde(alias = "ports")]
+    port: Option<AnyOf<Port>>,
+    /// For the policy's readers.
+    #[serde(rename = "reason")]
+    _reason: Option<String>,
+}
+
+impl Policy {
+    pub fn parse(bytes: &[u8]) -> Result<Self, PolicyError> {
+        let text = saved::decode(bytes, MAX_POLICY_BYTES)?;
+        toml::from_str(&text).map_err(|error| {
+            let start = error.span().map_or(0, |span| span.start);
+            let before = text.get(..start).unwrap_or("");
+            let cause = error.message().trim().replace('\n', "; ");
+            let cause = cause.replace("map, expected a sequence", "[allow], expected [[allow]]");
+            PolicyError::Invalid {
+                line: before.split('\n').count(),
+                column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
+                cause: visible(&cause),
+            }
+        })
+    }
+
+    /// The number, from 1, of the first rule that allows the finding.
+    pub(super) fn rule_for(&self, finding: &Finding) -> Option<usize> {
+        let index = self.allow.iter().position(|rule| rule.allows(finding));
+        index.map(|index| index + 1)
+    }
+
+    /// Whether some rule asks for what a comment may not state.
+    pub(super) fn needs_profiles(&self) -> bool {
+        let narrow =
+            |rule: &Rule| rule.step.is_some() || rule.package.is_some() || rule.port.is_some();
+        self.allow.iter().any(narrow)
+    }
+}
+
+impl Rule {
+    /// A condition on something unknown is not met.
+    fn allows(&self, finding: &Finding) -> bool {
+        let meets = |condition: &Option<AnyOf<Glob>>, names: &[&str]| {
+            condition.as_ref().is_none_or(|AnyOf(globs)| {
+                let mut known = names.iter().filter(|name| !name.is_empty());
+                known.any(|name| globs.iter().any(|glob| glob.matches(name)))
+            })
+        };
+        let path = finding.workflow_path.as_str();
+        let file = path.rsplit('/').next().unwrap_or(path);
+        let job = finding.job.as_str();
+        let job_key = job.split(" (").next().unwrap_or(job);
+        let packages: Vec<_> = finding.package_names.iter().map(String::as_str).collect();
+        let on_port = |AnyOf(ports): &AnyOf<Port>| ports.iter().any(|p| Some(p.0) == finding.port);
+        self.destination
+            .0
+            .iter()
+            .any(|target| target.takes(finding))
+            && meets(&self.workflow, &[&finding.workflow, path, file])
+            && meets(&self.job, &[job, job_key])
+            && meets(&self.step, finding.step.as_deref().as_slice())
+            && meets(
+                &self.process,
+                finding.chain.last().map(String::as_str).as_slice(),
+            )
+            && meets(&self.package, &packages)
+            && self.port.as_ref().is_none_or(on_port)
+    }
+}
+
+/// One value, or a list of them.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Value", bound = "T: TryFrom<Value, Error = String>")]
+struct AnyOf<T>(Vec<T>);
+
+impl<T: TryFrom<Value, Error = String>> TryFrom<Value> for AnyOf<T> {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let values = match value {
+            Value::Array(values) if values.is_empty() => return Err("the list is empty".into()),
+            Value::Array(values) => values,
+            value => vec![value],
+        };
+        let items: Result<_, _> = values.into_iter().map(T::try_from).collect();
+        items.map(Self)
+    }
+}
+
+fn string(value: Value) -> Result<String, String> {
+    match value {
+        Value::String(text) if text.trim().is_empty() => Err("the pattern is empty".into()),
+        Value::String(text) => Ok(text),
+        other => Err(format!("expected a string, found {}", other.type_str())),
+    }
+}
+
+/// Names match only names and addresses only addresses, so that no name which a job claims
+/// can vouch for the address beside it.
+#[derive(Debug, Clone)]
+enum Target {
+    Hosts(HostPattern),
+    Addresses(IpNet),
+}
+
+impl Target {
+    fn takes(&self, finding: &Finding) -> bool {
+        let destination = finding.destination.as_str();
+        match (self, destination.parse::<IpAddr>()) {
+            (Self::Addresses(network), Ok(address)) => network.contains(&address),
+            // Whoever owns a name under a wildcard can point it at the metadata service.
+            (Self::Hosts(pattern), Err(_)) if destination != NO_DESTINATION => {
+                pattern.matches(destination) && (pattern.is_exact() || !finding.instance_metadata)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl TryFrom<Value> for Target {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let text = string(value)?;
+        let text = text.trim();
+        if let Some(network) = ip_literal(text).map(IpNet::from).or(text.parse().ok()) {
+            return Ok(Self::Addresses(network));
+        }
+        let numeric = text.starts_with(|c: char| c.is_ascii_digit())
+            && text
+                .bytes()
+                .all(|byte| byte.is_ascii_digit() || b"./*".contains(&byte));
+        let pattern = if numeric && text.contains('.') {
+            let cause = "is no address; write a range as 198.51.100.0/24";
+            Err(PatternError::new(text, cause))
+        } else {
+            text.parse()
+        };
+        pattern.map(Self::Hosts).map_err(|error| error.to_string())
+    }
+}
+
+pub fn is_destination(text: &str) -> bool {
+    Target::try_from(Value::from(text)).is_ok()
+}
+
+#[derive(Debug, Clone)]
+struct Port(u32);
+
+impl TryFrom<Value> for Port {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let port: Option<u16> = match &value {
+            Value::Integer(number) => (*number).try_into().ok(),
+            Value::String(digits) => digits.parse().ok(),
+            _ => None,
+        };
+        let port = port.filter(|port| *port != 0).map(|port| Self(port.into()));
+        port.ok_or_else(|| format!("{value} is not a port from 1 to 65535"))
+    }
+}
+
+/// Text in which `*` stands for any run of characters and `?` for one.
+#[derive(Debug, Clone)]
+struct Glob(Vec<char>);
+
+impl TryFrom<Value> for Glob {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        string(value).map(|text| Self(text.chars().collect()))
+    }
+}
+
+impl Glob {
+    fn matches(&self, text: &str) -> bool {
+        let text: Vec<_> = text.chars().collect();
+        let (mut in_glob, mut in_text) = (0, 0);
+        // After a mismatch, only the latest star needs to take one more character.
+        let mut retry = None;
+        while in_text < text.len() {
+            match self.0.get(in_glob) {
+                Some('*') => {
+                    in_glob += 1;
+                    retry = Some((in_glob, in_text));
+                }
+                Some(&wanted) if wanted == '?' || wanted == text[in_text] => {
+                    (in_glob, in_text) = (in_glob + 1, in_text + 1);
+                }
+                _ => {
+                    let Some((after_star, taken)) = retry else {
+                        return false;
+                    };
+                    (in_glob, in_text) = (after_star, taken + 1);
+                    retry = Some((in_glob, in_text));
+                }
+            }
+        }
+        self.0[in_glob..].iter().all(|&wanted| wanted == '*')
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_glob_matches_the_whole_text() {
+        for (glob, text, expected) in [
+            ("node", "node", true),
+            ("node", "nodejs", false),
+            ("n?de*", "nöde", true),
+            ("@acme/*", "@acme/ui", true),
+            ("*a*b", "aabab", true),
+            ("*a*b", "aaba", false),
+        ] {
+            let matched = Glob(glob.chars().collect()).matches(text);
+            assert_eq!(matched, expected, "{glob} {text}");
+        }
+    }
+}
