@@ -1,3 +1,34 @@
 //! The `runprint` command: flags, configuration and wiring.
 
-fn main() {}
+mod base_branch;
+mod files;
+mod gate;
+mod policy;
+mod render;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Shows what a pull request's CI jobs connected to, and which process did it.
+#[derive(Parser)]
+#[command(name = "runprint", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Render(render::Args),
+    Gate(gate::Args),
+    Policy(policy::Args),
+}
+
+fn main() -> ExitCode {
+    match runprint_settings::parse::<Cli>().command {
+        Command::Render(args) => render::run(args),
+        Command::Gate(args) => gate::run(&args),
+        Command::Policy(args) => policy::run(args),
+    }
+}

@@ -1,0 +1,81 @@
+//! Input and output for the commands that work on files alone.
+
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::Context;
+use runprint_model::{json, saved::DecodeError, text::visible};
+use runprint_review::Source;
+
+/// As clap's own. For the gate, 1 means "hold".
+const USAGE: u8 = 2;
+
+/// The path as diagnostics show it.
+pub fn name(path: &Path) -> String {
+    match path.to_str() {
+        Some("-") => "standard input".to_owned(),
+        _ => visible(&path.to_string_lossy()),
+    }
+}
+
+/// Reads a file, or standard input for `-`, and never more than `limit` bytes of it.
+pub fn read(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
+    let bytes = || -> anyhow::Result<_> {
+        if path == Path::new("-") {
+            return read_at_most(io::stdin(), limit);
+        }
+        let file = File::open(path)?;
+        if file.metadata()?.len() > limit as u64 {
+            return Err(DecodeError::TooLarge { limit }.into());
+        }
+        read_at_most(file, limit)
+    };
+    bytes().with_context(|| name(path))
+}
+
+fn read_at_most(reader: impl Read, limit: usize) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    anyhow::ensure!(bytes.len() <= limit, DecodeError::TooLarge { limit });
+    Ok(bytes)
+}
+
+pub fn profiles(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for path in paths {
+        let profiles = json::read(&read(path, json::MAX_BYTES)?).with_context(|| name(path))?;
+        let several = profiles.len() > 1;
+        for (number, profile) in (1..).zip(profiles) {
+            let mut name = name(path);
+            if several {
+                name = format!("{name} (profile {number})");
+            }
+            sources.push(Source { name, profile });
+        }
+    }
+    Ok(sources)
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("standard output"),
+    }
+}
+
+/// Reports an error as one line.
+pub fn exit_code(result: anyhow::Result<ExitCode>) -> ExitCode {
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(USAGE)
+    })
+}

@@ -1,0 +1,3 @@
+//! The `runprint` binary, run as a user runs it.
+
+mod review;
