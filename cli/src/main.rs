@@ -4,7 +4,9 @@ mod base_branch;
 mod files;
 mod gate;
 mod policy;
+mod profile;
 mod render;
+mod services;
 
 use std::process::ExitCode;
 
@@ -23,6 +25,11 @@ enum Command {
     Render(render::Args),
     Gate(gate::Args),
     Policy(policy::Args),
+    /// Read stored profiles
+    #[command(subcommand)]
+    Profile(profile::Command),
+    #[command(flatten)]
+    Service(services::Command),
 }
 
 fn main() -> ExitCode {
@@ -30,5 +37,7 @@ fn main() -> ExitCode {
         Command::Render(args) => render::run(args),
         Command::Gate(args) => gate::run(&args),
         Command::Policy(args) => policy::run(args),
+        Command::Profile(command) => files::exit_code(profile::run(command)),
+        Command::Service(command) => files::exit_code(services::run(command)),
     }
 }

@@ -1,3 +1,4 @@
 //! The `runprint` binary, run as a user runs it.
 
 mod review;
+mod services;

@@ -1,0 +1,145 @@
+//! The settings that choose the store and the event log.
+
+use std::{
+    fs::DirBuilder,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow};
+use runprint_eventlog::EventLog;
+use runprint_store::{DatabaseUrl, Store};
+
+const DEFAULT_DATA_DIR: &str = "runprint-data";
+
+/// Only `serve` has a default. A lone service on a folder of its own would seem to work,
+/// while no other saw what it wrote.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Storage")]
+pub struct DataDir {
+    /// The folder of the SQLite store and the embedded log [default for serve: runprint-data]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+impl DataDir {
+    pub fn set_default(&mut self) {
+        self.data_dir.get_or_insert_with(|| DEFAULT_DATA_DIR.into());
+    }
+
+    fn file(&self, name: &str, alternative: &str) -> anyhow::Result<PathBuf> {
+        let folder = self.data_dir.as_ref();
+        let folder = folder.with_context(|| format!("set {alternative} or --data-dir"))?;
+        Ok(folder.join(name))
+    }
+}
+
+fn make_folder_for(file: &Path) -> anyhow::Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.with_context(|| format!("cannot create {}", folder.display()))
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Storage")]
+pub struct DatabaseArgs {
+    // Text, since clap's errors would quote a password.
+    #[arg(long, value_name = "URL")]
+    #[arg(
+        help = "postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH, in place of the data folder's"
+    )]
+    database: Option<String>,
+}
+
+pub enum Database {
+    Named(DatabaseUrl),
+    InDataDir(PathBuf),
+}
+
+impl DatabaseArgs {
+    pub fn check(&self, data_dir: &DataDir) -> anyhow::Result<Database> {
+        Ok(match &self.database {
+            Some(url) => Database::Named(url.parse().context("invalid --database")?),
+            None => Database::InDataDir(data_dir.file("store.db", "--database")?),
+        })
+    }
+}
+
+impl Database {
+    pub async fn open(self) -> anyhow::Result<Store> {
+        let url = match self {
+            Self::Named(url) => url,
+            Self::InDataDir(file) => {
+                make_folder_for(&file)?;
+                DatabaseUrl::sqlite(&file)
+            }
+        };
+        let store = Store::open(&url).await;
+        store.map_err(|error| anyhow!("cannot open {url}: {error}"))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Storage")]
+pub struct LogArgs {
+    /// Use Kafka in place of the embedded log
+    #[arg(
+        long = "kafka-brokers",
+        value_name = "HOST:PORT",
+        value_delimiter = ','
+    )]
+    brokers: Vec<String>,
+    /// What the names of the topics and the consumer group start with
+    #[arg(long = "kafka-prefix", value_name = "NAME", default_value = "runprint", value_parser = topic_prefix)]
+    prefix: String,
+    /// Of the events topic, if it has to be created. At most so many profilers share the work
+    #[arg(long = "kafka-partitions", value_name = "N", default_value_t = 12)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    partitions: u16,
+}
+
+fn topic_prefix(text: &str) -> Result<String, &'static str> {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    let valid = (1..=200).contains(&text.len()) && text.bytes().all(allowed);
+    valid
+        .then(|| text.to_owned())
+        .ok_or("expected 1 to 200 letters, digits, '.', '_' or '-'")
+}
+
+pub enum Log {
+    Embedded(PathBuf),
+    #[cfg(feature = "kafka")]
+    Kafka(runprint_eventlog::KafkaSettings),
+}
+
+impl LogArgs {
+    pub fn check(&self, data_dir: &DataDir) -> anyhow::Result<Log> {
+        if self.brokers.is_empty() {
+            return Ok(Log::Embedded(
+                data_dir.file("events.db", "--kafka-brokers")?,
+            ));
+        }
+        #[cfg(not(feature = "kafka"))]
+        anyhow::bail!("--kafka-brokers needs a runprint built with its `kafka` feature");
+        #[cfg(feature = "kafka")]
+        Ok(Log::Kafka(runprint_eventlog::KafkaSettings {
+            brokers: self.brokers.join(","),
+            prefix: self.prefix.clone(),
+            partitions: self.partitions,
+        }))
+    }
+}
+
+impl Log {
+    pub async fn open(self) -> anyhow::Result<EventLog> {
+        let (place, log) = match self {
+            Self::Embedded(file) => {
+                make_folder_for(&file)?;
+                (file.display().to_string(), EventLog::embedded(&file).await)
+            }
+            #[cfg(feature = "kafka")]
+            Self::Kafka(settings) => (settings.brokers.clone(), EventLog::kafka(settings).await),
+        };
+        log.map_err(|error| anyhow!("cannot open the event log at {place}: {error}"))
+    }
+}
