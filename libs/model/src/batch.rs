@@ -1,8 +1,13 @@
 //! Packs a batch into an envelope's payload, and opens it again.
 
-use prost::Message;
+use std::borrow::Cow;
 
-use crate::v1::{Batch, Compression, Envelope};
+use prost::{
+    Message,
+    encoding::{DecodeContext, decode_key},
+};
+
+use crate::v1::{Batch, Compression, Envelope, Event};
 
 /// The most that a payload may hold on the wire. It fits Kafka's default record size.
 pub const MAX_PAYLOAD_BYTES: usize = 900 * 1024;
@@ -28,10 +33,33 @@ pub fn pack(batch: &Batch) -> (Compression, Vec<u8>) {
     }
 }
 
+/// For payloads of one's own. Use [`for_each_event`] on an agent's.
 pub fn open(envelope: &Envelope) -> Result<Batch, OpenError> {
+    Ok(Batch::decode(&*expand(envelope)?)?)
+}
+
+/// Hands over the events one at a time, since two bytes on the wire decode to hundreds.
+/// Returns the rest of the batch. On an error, the events before it have been handed over.
+pub fn for_each_event(
+    envelope: &Envelope,
+    mut take: impl FnMut(Event),
+) -> Result<Batch, OpenError> {
+    let plain = expand(envelope)?;
+    let (mut unread, mut batch) = (&*plain, Batch::default());
+    while !unread.is_empty() {
+        let (tag, wire_type) = decode_key(&mut unread)?;
+        batch.merge_field(tag, wire_type, &mut unread, DecodeContext::default())?;
+        if let Some(event) = batch.events.pop() {
+            take(event);
+        }
+    }
+    Ok(batch)
+}
+
+fn expand(envelope: &Envelope) -> Result<Cow<'_, [u8]>, OpenError> {
     let payload = envelope.payload.as_slice();
     match Compression::try_from(envelope.compression) {
-        Ok(Compression::Unspecified) => Ok(Batch::decode(payload)?),
+        Ok(Compression::Unspecified) => Ok(payload.into()),
         Ok(Compression::Zstd) => {
             let stated = zstd::zstd_safe::get_frame_content_size(payload)
                 .ok()
@@ -40,7 +68,7 @@ pub fn open(envelope: &Envelope) -> Result<Batch, OpenError> {
                 .and_then(|size| usize::try_from(size).ok())
                 .map_or(MAX_BATCH_BYTES, |size| size.min(MAX_BATCH_BYTES));
             let plain = zstd::bulk::decompress(payload, room).map_err(OpenError::Decompress)?;
-            Ok(Batch::decode(plain.as_slice())?)
+            Ok(plain.into())
         }
         Err(_) => Err(OpenError::UnknownCompression(envelope.compression)),
     }
@@ -49,7 +77,6 @@ pub fn open(envelope: &Envelope) -> Result<Batch, OpenError> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::v1::Event;
 
     fn envelope((compression, payload): (Compression, Vec<u8>)) -> Envelope {
         Envelope {
@@ -70,6 +97,29 @@ mod tests {
             assert_eq!(packed.compression(), expected);
             assert_eq!(open(&packed).unwrap(), batch);
         }
+    }
+
+    #[test]
+    fn events_are_handed_over_as_far_as_they_decode() {
+        let event = |elapsed_ms| Event {
+            elapsed_ms,
+            kind: None,
+        };
+        let batch = Batch {
+            job_started_at: Some(crate::Timestamp::default()),
+            events: vec![event(1), event(2)],
+        };
+        let read = |tail: &[u8]| {
+            let payload = [&batch.encode_to_vec(), tail].concat();
+            let mut events = Vec::new();
+            let envelope = envelope((Compression::Unspecified, payload));
+            let rest = for_each_event(&envelope, |event| events.push(event));
+            assert_eq!(events, batch.events);
+            rest.ok().map(|rest| rest.job_started_at)
+        };
+        let (unknown_field, torn_event) = ([0x78, 1], [0x12, 9, 0x08]);
+        assert_eq!(read(&unknown_field), Some(batch.job_started_at));
+        assert_eq!(read(&torn_event), None);
     }
 
     #[test]

@@ -2,10 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use runprint_model::{
-    batch,
-    v1::{Envelope, GapKind},
-};
+use runprint_model::v1::{Envelope, GapKind};
 
 use super::{limits, observation::Observation};
 
@@ -89,9 +86,6 @@ impl Epoch {
             self.seen.gaps.add(GapKind::BatchesMissing, "", skipped);
         }
         self.applied = envelope.sequence;
-        match batch::open(envelope) {
-            Ok(batch) => self.seen.apply_batch(batch),
-            Err(_) => self.seen.gaps.add(GapKind::UndecodableBatch, "", 1),
-        }
+        self.seen.apply_batch(envelope);
     }
 }

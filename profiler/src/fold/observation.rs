@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, net::IpAddr};
 
 use prost::Message;
 use runprint_model::{
-    Timestamp,
+    Timestamp, batch,
     v1::{
-        Batch, Claim, Connect, Event, Exec, GapKind, JobEnded, JobStarted, NameLookup, Run,
+        Claim, Connect, Envelope, Event, Exec, GapKind, JobEnded, JobStarted, NameLookup, Run,
         StepNamed, event::Kind,
     },
     wire,
@@ -85,10 +85,12 @@ pub struct Observation {
 }
 
 impl Observation {
-    pub fn apply_batch(&mut self, batch: Batch) {
-        self.facts.job_started_at = self.facts.job_started_at.or(batch.job_started_at);
-        for event in batch.events {
-            self.apply(event);
+    pub fn apply_batch(&mut self, envelope: &Envelope) {
+        match batch::for_each_event(envelope, |event| self.apply(event)) {
+            Ok(rest) => {
+                self.facts.job_started_at = self.facts.job_started_at.or(rest.job_started_at);
+            }
+            Err(_) => self.gaps.add(GapKind::UndecodableBatch, "", 1),
         }
     }
 

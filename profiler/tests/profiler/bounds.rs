@@ -105,3 +105,34 @@ fn like_processes_cost_a_few_bytes_each() {
     assert_eq!(gaps(&fold.profile()), [""; 0]);
     assert!(fold.checkpoint().len() < 20_000 * 16);
 }
+
+#[test]
+fn the_ancestries_of_a_profile_are_bounded_together() {
+    let last = count(limits::DEPTH);
+    let chain = (3..=last).flat_map(|n| [fork(n, n - 1), exec(n, [b'x'; limits::TEXT_BYTES])]);
+    let scan = (0..600).map(|n| reach(last, &format!("{n}.test")));
+    let profile = profile_of(chain.chain(scan).chain((3..=last).map(exit)));
+    assert_eq!(profile.associations.len(), 600);
+    let cut = profile.associations[599].lineage.as_ref().unwrap();
+    assert_eq!(
+        (cut.ancestry.len(), cut.attributed, cut.recorded),
+        (1, 1, false)
+    );
+    assert_eq!(gaps(&profile), ["LimitReached 92 size of all ancestries"]);
+}
+
+#[test]
+fn scripts_and_survivors_are_bounded() {
+    let scripts =
+        (3..count(limits::INSTALL_SCRIPTS) + 4).flat_map(|n| [fork(n, SHELL), postinstall(n, "a")]);
+    let profile = profile_of(scripts);
+    assert_eq!(profile.install_scripts.len(), limits::INSTALL_SCRIPTS);
+    assert_eq!(profile.survivors.len(), limits::SURVIVORS);
+    assert_eq!(
+        gaps(&profile),
+        [
+            "LimitReached 1 install scripts",
+            "LimitReached 10001 survivors"
+        ]
+    );
+}

@@ -87,3 +87,27 @@ fn a_checkpoint_of_a_later_version_is_refused() {
     let error = JobFold::restore(&[0x08, 2, 0x10, 1]).unwrap_err();
     assert!(matches!(error, RestoreError::Newer(2)), "{error}");
 }
+
+/// The file was written by the first release, and must be read by every later one.
+#[test]
+fn a_stored_checkpoint_of_version_1_goes_on_where_it_stopped() {
+    let batches = envelopes(
+        &job([
+            identified(5),
+            name_step(1, "Install", false),
+            fork(3, SHELL),
+            postinstall(3, "left-pad"),
+            look_up(3, "unused.test", &["2001:db8::1"]),
+            connect(SHELL, "127.0.0.1", 3128, &["localhost"]),
+            claim("127.0.0.1", 3128, "a.test", ProxyRequest, TrustedProxy),
+            reach(3, "b.test"),
+            fork(4, 3),
+        ]),
+        1,
+    );
+    let mut restored = JobFold::restore(include_bytes!("checkpoint-v1.bin")).unwrap();
+    let news = batches.iter().filter(|batch| restored.accept(batch));
+    let sequences: Vec<_> = news.map(|batch| batch.sequence).collect();
+    assert_eq!(sequences, [12, 14, 15, 16]);
+    assert_eq!(restored.profile(), fold(&batches).profile());
+}
