@@ -42,6 +42,10 @@ impl Destination {
             host.push('.');
         }
         host.pop();
+        // The second marker's name is also a valid label, and gates search for it.
+        if host.contains("garnet-control-plane") {
+            host = host.replace("garnet-control-plane", "garnet\\x2dcontrol-plane");
+        }
         Self::Host(host)
     }
 

@@ -159,6 +159,7 @@ impl Blocks {
             return;
         }
         let id: String = url::form_urlencoded::byte_serialize(profile.id.as_bytes()).collect();
+        let id = id.replace("garnet-", "garnet%2D");
         let (open, brand) = (wording::PERMALINK, in_html(&cut(&page.options.brand)));
         self.push(&format!(
             "{open}{url}/public/runs/{run}?profile={id}&amp;utm_source=github&amp;\

@@ -130,6 +130,8 @@ pub struct Leaf {
     pub destination: String,
     pub tag: Option<Tag>,
     pub mark: Mark,
+    /// The leaf's process is bold. A fence has no bold.
+    pub bold: bool,
     /// The lineage layout's labels on the leaf's process.
     pub steps: Vec<String>,
     /// The lineage layout's secondary names.

@@ -43,13 +43,19 @@ pub fn parse(cursor: &mut Cursor, facts: &Facts) -> Result<(Tree, Option<String>
     Ok((reader.tree, baseline))
 }
 
+struct Process {
+    name: String,
+    bold: bool,
+    steps: Vec<String>,
+}
+
 #[derive(Default)]
 struct Reader {
     fenced: bool,
     /// The roots hang below the job's label.
     labelled: bool,
-    /// The processes above the next line, each with its step labels.
-    open: Vec<(String, Vec<String>)>,
+    /// The processes above the next line.
+    open: Vec<Process>,
     /// A process is shown only for the sake of a leaf below it.
     awaits_child: bool,
     tree: Tree,
@@ -87,7 +93,8 @@ impl Reader {
             let name = between(node, "<em>", "</em>").or(between(node, "<strong>", "</strong>"))?;
             (plain(name)?, parts.map(plain).collect::<Option<_>>()?)
         };
-        (name.len() <= MAX_NAME_BYTES).then(|| self.open.push((name, steps)))
+        let bold = !self.fenced && text.starts_with("<strong>");
+        (name.len() <= MAX_NAME_BYTES).then(|| self.open.push(Process { name, bold, steps }))
     }
 
     fn leaf(&mut self, text: &str, mark: Mark) -> Option<()> {
@@ -99,11 +106,16 @@ impl Reader {
         let tagged = Tag::ALL.into_iter().find_map(tagged);
         let also = also.split(", ").filter(|name| !name.is_empty());
         self.tree.leaves.push(Leaf {
-            path: self.open.iter().map(|(name, _)| name.clone()).collect(),
+            path: self
+                .open
+                .iter()
+                .map(|process| process.name.clone())
+                .collect(),
             destination: destination(tagged.map_or(text, |(name, _)| name))?,
             tag: tagged.map(|(_, tag)| tag),
             mark,
-            steps: self.open.last()?.1.clone(),
+            bold: self.open.last()?.bold,
+            steps: self.open.last()?.steps.clone(),
             also_recorded: also.map(destination).collect::<Option<_>>()?,
         });
         Some(())

@@ -137,9 +137,12 @@ fn judge_job(verdict: &mut Verdict, facts: &Facts, job: &JobFacts, policy: &Poli
 fn may_be_workload(leaf: &Leaf) -> bool {
     let in_job = match names::job_root(&leaf.path) {
         Some(root) => root + 1 < leaf.path.len(),
-        None => leaf.path[0] == names::UNKNOWN_PROCESS || !leaf.steps.is_empty(),
+        None => leaf.path[0] == names::UNKNOWN_PROCESS || leaf.bold || !leaf.steps.is_empty(),
     };
-    in_job && leaf.destination != LOCALHOST && leaf.tag != Some(Tag::DnsResolver)
+    let loopback = leaf
+        .tag
+        .map_or(leaf.destination == LOCALHOST, |tag| tag == Tag::DnsResolver);
+    in_job && !loopback
 }
 
 /// The step behind every leaf, where the row shows that there is just one.

@@ -95,7 +95,8 @@ impl Rule {
         let path = finding.workflow_path.as_str();
         let file = path.rsplit('/').next().unwrap_or(path);
         let job = finding.job.as_str();
-        let job_key = job.split(" (").next().unwrap_or(job);
+        let without_leg = job.match_indices(" (").map(|(at, _)| &job[..at]);
+        let jobs: Vec<_> = without_leg.chain([job]).collect();
         let packages: Vec<_> = finding.package_names.iter().map(String::as_str).collect();
         let on_port = |AnyOf(ports): &AnyOf<Port>| ports.iter().any(|p| Some(p.0) == finding.port);
         self.destination
@@ -103,7 +104,7 @@ impl Rule {
             .iter()
             .any(|target| target.takes(finding))
             && meets(&self.workflow, &[&finding.workflow, path, file])
-            && meets(&self.job, &[job, job_key])
+            && meets(&self.job, &jobs)
             && meets(&self.step, finding.step.as_deref().as_slice())
             && meets(
                 &self.process,

@@ -1,7 +1,13 @@
 //! Builds profiles and heads from a few readable lines.
 
+use proptest::test_runner::{Config, RngSeed};
 use runprint_model::{CommitSha, Timestamp, v1::*};
-use runprint_review::{Baseline, Head, Job, JobName, Options, render};
+use runprint_review::{
+    Baseline, Head, Job, JobName, Options,
+    facts::{self, Facts},
+    gate::{self, Policy, Verdict},
+    render,
+};
 
 pub fn sha(digit: char) -> CommitSha {
     digit.to_string().repeat(40).parse().unwrap()
@@ -204,4 +210,53 @@ pub fn lineage_options() -> Options {
 
 pub fn comment<'a>(jobs: impl IntoIterator<Item = Job<'a>>) -> String {
     render(&head(jobs), &options())
+}
+
+pub fn usual() -> Profile {
+    job("test", &[REGISTRY, RESOLVER, CHECKOUT])
+}
+
+/// The usual job after a dependency bump.
+pub fn bumped() -> Profile {
+    job("test", &[REGISTRY, RESOLVER, CHECKOUT, POSTINSTALL])
+}
+
+pub fn parse(comment: &str) -> Facts {
+    facts::parse(comment.as_bytes()).unwrap_or_else(|error| panic!("{error}\n{comment}"))
+}
+
+pub fn policy(text: &str) -> Policy {
+    Policy::parse(text.as_bytes()).unwrap_or_else(|error| panic!("{error}\n{text}"))
+}
+
+pub fn gate_comment(comment: &str, rules: &str) -> Verdict {
+    gate::judge_comment(
+        "file",
+        comment.as_bytes(),
+        &head_sha(),
+        None,
+        &policy(rules),
+    )
+}
+
+pub fn gate_profiles(now: &Profile, base: &[&Profile], rules: &str) -> Verdict {
+    let aliases = options().aliases;
+    gate::judge_profiles(&head([first(now)]), &[], base, &policy(rules), &aliases)
+}
+
+pub fn held(verdict: &Verdict) -> Vec<&str> {
+    verdict
+        .findings
+        .iter()
+        .map(|f| f.destination.as_str())
+        .collect()
+}
+
+pub fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(4),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }

@@ -2,50 +2,102 @@
 
 use std::{env, fs, path::PathBuf};
 
-use runprint_model::{json, v1::Profile};
-use runprint_review::{Baseline, Head, Job, Options, render};
+use runprint_model::json;
+use runprint_review::{Files, Options, Overrides, Source, facts::Counts, render};
 
-fn data() -> Option<PathBuf> {
+use crate::build::*;
+
+fn data(path: &str) -> Option<PathBuf> {
     let folder = env::var_os("RUNPRINT_CONFORMANCE_DATA").filter(|folder| !folder.is_empty());
     if folder.is_none() {
         eprintln!("SKIPPED: RUNPRINT_CONFORMANCE_DATA is not set");
     }
-    folder.map(PathBuf::from)
+    folder.map(|folder| PathBuf::from(folder).join(path))
 }
 
-fn read(path: PathBuf) -> Profile {
-    json::read(&fs::read(path).unwrap()).unwrap().remove(0)
+/// Goes through our own JSON too, which must lose nothing of what was read.
+fn read(path: PathBuf) -> Source {
+    let name = path.display().to_string();
+    let profile = json::read(&fs::read(path).unwrap()).unwrap().remove(0);
+    let again = json::read(json::write(&profile).as_bytes()).unwrap();
+    assert_eq!(again, std::slice::from_ref(&profile), "{name}");
+    Source { name, profile }
+}
+
+fn rendered(head: Vec<Source>, previous: Vec<Source>, options: &Options) -> String {
+    let files = Files::new(head, previous, Overrides::default()).unwrap();
+    render(&files.head(), options)
 }
 
 #[test]
 fn the_contracts_example_comes_out_byte_for_byte() {
-    let Some(data) = data() else { return };
-    let example = data.join("contract-example");
-    let (head, previous) = (
-        read(example.join("head.json")),
-        read(example.join("previous.json")),
-    );
-    let commit = |profile: &Profile| profile.run.as_ref().unwrap().commit_sha.parse().unwrap();
-    let head = Head {
-        commit: commit(&head),
-        repository_url: "https://github.com/garnet-labs/garnet-runtime-review-demo"
-            .parse()
-            .ok(),
-        pending: false,
-        explainer_open: true,
-        jobs: vec![Job::Recorded {
-            profile: &head,
-            baseline: Some(Baseline {
-                commit: commit(&previous),
-                profile: &previous,
-            }),
-        }],
+    let Some(example) = data("contract-example") else {
+        return;
     };
+    let [head, previous] =
+        ["head.json", "previous.json"].map(|name| vec![read(example.join(name))]);
     let options = Options {
         brand: "Garnet".into(),
         public_url: "https://app.garnet.ai".parse().ok(),
         ..Options::default()
     };
     let expected = fs::read_to_string(example.join("comment.md")).unwrap();
-    assert_eq!(render(&head, &options), expected);
+    assert_eq!(rendered(head, previous, &options), expected);
+}
+
+#[test]
+fn five_real_jobs_make_one_comment_in_either_layout() {
+    let Some(folder) = data("garnet-profiles/five-jobs") else {
+        return;
+    };
+    let files = fs::read_dir(folder).unwrap();
+    let sources: Vec<_> = files.map(|file| read(file.unwrap().path())).collect();
+    let facts = parse(&rendered(sources.clone(), Vec::new(), &options()));
+    let jobs = facts.jobs.iter();
+    let jobs = jobs.map(|job| (&*job.job, job.tree.leaves.len(), job.substrate.leaves.len()));
+    assert_eq!(
+        jobs.collect::<Vec<_>>(),
+        [
+            ("docs-build", 1, 2),
+            ("install-only", 1, 2),
+            ("lint", 0, 3),
+            ("typecheck", 0, 3),
+            ("workload-egress", 5, 6),
+        ]
+    );
+    assert_eq!(facts.jobs[4].steps, [("Run workload".to_owned(), 4)]);
+    assert_eq!(facts.recorded_at.unwrap(), "2026-07-08 05:35:58 UTC");
+    // A bare profile's `uuid` is its sensor's, not the id that a permalink takes.
+    assert_eq!(facts.jobs[0].permalink, None);
+
+    let lineage = parse(&rendered(sources, Vec::new(), &lineage_options()));
+    assert_eq!(lineage.jobs[4].tree.leaves.len(), 11);
+}
+
+#[test]
+fn early_profiles_are_read_despite_their_quirks() {
+    let Some(folder) = data("garnet-profiles/early") else {
+        return;
+    };
+    for (name, chains, destinations, workload) in [
+        ("normal-run.json", 1, 1, 0),
+        ("npm-install-run.json", 2, 2, 1),
+        ("sample-profile.json", 12, 9, 0),
+        ("worth-a-look-run.json", 5, 4, 0),
+    ] {
+        let facts = parse(&rendered(
+            vec![read(folder.join(name))],
+            Vec::new(),
+            &options(),
+        ));
+        assert_eq!(
+            facts.totals,
+            Some(Counts {
+                chains,
+                destinations
+            }),
+            "{name}"
+        );
+        assert_eq!(facts.jobs[0].tree.leaves.len(), workload, "{name}");
+    }
 }

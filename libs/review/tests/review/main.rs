@@ -1,5 +1,14 @@
 //! The comment, its parser and the gate, through the crate's public API.
 
+mod budget;
 mod build;
+mod comparison;
 mod conformance;
+mod files;
+mod gate_comment;
+mod gate_profiles;
+mod hostile;
+mod parser;
+mod policy;
+mod properties;
 mod states;

@@ -6,14 +6,6 @@ use runprint_review::{Head, Job, execution_summary, render, terminal_tree};
 
 use crate::build::*;
 
-fn usual() -> Profile {
-    job("test", &[REGISTRY, RESOLVER, CHECKOUT])
-}
-
-fn bumped() -> Profile {
-    job("test", &[REGISTRY, RESOLVER, CHECKOUT, POSTINSTALL])
-}
-
 #[test]
 fn pending_before_any_job_has_landed() {
     assert_snapshot!(render(&pending([]), &options()));
