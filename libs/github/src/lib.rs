@@ -1,1 +1,30 @@
-//! The GitHub API client.
+//! The GitHub API client, and the reading of GitHub's webhooks.
+//!
+//! Credentials, rate limits, retries, redirects and paging are dealt with in `client`. No
+//! call waits out a rate limit: it fails at once with [`Error::RateLimited`], so that the
+//! caller can turn to another installation.
+
+mod app;
+mod cache;
+mod client;
+mod clock;
+mod credentials;
+mod error;
+mod limits;
+mod names;
+mod repository;
+mod transport;
+mod types;
+pub mod webhook;
+
+pub use crate::{
+    app::{App, Author, Installation, NewApp},
+    client::Client,
+    clock::Clock,
+    credentials::{AppKey, Credentials},
+    error::{ConfigError, Error},
+    names::{Endpoints, RepoName},
+    repository::{CheckReport, CheckState, Repository},
+    transport::{HttpTransport, Transport},
+    types::{Branch, Comment, Job, PullRequest, Repo, Run, Step, User},
+};

@@ -1,0 +1,388 @@
+//! The one way to GitHub: tokens, limits, retries, redirects and paging.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Response, header};
+use jiff::Timestamp;
+use runprint_model::text::visible;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use crate::{
+    AppKey, Author, Clock, Credentials, Endpoints, Error, RepoName, Repository, Transport,
+    cache::Cache, limits::Throttle,
+};
+
+const TRIES: u32 = 3;
+const MAX_REDIRECTS: usize = 3;
+const MAX_PAGES: usize = 100;
+/// A token with less than this to live is replaced.
+const TOKEN_MARGIN: Duration = Duration::from_mins(5);
+
+pub struct Client {
+    endpoints: Endpoints,
+    pub(crate) credentials: Credentials,
+    transport: Box<dyn Transport>,
+    clock: Clock,
+    retry_pause: Duration,
+    pub(crate) author: OnceCell<Author>,
+    /// The account of the plain token, or of the App itself.
+    own: Account,
+    installation_ids: Mutex<HashMap<RepoName, u64>>,
+    installations: Mutex<HashMap<u64, Arc<Account>>>,
+    cache: Mutex<Cache>,
+}
+
+/// What GitHub counts requests against.
+#[derive(Default)]
+struct Account {
+    throttle: Mutex<Throttle>,
+    /// Held while a token is fetched, so that only one is.
+    token: tokio::sync::Mutex<Option<Token>>,
+}
+
+#[derive(Deserialize)]
+struct Token {
+    token: String,
+    expires_at: Timestamp,
+}
+
+#[derive(Clone)]
+pub(crate) struct Call<'a> {
+    pub method: Method,
+    pub url: Url,
+    /// An App makes the call as its installation on this repository.
+    pub repository: Option<&'a RepoName>,
+    pub body: Option<Value>,
+    /// Whether it can be sent again when it may already have taken effect.
+    pub repeatable: bool,
+    pub conditional: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Page {
+    pub body: Bytes,
+    pub next: Option<Url>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Call<'_> {
+    pub fn new(method: Method, url: Url) -> Self {
+        Self {
+            repeatable: method != Method::POST,
+            conditional: method == Method::GET,
+            method,
+            url,
+            repository: None,
+            body: None,
+        }
+    }
+
+    fn name(&self) -> String {
+        format!("{} {}", self.method, self.url.path())
+    }
+
+    pub fn unreadable(&self, cause: &dyn std::fmt::Display) -> Error {
+        let (request, cause) = (self.name(), visible(&format!("{cause:.300}")));
+        Error::Unreadable { request, cause }
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, page: &Page) -> Result<T, Error> {
+        serde_json::from_slice(&page.body).map_err(|error| self.unreadable(&error.to_string()))
+    }
+
+    fn refusal(&self, reply: &Response<Bytes>) -> Error {
+        let body: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
+        let message = body["message"].as_str().unwrap_or("no reason given");
+        Error::Refused {
+            request: self.name(),
+            status: reply.status().as_u16(),
+            message: visible(&format!("{message:.300}")),
+        }
+    }
+}
+
+impl Client {
+    pub fn new(
+        endpoints: Endpoints,
+        credentials: Credentials,
+        transport: impl Transport + 'static,
+    ) -> Self {
+        Self {
+            endpoints,
+            credentials,
+            transport: Box::new(transport),
+            clock: Clock::default(),
+            retry_pause: Duration::from_millis(250),
+            author: OnceCell::new(),
+            own: Account::default(),
+            installation_ids: Mutex::default(),
+            installations: Mutex::default(),
+            cache: Mutex::default(),
+        }
+    }
+
+    #[must_use]
+    pub fn with_clock(self, clock: Clock) -> Self {
+        Self { clock, ..self }
+    }
+
+    /// Sets the pause before the second of three tries. The third waits twice as long.
+    #[must_use]
+    pub fn with_retry_pause(self, retry_pause: Duration) -> Self {
+        Self {
+            retry_pause,
+            ..self
+        }
+    }
+
+    pub fn endpoints(&self) -> &Endpoints {
+        &self.endpoints
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.clock
+    }
+
+    pub fn is_app(&self) -> bool {
+        matches!(self.credentials, Credentials::App(_))
+    }
+
+    pub fn repository(&self, name: RepoName) -> Repository<'_> {
+        Repository { client: self, name }
+    }
+
+    pub(crate) async fn fetch<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<T, Error> {
+        call.read(&self.send(call).await?)
+    }
+
+    /// Reads pages until `take` returns false or there is no next one.
+    pub(crate) async fn each_page<T: DeserializeOwned>(
+        &self,
+        mut call: Call<'_>,
+        mut take: impl FnMut(T) -> bool,
+    ) -> Result<(), Error> {
+        call.url.query_pairs_mut().append_pair("per_page", "100");
+        for _ in 0..MAX_PAGES {
+            let page = self.send(&call).await?;
+            match (take(call.read(&page)?), page.next) {
+                (true, Some(next)) => call.url = next,
+                _ => return Ok(()),
+            }
+        }
+        Err(call.unreadable(&format!("the list has more than {MAX_PAGES} pages")))
+    }
+
+    pub(crate) async fn send(&self, call: &Call<'_>) -> Result<Page, Error> {
+        let (key, name) = match (&self.credentials, call.repository) {
+            (Credentials::None, _) => return self.send_as(&self.own, None, call).await,
+            (Credentials::Token(token), _) => {
+                return self.send_as(&self.own, Some(token), call).await;
+            }
+            (Credentials::App(key), None) => return self.send_as_app(key, call).await,
+            (Credentials::App(key), Some(name)) => (key, name),
+        };
+        match self.send_as_installation(key, name, call).await {
+            // The token was revoked or ran out early, or the App was installed anew.
+            Err(Error::Refused { status: 401, .. } | Error::NotInstalled { .. })
+                if self.forget_installation(name) =>
+            {
+                self.send_as_installation(key, name, call).await
+            }
+            result => result,
+        }
+    }
+
+    fn forget_installation(&self, name: &RepoName) -> bool {
+        let id = lock(&self.installation_ids).remove(name);
+        id.inspect(|id| drop(lock(&self.installations).remove(id)))
+            .is_some()
+    }
+
+    async fn send_as_app(&self, key: &AppKey, call: &Call<'_>) -> Result<Page, Error> {
+        let jwt = key.jwt(self.clock.now());
+        self.send_as(&self.own, Some(&jwt), call).await
+    }
+
+    async fn send_as_installation(
+        &self,
+        key: &AppKey,
+        name: &RepoName,
+        call: &Call<'_>,
+    ) -> Result<Page, Error> {
+        let not_installed = |error: Error| {
+            if error.is_not_found() {
+                let repository = name.to_string();
+                return Error::NotInstalled { repository };
+            }
+            error
+        };
+        let id = self.installation_id(key, name).await;
+        let id = id.map_err(not_installed)?;
+        let account = Arc::clone(lock(&self.installations).entry(id).or_default());
+        let token = self.installation_token(key, id, &account).await;
+        let token = token.map_err(not_installed)?;
+        self.send_as(&account, Some(&token), call).await
+    }
+
+    async fn installation_id(&self, key: &AppKey, name: &RepoName) -> Result<u64, Error> {
+        if let Some(id) = lock(&self.installation_ids).get(name) {
+            return Ok(*id);
+        }
+        let call = self.installation_call(name);
+        let found: crate::types::Id = call.read(&self.send_as_app(key, &call).await?)?;
+        lock(&self.installation_ids).insert(name.clone(), found.id);
+        Ok(found.id)
+    }
+
+    async fn installation_token(
+        &self,
+        key: &AppKey,
+        id: u64,
+        account: &Account,
+    ) -> Result<SecretString, Error> {
+        let mut held = account.token.lock().await;
+        let horizon = self.clock.now() + TOKEN_MARGIN;
+        if let Some(token) = held.as_ref().filter(|token| token.expires_at > horizon) {
+            return Ok(token.token.as_str().into());
+        }
+        let path = ["app", "installations", &id.to_string(), "access_tokens"];
+        let mut call = Call::new(Method::POST, self.endpoints.url(path));
+        call.repeatable = true;
+        let token: Token = call.read(&self.send_as_app(key, &call).await?)?;
+        Ok(held.insert(token).token.as_str().into())
+    }
+
+    async fn send_as(
+        &self,
+        account: &Account,
+        token: Option<&SecretString>,
+        call: &Call<'_>,
+    ) -> Result<Page, Error> {
+        let cached = call.conditional.then(|| lock(&self.cache).get(&call.url));
+        let (etag, cached) = cached.flatten().unzip();
+        let mut url = call.url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let request = request(call, &url, token, etag.as_ref())?;
+            let reply = self.exchange(account, call, request).await?;
+            let text = |name| reply.headers().get(name)?.to_str().ok();
+            match (reply.status().as_u16(), text(header::LOCATION), &cached) {
+                (304, _, Some(page)) => return Ok(page.clone()),
+                (301 | 302 | 307 | 308, Some(location), _) => {
+                    url = self.own_url(call, location)?;
+                    // A repository that moved may belong to another installation now.
+                    if let Some(name) = call.repository {
+                        lock(&self.installation_ids).remove(name);
+                    }
+                }
+                (200..=299, ..) => {
+                    let next = text(header::LINK).and_then(next_link);
+                    let page = Page {
+                        body: reply.body().clone(),
+                        next: next.map(|next| self.own_url(call, next)).transpose()?,
+                    };
+                    if let (true, Some(etag)) = (call.conditional, reply.headers().get("etag")) {
+                        lock(&self.cache).put(call.url.clone(), etag.clone(), page.clone());
+                    }
+                    return Ok(page);
+                }
+                _ => return Err(call.refusal(&reply)),
+            }
+        }
+        Err(call.unreadable(&"too many redirects"))
+    }
+
+    /// A link from a reply, provided that following it shows the token to nobody else.
+    fn own_url(&self, call: &Call<'_>, link: &str) -> Result<Url, Error> {
+        let url = call.url.join(link).ok();
+        url.filter(|url| url.origin() == self.endpoints.api_url().origin())
+            .ok_or_else(|| call.unreadable(&format!("it leads away from the API, to {link}")))
+    }
+
+    async fn exchange(
+        &self,
+        account: &Account,
+        call: &Call<'_>,
+        request: Request<Bytes>,
+    ) -> Result<Response<Bytes>, Error> {
+        let count = |outcome: &'static str| {
+            metrics::counter!("runprint_github_requests_total", "outcome" => outcome).increment(1);
+        };
+        let mut tries = 0;
+        loop {
+            if let Some(until) = lock(&account.throttle).blocked_until(self.clock.now()) {
+                return Err(Error::RateLimited { until });
+            }
+            let cause = match self.transport.exchange(request.clone()).await {
+                Ok(reply) if reply.status().is_server_error() => reply.status().to_string(),
+                Ok(reply) => {
+                    let limited = lock(&account.throttle).observe(&reply, self.clock.now());
+                    count(limited.map_or("answered", |_| "rate_limited"));
+                    return limited.map_or(Ok(reply), |until| Err(Error::RateLimited { until }));
+                }
+                Err(error) => error.to_string(),
+            };
+            count("failed");
+            tries += 1;
+            if tries == TRIES || !call.repeatable {
+                let request = call.name();
+                return Err(Error::Unavailable { request, cause });
+            }
+            if !self.retry_pause.is_zero() {
+                tokio::time::sleep(self.retry_pause * tries).await;
+            }
+        }
+    }
+}
+
+fn request(
+    call: &Call<'_>,
+    url: &Url,
+    token: Option<&SecretString>,
+    etag: Option<&HeaderValue>,
+) -> Result<Request<Bytes>, Error> {
+    let mut request = Request::builder()
+        .method(&call.method)
+        .uri(url.as_str())
+        .header(header::ACCEPT, "application/vnd.github+json")
+        .header(
+            "user-agent",
+            concat!("runprint/", env!("CARGO_PKG_VERSION")),
+        )
+        .header("x-github-api-version", "2022-11-28");
+    if let Some(token) = token {
+        let bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()));
+        let mut bearer = bearer.map_err(|_| call.unreadable(&"its token is no header value"))?;
+        bearer.set_sensitive(true);
+        request = request.header(header::AUTHORIZATION, bearer);
+    }
+    if let Some(etag) = etag {
+        request = request.header(header::IF_NONE_MATCH, etag);
+    }
+    if call.body.is_some() {
+        request = request.header(header::CONTENT_TYPE, "application/json");
+    }
+    let body = call.body.as_ref().map(Value::to_string).unwrap_or_default();
+    if call.method == Method::POST {
+        request = request.header(header::CONTENT_LENGTH, body.len());
+    }
+    let request = request.body(body.into());
+    request.map_err(|error| call.unreadable(&error))
+}
+
+fn next_link(links: &str) -> Option<&str> {
+    let mut links = links.split('<').filter_map(|link| link.split_once('>'));
+    let next = links.find(|(_, parameters)| parameters.contains("rel=\"next\""));
+    next.map(|(url, _)| url)
+}

@@ -1,0 +1,217 @@
+//! The operations on one repository.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use http::Method;
+use jiff::Timestamp;
+use runprint_model::CommitSha;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    Client, Comment, Error, Job, PullRequest, RepoName, Run, client::Call, error::optional,
+    types::Id,
+};
+
+pub struct Repository<'a> {
+    pub(crate) client: &'a Client,
+    pub(crate) name: RepoName,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CheckState {
+    InProgress,
+    Success,
+    Failure,
+    Cancelled,
+}
+
+/// What a check run says.
+#[derive(Debug, Clone)]
+pub struct CheckReport {
+    pub state: CheckState,
+    pub title: String,
+    /// Markdown, at most 65,535 characters.
+    pub summary: String,
+}
+
+impl CheckReport {
+    fn body(&self) -> Value {
+        let mut body = match self.state {
+            CheckState::InProgress => json!({"status": "in_progress"}),
+            CheckState::Success => json!({"status": "completed", "conclusion": "success"}),
+            CheckState::Failure => json!({"status": "completed", "conclusion": "failure"}),
+            CheckState::Cancelled => json!({"status": "completed", "conclusion": "cancelled"}),
+        };
+        body["output"] = json!({"title": self.title, "summary": self.summary});
+        body
+    }
+}
+
+impl Repository<'_> {
+    pub fn name(&self) -> &RepoName {
+        &self.name
+    }
+
+    pub async fn pull_request(&self, number: u64) -> Result<Option<PullRequest>, Error> {
+        let call = self.get(&format!("pulls/{number}"), &[]);
+        optional(self.client.fetch(&call).await)
+    }
+
+    /// The open pull requests from a branch of `owner`'s repository or fork.
+    pub async fn pull_requests_from(
+        &self,
+        owner: &str,
+        branch: &str,
+    ) -> Result<Vec<PullRequest>, Error> {
+        let head = format!("{owner}:{branch}");
+        let call = self.get("pulls", &[("state", "open"), ("head", &head)]);
+        self.all(call, |page| page).await
+    }
+
+    /// Pull requests in any state, the last updated first: all that were updated since
+    /// then, and the older ones on the same page.
+    pub async fn pull_requests_since(&self, since: Timestamp) -> Result<Vec<PullRequest>, Error> {
+        let query = [("state", "all"), ("sort", "updated"), ("direction", "desc")];
+        let mut pulls = Vec::new();
+        let take = |page: Vec<PullRequest>| {
+            pulls.extend(page);
+            pulls.last().is_some_and(|last| last.updated_at >= since)
+        };
+        self.client
+            .each_page(self.get("pulls", &query), take)
+            .await?;
+        Ok(pulls)
+    }
+
+    pub async fn run(&self, id: u64) -> Result<Option<Run>, Error> {
+        let call = self.get(&format!("actions/runs/{id}"), &[]);
+        optional(self.client.fetch(&call).await)
+    }
+
+    /// A commit's runs, oldest first.
+    pub async fn runs(&self, head: &CommitSha) -> Result<Vec<Run>, Error> {
+        #[derive(Deserialize)]
+        struct Runs {
+            workflow_runs: Vec<Run>,
+        }
+        let call = self.get("actions/runs", &[("head_sha", head.as_str())]);
+        let mut runs = self.all(call, |page: Runs| page.workflow_runs).await?;
+        // A run that starts between two pages pushes another onto both.
+        runs.sort_by_key(|run| run.id);
+        runs.dedup_by_key(|run| run.id);
+        Ok(runs)
+    }
+
+    /// The jobs of every attempt, oldest first.
+    pub async fn jobs(&self, run: u64) -> Result<Vec<Job>, Error> {
+        #[derive(Deserialize)]
+        struct Jobs {
+            jobs: Vec<Job>,
+        }
+        let call = self.get(&format!("actions/runs/{run}/jobs"), &[("filter", "all")]);
+        let mut jobs = self.all(call, |page: Jobs| page.jobs).await?;
+        jobs.sort_by_key(|job| (job.attempt, job.id));
+        jobs.dedup_by_key(|job| job.id);
+        Ok(jobs)
+    }
+
+    /// A pull request's comments, oldest first. A new one may be missing for a while.
+    pub async fn comments(&self, pull: u64) -> Result<Vec<Comment>, Error> {
+        let mut call = self.get(&format!("issues/{pull}/comments"), &[]);
+        // A full page stays the same when a next one appears.
+        call.conditional = false;
+        self.all(call, |page| page).await
+    }
+
+    pub async fn comment(&self, id: u64) -> Result<Option<Comment>, Error> {
+        let call = self.get(&format!("issues/comments/{id}"), &[]);
+        optional(self.client.fetch(&call).await)
+    }
+
+    /// Never tried twice: see [`Error::may_have_taken_effect`].
+    pub async fn create_comment(&self, pull: u64, body: &str) -> Result<Comment, Error> {
+        let path = format!("issues/{pull}/comments");
+        let call = self.call(Method::POST, &path, Some(json!({"body": body})));
+        self.client.fetch(&call).await
+    }
+
+    /// `None` if the comment is gone.
+    pub async fn update_comment(&self, id: u64, body: &str) -> Result<Option<Comment>, Error> {
+        let path = format!("issues/comments/{id}");
+        let call = self.call(Method::PATCH, &path, Some(json!({"body": body})));
+        optional(self.client.fetch(&call).await)
+    }
+
+    pub async fn delete_comment(&self, id: u64) -> Result<(), Error> {
+        let call = self.call(Method::DELETE, &format!("issues/comments/{id}"), None);
+        optional(self.client.send(&call).await).map(drop)
+    }
+
+    /// A file of at most 1 MB as it is on a branch, or `None` if there is none.
+    pub async fn file(&self, branch: &str, path: &str) -> Result<Option<Vec<u8>>, Error> {
+        // In full, so that a tag of the same name cannot stand in for the branch.
+        let reference = format!("refs/heads/{branch}");
+        let call = self.get(&format!("contents/{path}"), &[("ref", &reference)]);
+        let Some(file) = optional(self.client.fetch::<Value>(&call).await)? else {
+            return Ok(None);
+        };
+        let content = file["content"].as_str();
+        let content = content.filter(|_| file["encoding"] == "base64");
+        let bytes = content.and_then(|text| STANDARD.decode(text.replace('\n', "")).ok());
+        let unreadable = || call.unreadable(&"it is no file of at most 1 MB");
+        bytes.map(Some).ok_or_else(unreadable)
+    }
+
+    /// Returns its id. Only an App can do this.
+    pub async fn create_check_run(
+        &self,
+        name: &str,
+        head: &CommitSha,
+        report: &CheckReport,
+    ) -> Result<u64, Error> {
+        let mut body = report.body();
+        (body["name"], body["head_sha"]) = (json!(name), json!(head));
+        let mut call = self.call(Method::POST, "check-runs", Some(body));
+        // Of several with one name, only the last counts.
+        call.repeatable = true;
+        Ok(self.client.fetch::<Id>(&call).await?.id)
+    }
+
+    /// False if the check run is gone.
+    pub async fn update_check_run(&self, id: u64, report: &CheckReport) -> Result<bool, Error> {
+        let path = format!("check-runs/{id}");
+        let call = self.call(Method::PATCH, &path, Some(report.body()));
+        Ok(optional(self.client.send(&call).await)?.is_some())
+    }
+
+    fn call(&self, method: Method, path: &str, body: Option<Value>) -> Call<'_> {
+        let path = format!("repos/{}/{path}", self.name);
+        Call {
+            repository: Some(&self.name),
+            body,
+            ..Call::new(method, self.client.endpoints().url(path.split('/')))
+        }
+    }
+
+    fn get(&self, path: &str, query: &[(&str, &str)]) -> Call<'_> {
+        let mut call = self.call(Method::GET, path, None);
+        if !query.is_empty() {
+            call.url.query_pairs_mut().extend_pairs(query);
+        }
+        call
+    }
+
+    async fn all<P: serde::de::DeserializeOwned, T>(
+        &self,
+        call: Call<'_>,
+        items: fn(P) -> Vec<T>,
+    ) -> Result<Vec<T>, Error> {
+        let mut all = Vec::new();
+        let take = |page| {
+            all.extend(items(page));
+            true
+        };
+        self.client.each_page(call, take).await?;
+        Ok(all)
+    }
+}
