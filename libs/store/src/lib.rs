@@ -5,6 +5,7 @@
 
 mod checkpoints;
 mod database_url;
+pub mod github;
 mod jobs;
 mod migrate;
 
@@ -34,6 +35,8 @@ pub enum StoreError {
     Id(#[from] runprint_model::InvalidId),
     #[error("another profiler has taken over partition {0}")]
     Fenced(u32),
+    #[error("another commenter has taken over the task")]
+    TaskTakenOver,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

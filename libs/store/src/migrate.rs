@@ -14,6 +14,7 @@ use crate::{Dialect, Store, StoreError};
 const MIGRATIONS: &[(i64, &str, &str)] = &[
     // (version, description, SQL)
     (1, "jobs", include_str!("../migrations/0001_jobs.sql")),
+    (2, "reviews", include_str!("../migrations/0002_reviews.sql")),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;

@@ -1,0 +1,70 @@
+//! The review of each head of a pull request.
+
+use std::collections::BTreeSet;
+
+use prost::Message;
+use runprint_model::{CommitSha, v1::Review};
+use sqlx::Row;
+
+use super::{RepoId, TaskLease};
+use crate::{Store, StoreError};
+
+impl Store {
+    /// The pull request's present head is in [`Self::pull`].
+    pub async fn review(
+        &self,
+        repo: &RepoId,
+        pull_request: u64,
+        head: &CommitSha,
+    ) -> Result<Option<Review>, StoreError> {
+        let sql = "SELECT review FROM reviews
+            WHERE github_host = $1 AND repository_id = $2 AND pull_request = $3 AND head_sha = $4";
+        let query = repo.query(sql).bind(pull_request.cast_signed());
+        let row = query.bind(head.as_str()).fetch_optional(&self.pool).await?;
+        row.map(|row| Ok(Review::decode(row.try_get::<&[u8], _>(0)?)?))
+            .transpose()
+    }
+
+    /// Stores it, unless the task's lease has passed to another replica.
+    pub async fn put_review(
+        &self,
+        lease: &TaskLease,
+        review: &Review,
+        now_ms: i64,
+    ) -> Result<(), StoreError> {
+        let mut transaction = self.begin().await?;
+        lease.hold(&mut transaction).await?;
+        let sql = "INSERT INTO reviews
+                (github_host, repository_id, pull_request, head_sha, updated_ms, review)
+            VALUES ($1, $2, $3, $4, $5, $6)
+            ON CONFLICT (github_host, repository_id, pull_request, head_sha)
+            DO UPDATE SET updated_ms = $5, review = $6 RETURNING id";
+        let row = (lease.repo.query(sql))
+            .bind(review.pull_request.cast_signed())
+            .bind(review.head_sha.as_str())
+            .bind(now_ms)
+            .bind(review.encode_to_vec())
+            .fetch_one(&mut *transaction)
+            .await?;
+        let id: i64 = row.try_get(0)?;
+
+        let query =
+            sqlx::query_scalar("SELECT profile_id FROM review_profiles WHERE review_id = $1");
+        let held: Vec<String> = query.bind(id).fetch_all(&mut *transaction).await?;
+        let held: BTreeSet<_> = held.iter().map(String::as_str).collect();
+        let of_jobs = review.jobs.iter();
+        let of_jobs = of_jobs.flat_map(|job| job.profile.iter().chain(&job.baseline));
+        let used = of_jobs.chain(&review.replaced).chain(&review.base_records);
+        let used: BTreeSet<_> = used.map(|profile| profile.id.as_str()).collect();
+        for profile in used.symmetric_difference(&held) {
+            let query = sqlx::query(if used.contains(profile) {
+                "INSERT INTO review_profiles (review_id, profile_id) VALUES ($1, $2)"
+            } else {
+                "DELETE FROM review_profiles WHERE review_id = $1 AND profile_id = $2"
+            });
+            let query = query.bind(id).bind(*profile);
+            query.execute(&mut *transaction).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+}
