@@ -44,3 +44,4 @@ lint:
 
 tools:
 	@scripts/install-tools.sh $(TEST_TOOLS)
+	@scripts/install-github-schemas.sh

@@ -3,6 +3,7 @@
 mod base_branch;
 mod files;
 mod gate;
+mod github;
 mod policy;
 mod profile;
 mod render;
@@ -28,6 +29,8 @@ enum Command {
     /// Read stored profiles
     #[command(subcommand)]
     Profile(profile::Command),
+    /// Create or verify the GitHub App
+    Github(github::Args),
     #[command(flatten)]
     Service(services::Command),
 }
@@ -38,6 +41,7 @@ fn main() -> ExitCode {
         Command::Gate(args) => gate::run(&args),
         Command::Policy(args) => policy::run(args),
         Command::Profile(command) => files::exit_code(profile::run(command)),
+        Command::Github(args) => files::exit_code(github::run(args)),
         Command::Service(command) => files::exit_code(services::run(command)),
     }
 }

@@ -40,7 +40,7 @@ pub struct Args {
     repository_url: Option<BaseUrl>,
 }
 
-fn brand(text: &str) -> Result<String, &'static str> {
+pub fn brand(text: &str) -> Result<String, &'static str> {
     match text.trim() {
         "" => Err("expected a name"),
         name => Ok(name.to_owned()),

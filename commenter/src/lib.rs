@@ -1,1 +1,92 @@
-//! Keeps each pull request's comment current.
+//! Decides when a commit's jobs have landed and what they compare with, and keeps each pull
+//! request's comment and check run current.
+//!
+//! Profiles, webhooks and timers only wake tasks in the store. A task reads the present
+//! state from GitHub and the store, so it does not matter how often or in which order it was
+//! woken. One replica at a time holds a task.
+//!
+//! | Task | Module | Its job |
+//! |---|---|---|
+//! | a run | `confirm` | check agents' claims against GitHub's jobs |
+//! | a pull request | `pull` | store the head's review, and write the comment and check run |
+//! | a repository | `sweep` | find pull requests that changed unannounced |
+
+mod baselines;
+mod check;
+mod comment;
+mod confirm;
+mod evidence;
+pub mod install;
+mod jobs;
+mod landed;
+mod memory;
+mod pull;
+mod settings;
+mod sweep;
+mod webhooks;
+mod worker;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use runprint_github::Client;
+use runprint_store::{Store, StoreError};
+use tokio::sync::Notify;
+
+pub use crate::settings::{CheckRun, Compare, Patterns, Settings, Waits};
+
+pub struct Commenter {
+    store: Store,
+    github: Client,
+    settings: Settings,
+    /// Tells the worker that a webhook has made a task due.
+    woken: Notify,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    GitHub(#[from] runprint_github::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The next try sees more.
+    #[error("{0}")]
+    Inconsistent(String),
+}
+
+/// When a task should run again if nothing wakes it.
+type Next = Option<Timestamp>;
+
+impl Commenter {
+    pub fn new(store: Store, github: Client, settings: Settings) -> Self {
+        Self {
+            store,
+            github,
+            settings,
+            woken: Notify::new(),
+        }
+    }
+
+    fn now(&self) -> Timestamp {
+        self.github.clock().now()
+    }
+
+    fn now_ms(&self) -> i64 {
+        self.now().as_millisecond()
+    }
+
+    /// The longer nothing has happened, the later the next look.
+    fn back_off(&self, idle_since: Timestamp, least: Duration, most: Duration) -> Timestamp {
+        let now = self.now();
+        let idle = Duration::try_from(now.duration_since(idle_since)).unwrap_or_default();
+        now + (idle / 4).min(most).max(least)
+    }
+}
+
+fn from_ms(milliseconds: i64) -> Timestamp {
+    Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}
+
+fn sooner(one: Next, other: Next) -> Next {
+    one.into_iter().chain(other).min()
+}

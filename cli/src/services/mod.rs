@@ -3,16 +3,19 @@
 //! Each command checks its settings, then opens its back ends, and only then listens.
 
 mod backends;
+mod commenter;
 mod listeners;
 mod supervisor;
 mod telemetry;
 
 use std::{process::ExitCode, time::Duration};
 
+use anyhow::Context;
 use runprint_eventlog::EventLog;
 use runprint_profiler::service as profiler;
 use runprint_store::Store;
 
+use crate::github::Account;
 use backends::{DataDir, DatabaseArgs, LogArgs};
 use listeners::{ApiArgs, IngestArgs, Plaintext};
 use supervisor::Supervisor;
@@ -26,6 +29,8 @@ pub enum Command {
     Ingest(Ingest),
     /// Fold the event log into profiles
     Profiler(Profiler),
+    /// Keep each pull request's comment current
+    Commenter(Box<Commenter>),
     /// Answer queries for profiles
     Api(Api),
 }
@@ -54,6 +59,8 @@ pub struct Serve {
     #[command(flatten)]
     profiler: ProfilerArgs,
     #[command(flatten)]
+    commenter: commenter::Args,
+    #[command(flatten)]
     api: ApiArgs,
 }
 
@@ -77,6 +84,18 @@ pub struct Profiler {
     log: LogArgs,
     #[command(flatten)]
     own: ProfilerArgs,
+}
+
+#[derive(clap::Args)]
+pub struct Commenter {
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    database: DatabaseArgs,
+    #[command(flatten)]
+    log: LogArgs,
+    #[command(flatten)]
+    own: commenter::Args,
 }
 
 #[derive(clap::Args)]
@@ -123,6 +142,7 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve(serve) => serve.start(services).await,
         Command::Ingest(ingest) => ingest.start(services).await,
         Command::Profiler(profiler) => profiler.start(services).await,
+        Command::Commenter(commenter) => commenter.start(services).await,
         Command::Api(api) => api.start(services).await,
     })
 }
@@ -139,12 +159,20 @@ impl Serve {
         common.data_dir.set_default();
         let ingest = self.ingest.check(common.plaintext)?;
         let api = self.api.check(common.plaintext)?;
+        let commenter = self.commenter.check(common.plaintext)?;
         let database = self.database.check(&common.data_dir)?;
         let log = self.log.check(&common.data_dir)?;
         common.start(services).await?;
         let (store, log) = (database.open().await?, log.open().await?);
         ingest.start(services, log.clone()).await?;
         api.start(services, store.clone()).await?;
+        if let Some(commenter) = commenter {
+            commenter
+                .start(services, log.clone(), store.clone())
+                .await?;
+        } else {
+            tracing::warn!("no comment will be posted: {}", Account::LACKING);
+        }
         self.profiler.start(services, log, store);
         Ok(())
     }
@@ -167,6 +195,18 @@ impl Profiler {
         self.own
             .start(services, log.open().await?, database.open().await?);
         Ok(())
+    }
+}
+
+impl Commenter {
+    async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
+        let commenter = self.own.check(self.common.plaintext)?;
+        let commenter = commenter.context(Account::LACKING)?;
+        let database = self.database.check(&self.common.data_dir)?;
+        let log = self.log.check(&self.common.data_dir)?;
+        self.common.start(services).await?;
+        let (store, log) = (database.open().await?, log.open().await?);
+        commenter.start(services, log, store).await
     }
 }
 

@@ -96,7 +96,8 @@ impl Run {
         let (attempt, now) = (state.runs[&self.id].attempt, state.now());
         let jobs = state.jobs.values();
         let last = jobs.filter(|job| job.run == self.id && job.attempt + 1 == attempt);
-        let others: Vec<_> = last.filter(|job| job.name != again.name).cloned().collect();
+        let is_other = |job: &&state::Job| (&job.key, &job.matrix) != (&again.key, &again.matrix);
+        let others: Vec<_> = last.filter(is_other).cloned().collect();
         drop(state);
         for mut copy in others {
             (copy.attempt, copy.created_at, copy.copied) = (attempt, now, true);
@@ -104,8 +105,8 @@ impl Run {
         }
         let pairs = again.matrix.iter();
         let matrix: Vec<_> = pairs.map(|(key, value)| (&**key, &**value)).collect();
-        let job = self.matrix_job(&again.key, &matrix);
-        job.change(None, |job| job.labels = again.labels.clone());
+        let job = self.matrix_job(&again.key, &matrix).named(&again.name);
+        job.change(None, |job| job.labels.clone_from(&again.labels));
         job
     }
 

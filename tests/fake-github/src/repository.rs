@@ -13,7 +13,7 @@ use crate::{
 /// The default branch, and the base of every pull request.
 pub(crate) const MAIN: &str = "main";
 pub(crate) const PERSON: &str = "developer";
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_mins(1);
 
 #[derive(Clone)]
 pub struct Repository {

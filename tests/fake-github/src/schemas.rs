@@ -1,4 +1,4 @@
-//! Validation against GitHub's OpenAPI description and webhook schemas.
+//! Validation against GitHub's API description and webhook schemas.
 
 use std::{
     collections::{BTreeMap, HashMap},

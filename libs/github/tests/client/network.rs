@@ -23,6 +23,10 @@ async fn tls_front(plain: SocketAddr) -> (SocketAddr, String) {
     let key = KeyPair::generate().unwrap();
     let leaf = CertificateParams::new([HOST.to_owned()]).unwrap();
     let chain = vec![leaf.signed_by(&key, &authority).unwrap().der().clone()];
+    #[allow(
+        deprecated,
+        reason = "ring is the provider that the client is built with"
+    )]
     let config = rustls::ServerConfig::builder()
         .with_no_client_auth()
         .with_single_cert(chain, key.serialize_der().try_into().unwrap());

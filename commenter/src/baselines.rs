@@ -1,0 +1,112 @@
+//! What each of a head's jobs is compared with.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use runprint_github::PullRequest;
+use runprint_model::v1::{JobState, ProfileRef, ReviewedJob};
+use runprint_review::JobKey;
+use runprint_store::github::{Record, RepoId};
+
+use crate::{
+    Commenter, Compare, Error,
+    jobs::{HeadJob, ListedRun},
+};
+
+/// How many of the base branch's records of each job the gate takes for known behaviour.
+const BASE_DEPTH: u32 = 10;
+
+/// Each list is newest first.
+#[derive(Default)]
+pub(crate) struct Baselines {
+    earlier: Vec<(JobKey, Record)>,
+    base: Vec<(JobKey, Record)>,
+}
+
+impl Commenter {
+    pub(crate) async fn baselines(
+        &self,
+        repo: &RepoId,
+        pull: &PullRequest,
+        runs: &[ListedRun],
+    ) -> Result<Baselines, Error> {
+        let Some(last) = runs
+            .iter()
+            .map(|listed| &listed.run)
+            .max_by_key(|run| run.id)
+        else {
+            return Ok(Baselines::default());
+        };
+        let (store, head) = (&self.store, &pull.head.sha);
+        let earlier = match self.settings.compare {
+            Compare::Previous => {
+                store
+                    .earlier_records(repo, pull.number, head, last.id)
+                    .await?
+            }
+            Compare::Base => Vec::new(),
+        };
+        // A pull request's run tests its merge into the base branch as that stood then.
+        let then = (last.created_at.as_millisecond(), last.id);
+        let base = store.branch_records(repo, &pull.base.name, head, then, BASE_DEPTH);
+        let keyed = |record: Record| (JobKey::of(&record.run), record);
+        Ok(Baselines {
+            earlier: earlier.into_iter().map(keyed).collect(),
+            base: base.await?.into_iter().map(keyed).collect(),
+        })
+    }
+}
+
+impl Baselines {
+    /// A job with no record has no key, so its name has to do.
+    pub fn of(&self, job: &HeadJob) -> Option<&ProfileRef> {
+        let key = job.key();
+        let mut records = self.earlier.iter().chain(&self.base);
+        let found = records.find(|(other, record)| match &key {
+            Some(key) => key == other,
+            None => is_named(job, record),
+        });
+        found.map(|(_, record)| &record.profile)
+    }
+
+    pub fn base_records(&self, jobs: &[HeadJob]) -> Vec<ProfileRef> {
+        let keys: BTreeSet<_> = jobs.iter().filter_map(HeadJob::key).collect();
+        let records = self.base.iter().filter(|(key, _)| keys.contains(key));
+        records.map(|(_, record)| record.profile.clone()).collect()
+    }
+
+    /// The jobs that the previous commit ran and this one does not.
+    pub fn no_longer_run(&self, jobs: &[HeadJob]) -> Vec<ReviewedJob> {
+        let on_base = self.earlier.is_empty();
+        let records = if on_base { &self.base } else { &self.earlier };
+        let previous = records
+            .first()
+            .map(|(_, record)| &record.profile.commit_sha);
+        let keys: Vec<_> = jobs.iter().map(HeadJob::key).collect();
+        let mut gone = BTreeMap::new();
+        for (key, record) in records {
+            let run = &record.run;
+            // The base branch has workflows and jobs that are only for pushes.
+            let is_due =
+                !on_base || (jobs.iter()).any(|j| j.listed.workflow_path() == run.workflow_path);
+            let is_here = jobs.iter().zip(&keys).any(|(job, own)| match own {
+                Some(own) => own == key,
+                None => is_named(job, record) && (on_base || !job.job.never_ran()),
+            });
+            if Some(&record.profile.commit_sha) == previous && is_due && !is_here {
+                gone.entry(key).or_insert_with(|| ReviewedJob {
+                    state: JobState::NoLongerRun.into(),
+                    workflow: run.workflow.clone(),
+                    workflow_path: run.workflow_path.clone(),
+                    name: run.job_name.clone(),
+                    baseline: Some(record.profile.clone()),
+                    ..ReviewedJob::default()
+                });
+            }
+        }
+        gone.into_values().collect()
+    }
+}
+
+fn is_named(job: &HeadJob, record: &Record) -> bool {
+    record.run.job_name == job.job.name && record.run.workflow_path == job.listed.workflow_path()
+}

@@ -1,0 +1,133 @@
+//! The check run, which carries the gate's verdict under the base branch's policy.
+
+use runprint_github::{CheckReport, CheckState};
+use runprint_model::{
+    text::visible,
+    v1::{ProfileRef, Review, ReviewState},
+};
+use runprint_review::gate::{self, Outcome, Policy};
+
+use crate::{
+    CheckRun, Error,
+    evidence::Evidence,
+    memory::{CheckMemory, digest},
+    pull::Look,
+};
+
+impl Look<'_> {
+    pub(crate) async fn keep_check(
+        &mut self,
+        review: &Review,
+        settings: &CheckRun,
+    ) -> Result<(), Error> {
+        self.cancel_check_of_other_head(review).await?;
+        let is_running = (self.memory.check.as_ref()).is_some_and(|check| !check.is_concluded);
+        let is_pending = review.state() == ReviewState::Pending;
+        if (is_running && is_pending) || (!is_running && !self.pull.is_open()) {
+            return Ok(());
+        }
+        // Never from the pull request, whose author would then write their own rules.
+        let policy = if is_pending {
+            None
+        } else {
+            self.api
+                .file(&review.base_ref, &settings.policy_path)
+                .await?
+        };
+        let source = format!(
+            "{} {:?}",
+            self.memory.head.review,
+            policy.as_ref().map(digest)
+        );
+        if (self.memory.check.as_ref()).is_some_and(|check| check.source == source) {
+            return Ok(());
+        }
+        let report = match policy.as_deref().map(Policy::parse).transpose() {
+            Ok(policy) => self.judge(review, &policy.unwrap_or_default()).await?,
+            Err(error) => CheckReport {
+                state: CheckState::Failure,
+                title: "The base branch's policy cannot be read".to_owned(),
+                // One indented line, which Markdown shows as it is.
+                summary: format!(
+                    "    {:.2000}",
+                    visible(&format!("{}: {error}", settings.policy_path))
+                ),
+            },
+        };
+        let id = self.write_check(&report, &settings.name).await?;
+        self.memory.check = Some(CheckMemory {
+            id,
+            head: review.head_sha.clone(),
+            is_concluded: report.state != CheckState::InProgress,
+            source,
+            sent: fingerprint(&report),
+        });
+        Ok(())
+    }
+
+    async fn cancel_check_of_other_head(&mut self, review: &Review) -> Result<(), Error> {
+        let check = self.memory.check.as_ref();
+        if let Some(check) = check.filter(|check| check.head != review.head_sha) {
+            if !check.is_concluded {
+                let report = CheckReport {
+                    state: CheckState::Cancelled,
+                    title: "Superseded".to_owned(),
+                    summary: "The pull request has moved to another commit.".to_owned(),
+                };
+                self.api.update_check_run(check.id, &report).await?;
+            }
+            self.memory.check = None;
+        }
+        Ok(())
+    }
+
+    async fn judge(&self, review: &Review, policy: &Policy) -> Result<CheckReport, Error> {
+        let commenter = self.commenter;
+        let others = review.replaced.iter().chain(&review.base_records);
+        let evidence = Evidence::load(&commenter.store, review, others.collect()).await?;
+        let loaded = |refs: &[ProfileRef]| -> Vec<_> {
+            refs.iter().filter_map(|it| evidence.profile(it)).collect()
+        };
+        let verdict = gate::judge_profiles(
+            &evidence.head(&self.pull.head.sha, commenter.github.endpoints().web_url()),
+            &loaded(&review.replaced),
+            &loaded(&review.base_records),
+            policy,
+            &commenter.settings.comment.aliases,
+        );
+        Ok(CheckReport {
+            // Branch protection takes a neutral conclusion for a pass.
+            state: match verdict.outcome {
+                Outcome::Pass => CheckState::Success,
+                Outcome::Hold | Outcome::NoEvidence => CheckState::Failure,
+                Outcome::Pending => CheckState::InProgress,
+            },
+            title: verdict.title(),
+            summary: verdict.markdown(),
+        })
+    }
+
+    async fn write_check(&self, report: &CheckReport, name: &str) -> Result<u64, Error> {
+        self.commenter.renew(self.lease).await?;
+        if let Some(check) = &self.memory.check {
+            // One that has concluded cannot run again, so a new one takes its place.
+            let can_change = !check.is_concluded || report.state != CheckState::InProgress;
+            if check.sent == fingerprint(report)
+                || (can_change && self.api.update_check_run(check.id, report).await?)
+            {
+                return Ok(check.id);
+            }
+        }
+        Ok(self
+            .api
+            .create_check_run(name, &self.pull.head.sha, report)
+            .await?)
+    }
+}
+
+fn fingerprint(report: &CheckReport) -> String {
+    digest(format!(
+        "{:?}\n{}\n{}",
+        report.state, report.title, report.summary
+    ))
+}

@@ -1,0 +1,385 @@
+//! Checks what agents say of a run's jobs against what GitHub says.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use runprint_github::{self as github, PullRequest, RepoName, Repository};
+use runprint_model::{
+    CommitSha,
+    v1::{Confirmation, Run, Standing},
+};
+use runprint_review::JobKey;
+use runprint_store::github::{Finding, Place, RepoId, Task, TaskLease};
+
+use crate::{Commenter, Error, Next, from_ms, jobs::Claim};
+
+/// How far a runner's clock may be from GitHub's.
+const CLOCK_SLACK: Duration = Duration::from_mins(2);
+
+/// A run as GitHub shows it.
+struct Facts {
+    run: github::Run,
+    jobs: Vec<github::Job>,
+}
+
+/// The pull request that started a run.
+struct Origin {
+    number: u64,
+    head: CommitSha,
+    head_ref: String,
+    base_ref: String,
+    from_fork: bool,
+}
+
+impl Commenter {
+    pub(crate) async fn confirm_run(&self, lease: &TaskLease, id: u64) -> Result<Next, Error> {
+        let claims = self.claims(&lease.repo, id).await?;
+        // Each under the name that it gave, to which an agent's token may be limited.
+        let mut facts = BTreeMap::new();
+        for claim in &claims {
+            let name = claim.job.run.repository.as_str();
+            if !facts.contains_key(name) {
+                facts.insert(name, self.facts(&lease.repo, name, id).await?);
+            }
+        }
+        let mut findings = Vec::new();
+        for claim in &claims {
+            let facts = &facts[claim.job.run.repository.as_str()];
+            findings.push(self.examine(&lease.repo, claim, facts.as_ref()).await?);
+        }
+        mark_conflicts(&mut findings);
+
+        let outstanding = claims.iter().zip(&findings).any(|(claim, finding)| {
+            let found = &finding.confirmation;
+            let ending = claim.job.revision > 0 && found.run.is_some() && !found.job_completed;
+            ending || found.standing() == Standing::Unconfirmed
+        });
+        let facts = facts.into_values().find_map(Result::ok);
+        self.store_findings(lease, &claims, findings, facts).await?;
+        let waits = &self.settings.waits;
+        let next = self.back_off(from_ms(lease.woken_ms), waits.recheck, waits.poll);
+        Ok(outstanding.then_some(next))
+    }
+
+    pub(crate) async fn claims(&self, repo: &RepoId, run: u64) -> Result<Vec<Claim>, Error> {
+        let claims = self.store.claims_on_run(repo, run).await?.into_iter();
+        let claim = |(job, confirmation)| Claim { job, confirmation };
+        Ok(claims.map(claim).collect())
+    }
+
+    /// The inner error says why GitHub has no such run.
+    async fn facts(
+        &self,
+        repo: &RepoId,
+        name: &str,
+        id: u64,
+    ) -> Result<Result<Facts, String>, Error> {
+        let api = match name.parse() {
+            Ok(name) => self.github.repository(name),
+            Err(error) => return Ok(Err(format!("{error}"))),
+        };
+        Ok(match api.run(id).await {
+            Ok(Some(run)) if run.repository.id == repo.id => {
+                let jobs = api.jobs(id).await?;
+                Ok(Facts { run, jobs })
+            }
+            Ok(Some(_)) => Err(format!("{name} has another id")),
+            Ok(None) => Err(format!("GitHub shows no such run in {name}")),
+            Err(error @ github::Error::NotInstalled { .. }) => Err(error.to_string()),
+            Err(error) => return Err(error.into()),
+        })
+    }
+
+    async fn examine(
+        &self,
+        repo: &RepoId,
+        claim: &Claim,
+        facts: Result<&Facts, &String>,
+    ) -> Result<Finding, Error> {
+        let known = claim.confirmation.clone().unwrap_or_default();
+        let mut finding = match facts {
+            Ok(facts) => match self.job_of(claim, facts).await? {
+                Some(job) => self.describe(repo, claim, &facts.run, job).await?,
+                None => doubted("GitHub shows no such job on that runner in that attempt"),
+            },
+            Err(reason) => doubted(reason),
+        };
+        let found = &mut finding.confirmation;
+        // GitHub forgets old runs and its replicas lag, which takes back nothing that it said.
+        let is_behind = found.run.is_none() || (known.job_completed && !found.job_completed);
+        if known.run.is_some() && is_behind {
+            *found = known;
+            return Ok(finding);
+        }
+        let now = self.now();
+        let first = known.first_checked_at.map(|first| first.seconds);
+        let first = first.unwrap_or(now.as_second());
+        found.first_checked_at = Some(runprint_model::Timestamp {
+            seconds: first,
+            nanos: 0,
+        });
+        if found.run.is_none() && now >= from_ms(first * 1000) + self.settings.waits.profile {
+            found.set_standing(Standing::Refuted);
+        }
+        Ok(finding)
+    }
+
+    async fn job_of<'a>(
+        &self,
+        claim: &Claim,
+        facts: &'a Facts,
+    ) -> Result<Option<&'a github::Job>, Error> {
+        let claimed = &claim.job.run;
+        let mut candidates = facts.jobs.iter().filter(|job| {
+            job.attempt == claimed.run_attempt
+                && !job.runner_name.is_empty()
+                && job.runner_name == claimed.runner_name
+        });
+        if claimed.github_job_id != 0 {
+            return Ok(candidates.find(|job| job.id == claimed.github_job_id));
+        }
+        // GitHub Enterprise Server does not tell the runner the job's id.
+        if let Some(id) = claim.github_job_id().filter(|_| claim.is_settled()) {
+            return Ok(candidates.find(|job| job.id == id));
+        }
+        let profile = self.store.profile(claim.job.id).await?;
+        let started = profile.and_then(|profile| profile.started_at);
+        let started = started.map(|at| from_ms(at.seconds.saturating_mul(1000)));
+        let candidates: Vec<_> = candidates.collect();
+        Ok(by_name_and_time(&candidates, claimed, started, self.now()))
+    }
+
+    async fn describe(
+        &self,
+        repo: &RepoId,
+        claim: &Claim,
+        run: &github::Run,
+        job: &github::Job,
+    ) -> Result<Finding, Error> {
+        let origin = self.origin(repo, claim, run).await?;
+        if origin.is_none() && run.event == "pull_request_target" {
+            return Ok(doubted(
+                "its commit is no head of the pull request that it names",
+            ));
+        }
+        let path = run.path.split('@').next().unwrap_or_default();
+        let mut confirmed = Run {
+            server_url: self.github.endpoints().web_url().to_owned(),
+            repository: run.repository.full_name.to_string(),
+            github_job_id: job.id,
+            workflow_path: path.to_owned(),
+            job_name: job.name.clone(),
+            event: run.event.clone(),
+            commit_sha: run.head_sha.to_string(),
+            pull_request: 0,
+            head_ref: String::new(),
+            base_ref: String::new(),
+            ..claim.job.run.clone()
+        };
+        let mut from_fork = run.head_repository_id() != Some(repo.id);
+        if let Some(origin) = origin {
+            (confirmed.pull_request, from_fork) = (origin.number, origin.from_fork);
+            confirmed.commit_sha = origin.head.to_string();
+            (confirmed.head_ref, confirmed.base_ref) = (origin.head_ref, origin.base_ref);
+        }
+        let has_place = confirmed.pull_request != 0 || (run.event == "push" && !from_fork);
+        let steps = job.steps.iter().filter(|step| !step.was_skipped());
+        let steps = steps.filter(|_| job.is_completed());
+        Ok(Finding {
+            job_key: JobKey::of(&confirmed).as_str().to_owned(),
+            place: Place {
+                runner: job.runner_name.clone(),
+                labels: job.labels.clone(),
+            },
+            comparable: has_place && job.is_completed() && !job.was_cancelled(),
+            confirmation: Confirmation {
+                standing: Standing::Confirmed.into(),
+                run: Some(confirmed),
+                from_fork,
+                job_completed: job.is_completed(),
+                cancelled: job.was_cancelled(),
+                step_names: steps.map(|step| step.name.clone()).collect(),
+                ..Confirmation::default()
+            },
+        })
+    }
+
+    /// A run does not say which pull request started it, and for a fork it names none.
+    async fn origin(
+        &self,
+        repo: &RepoId,
+        claim: &Claim,
+        run: &github::Run,
+    ) -> Result<Option<Origin>, Error> {
+        if !matches!(&*run.event, "pull_request" | "pull_request_target") {
+            return Ok(None);
+        }
+        if let Some(known) = claim.confirmation.as_ref().and_then(Origin::confirmed) {
+            return Ok(Some(known));
+        }
+        let (claimed, api) = (&claim.job.run, self.api_of(run));
+        let named = match claimed.pull_request {
+            0 => None,
+            number => api.pull_request(number).await?,
+        };
+        if run.event == "pull_request" {
+            let pull = match named.filter(|pull| is_from_branch_of(run, pull)) {
+                None => open_pulls_of(&api, run).await?.into_iter().next(),
+                named => named,
+            };
+            return Ok(pull.map(|pull| Origin::new(pull, run.head_sha.clone())));
+        }
+        // Which commit such a run is listed under is not to be relied on.
+        let (Some(pull), Ok(head)) = (named, claimed.commit_sha.parse()) else {
+            return Ok(None);
+        };
+        let reviewed = self.store.review(repo, pull.number, &head).await?;
+        let is_head = pull.head.sha == head || reviewed.is_some();
+        Ok(is_head.then(|| Origin::new(pull, head)))
+    }
+
+    fn api_of(&self, run: &github::Run) -> Repository<'_> {
+        self.github.repository(run.repository.full_name.clone())
+    }
+
+    async fn store_findings(
+        &self,
+        lease: &TaskLease,
+        claims: &[Claim],
+        findings: Vec<Finding>,
+        facts: Option<Facts>,
+    ) -> Result<(), Error> {
+        let (repo, now) = (&lease.repo, self.now_ms());
+        let confirmed = findings.iter().filter_map(|f| f.confirmation.run.as_ref());
+        let mut pulls: BTreeSet<_> = confirmed.map(|run| run.pull_request).collect();
+        let all = claims.iter().zip(findings);
+        let changed = all.filter(|(claim, f)| claim.confirmation.as_ref() != Some(&f.confirmation));
+        let changed: Vec<_> = changed.map(|(claim, f)| (&claim.job, f)).collect();
+        for (job, Finding { confirmation, .. }) in &changed {
+            if confirmation.standing() == Standing::Refuted {
+                let (profile, reason) = (job.id, &confirmation.reason);
+                tracing::warn!(%profile, agent = job.agent, reason, "GitHub does not confirm a job");
+                metrics::counter!("runprint_commenter_refuted_claims_total").increment(1);
+            }
+        }
+        let run = facts.map(|facts| facts.run);
+
+        // Before the findings, so that a failure here is made good by the next try.
+        let is_news = changed.iter().any(|(_, f)| f.confirmation.run.is_some());
+        if let Some(run) = run.as_ref().filter(|_| is_news) {
+            let made = run.created_at.as_millisecond();
+            let name = run.repository.full_name.as_str();
+            self.start_sweeping(repo, name, made).await?;
+            if run.event == "push" {
+                // A tag can have a branch's name.
+                let pushed = changed.iter().filter(|(job, finding)| {
+                    finding.comparable && !job.run.git_ref.starts_with("refs/tags/")
+                });
+                let ids: Vec<_> = pushed.map(|(job, _)| job.id).collect();
+                let branch = &run.head_branch;
+                self.store.add_to_branch(repo, branch, made, &ids).await?;
+                let open = open_pulls_of(&self.api_of(run), run).await?;
+                pulls.extend(open.iter().map(|pull| pull.number));
+            }
+        }
+        if !changed.is_empty() {
+            self.store.put_findings(lease, &changed, now).await?;
+        }
+        if let Some(run) = run {
+            pulls.extend(self.store.pulls_at(repo, &run.head_sha).await?);
+        }
+        for number in pulls.into_iter().filter(|number| *number != 0) {
+            let task = Task::PullRequest(number);
+            self.store.wake(repo, task, now).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Origin {
+    fn new(pull: PullRequest, head: CommitSha) -> Self {
+        Self {
+            number: pull.number,
+            from_fork: pull.is_from_fork(),
+            head,
+            head_ref: pull.head.name,
+            base_ref: pull.base.name,
+        }
+    }
+
+    fn confirmed(confirmation: &Confirmation) -> Option<Self> {
+        let run = confirmation.run.clone()?;
+        (run.pull_request != 0).then_some(Self {
+            number: run.pull_request,
+            from_fork: confirmation.from_fork,
+            head: run.commit_sha.parse().ok()?,
+            head_ref: run.head_ref,
+            base_ref: run.base_ref,
+        })
+    }
+}
+
+fn doubted(reason: &str) -> Finding {
+    let confirmation = Confirmation {
+        standing: Standing::Unconfirmed.into(),
+        reason: reason.to_owned(),
+        ..Confirmation::default()
+    };
+    Finding {
+        confirmation,
+        ..Finding::default()
+    }
+}
+
+pub(crate) fn is_from_branch_of(run: &github::Run, pull: &PullRequest) -> bool {
+    run.head_branch == pull.head.name && run.head_repository_id() == pull.head.repo_id()
+}
+
+async fn open_pulls_of(api: &Repository<'_>, run: &github::Run) -> Result<Vec<PullRequest>, Error> {
+    let head: Option<&RepoName> = run.head_repository.as_ref().map(|repo| &repo.full_name);
+    let Some(head) = head.filter(|_| !run.head_branch.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let pulls = api.pull_requests_from(head.owner(), &run.head_branch);
+    let mut pulls = pulls.await?;
+    pulls.retain(|pull| is_from_branch_of(run, pull));
+    Ok(pulls)
+}
+
+/// Among a runner's jobs in one attempt, the one that a claim without a job id is for.
+fn by_name_and_time<'a>(
+    candidates: &[&'a github::Job],
+    claimed: &Run,
+    started: Option<Timestamp>,
+    now: Timestamp,
+) -> Option<&'a github::Job> {
+    // Without the name, the runner's last job would pass for one that is not yet listed.
+    let is_masked = claimed.job_name.is_empty() || claimed.job_name.contains("***");
+    let jobs = candidates.iter().copied();
+    let jobs = jobs.filter(|job| is_masked || job.name == claimed.job_name);
+    let Some(started) = started else {
+        return jobs.max_by_key(|job| (!job.is_completed(), job.started_at));
+    };
+    let begin = |job: &github::Job| job.started_at.unwrap_or_default();
+    jobs.filter(|job| {
+        begin(job) - CLOCK_SLACK <= started
+            && started <= job.completed_at.unwrap_or(now) + CLOCK_SLACK
+    })
+    .min_by_key(|job| started.duration_since(begin(job)).abs())
+}
+
+fn mark_conflicts(findings: &mut [Finding]) {
+    let job = |finding: &Finding| Some(finding.confirmation.run.as_ref()?.github_job_id);
+    let jobs: Vec<_> = findings.iter().filter_map(job).collect();
+    for finding in findings {
+        let rivals = jobs.iter().filter(|id| Some(**id) == job(finding));
+        if rivals.count() > 1 {
+            finding.comparable = false;
+            finding.confirmation.set_standing(Standing::Conflicting);
+            "another profile claims the same job".clone_into(&mut finding.confirmation.reason);
+        }
+    }
+}

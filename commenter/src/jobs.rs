@@ -1,0 +1,137 @@
+//! Which of the jobs in a head's runs and attempts stand for it.
+
+use std::collections::BTreeMap;
+
+use runprint_github::{Job, Run};
+use runprint_model::v1::{self, Confirmation, ProfileRef, Standing};
+use runprint_review::JobKey;
+
+/// An agent's report of a job, and GitHub's word on it.
+pub(crate) struct Claim {
+    pub job: runprint_store::Job,
+    pub confirmation: Option<Confirmation>,
+}
+
+impl Claim {
+    /// Set if GitHub has such a job.
+    pub fn confirmed(&self) -> Option<&v1::Run> {
+        self.confirmation.as_ref()?.run.as_ref()
+    }
+
+    pub fn github_job_id(&self) -> Option<u64> {
+        self.confirmed().map(|run| run.github_job_id)
+    }
+
+    pub fn standing(&self) -> Standing {
+        let confirmation = self.confirmation.as_ref();
+        confirmation.map_or(Standing::Unspecified, Confirmation::standing)
+    }
+
+    /// It is sealed, and GitHub has said its last on the job.
+    pub fn is_settled(&self) -> bool {
+        let confirmation = self.confirmation.as_ref();
+        self.job.revision > 0 && confirmation.is_some_and(|found| found.job_completed)
+    }
+
+    pub fn profile(&self) -> ProfileRef {
+        let commit = self.confirmed().map(|run| run.commit_sha.clone());
+        ProfileRef {
+            id: self.job.id.to_string(),
+            revision: self.job.revision,
+            commit_sha: commit.unwrap_or_default(),
+        }
+    }
+}
+
+/// A run with the jobs of all its attempts, oldest first.
+pub(crate) struct ListedRun {
+    pub run: Run,
+    pub jobs: Vec<Job>,
+    pub claims: Vec<Claim>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct HeadJob<'a> {
+    pub listed: &'a ListedRun,
+    pub job: &'a Job,
+    pub claim: Option<&'a Claim>,
+}
+
+impl HeadJob<'_> {
+    pub fn key(&self) -> Option<JobKey> {
+        self.claim?.confirmed().map(JobKey::of)
+    }
+}
+
+impl ListedRun {
+    pub fn workflow_path(&self) -> &str {
+        self.run.path.split('@').next().unwrap_or_default()
+    }
+
+    fn with_claim<'a>(&'a self, job: &'a Job) -> HeadJob<'a> {
+        let claims = self.claims.iter();
+        let claims = claims.filter(|claim| claim.github_job_id() == Some(job.id));
+        HeadJob {
+            listed: self,
+            job,
+            claim: claims.min_by_key(|claim| !claim.is_settled()),
+        }
+    }
+
+    /// The jobs by name. A name can stand for several: GitHub cuts long ones short.
+    fn by_name(&self) -> BTreeMap<&str, Vec<HeadJob<'_>>> {
+        let mut attempts = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+        for job in &self.jobs {
+            let of_name = attempts.entry(job.name.as_str()).or_default();
+            let of_attempt = of_name.entry(job.attempt).or_default();
+            of_attempt.push(self.with_claim(job));
+        }
+        let fold = |(name, attempts): (_, BTreeMap<_, _>)| {
+            (name, attempts.into_values().fold(Vec::new(), after_rerun))
+        };
+        attempts.into_iter().map(fold).collect()
+    }
+}
+
+/// The jobs of one name after a further attempt.
+fn after_rerun<'a>(mut earlier: Vec<HeadJob<'a>>, attempt: Vec<HeadJob<'a>>) -> Vec<HeadJob<'a>> {
+    let count = earlier.len().max(attempt.len());
+    let (idle, ran): (Vec<_>, Vec<_>) = attempt.into_iter().partition(|new| new.job.never_ran());
+    let mut jobs = Vec::new();
+    for new in ran {
+        // A partial re-run copies the other jobs with new ids, for which no profile comes.
+        let times = |job: &Job| (job.started_at, job.completed_at);
+        let is_original = |old: &HeadJob| {
+            new.claim.is_none() && new.job.is_completed() && times(old.job) == times(new.job)
+        };
+        let original = earlier.iter().position(is_original);
+        jobs.push(original.map_or(new, |index| earlier.remove(index)));
+    }
+    // Or it leaves them out. And a re-run that is cancelled in the queue wipes out no record.
+    earlier.retain(|old| old.claim.is_none() || jobs.iter().all(|new| new.key() != old.key()));
+    earlier.sort_by_key(|old| (old.job.never_ran(), old.claim.is_none()));
+    jobs.extend(earlier.into_iter().chain(idle));
+    jobs.truncate(count);
+    jobs
+}
+
+/// One commit can get several runs of a workflow: for its push and its pull request, or for
+/// each label that is added. Of each job, the run that says most counts.
+pub(crate) fn of_head(runs: &[ListedRun]) -> Vec<HeadJob<'_>> {
+    let rank = |jobs: &[HeadJob]| {
+        let run = &jobs[0].listed.run;
+        let ran = jobs.iter().any(|each| !each.job.never_ran());
+        let whole = jobs.iter().all(|each| !each.job.was_cancelled());
+        (ran, whole, run.event != "push", run.id)
+    };
+    let mut chosen = BTreeMap::<_, Vec<HeadJob>>::new();
+    for listed in runs {
+        for (name, jobs) in listed.by_name() {
+            let best = chosen.entry((listed.workflow_path(), name)).or_default();
+            if best.is_empty() || rank(&jobs) > rank(best) {
+                *best = jobs;
+            }
+        }
+    }
+    chosen.into_values().flatten().collect()
+}

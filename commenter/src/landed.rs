@@ -1,0 +1,209 @@
+//! The rule for "all jobs have landed". Nothing here does I/O.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use runprint_github::Job;
+use runprint_model::v1::{JobState, ReviewState, ReviewedJob, Standing};
+
+use crate::{
+    Settings,
+    jobs::{Claim, HeadJob, ListedRun},
+    memory::{HeadMemory, digest},
+};
+
+pub(crate) struct Landing {
+    pub state: ReviewState,
+    /// One for each job that was given, then what unfinished runs have not listed.
+    pub jobs: Vec<ReviewedJob>,
+    /// When the answer changes though nothing else does.
+    pub changes_at: Option<Timestamp>,
+    /// No job is at work, so GitHub should report the end at any moment.
+    pub is_ending: bool,
+}
+
+pub(crate) struct Rule<'a> {
+    pub settings: &'a Settings,
+    pub now: Timestamp,
+    pub runs: &'a [ListedRun],
+}
+
+impl Rule<'_> {
+    pub fn apply(&self, jobs: &[HeadJob], memory: &mut HeadMemory) -> Landing {
+        let waits = &self.settings.waits;
+        let runs = self.runs_digest();
+        if memory.runs != runs {
+            (memory.runs, memory.runs_changed_at) = (runs, self.now);
+        }
+        let mut unrecorded = BTreeMap::new();
+        let review = |job| reviewed(job, self.state(job, memory, &mut unrecorded));
+        let mut reviewed: Vec<_> = jobs.iter().map(review).collect();
+        memory.unrecorded_since = unrecorded;
+
+        let open: Vec<_> = self.runs.iter().filter(|run| !self.is_done(run)).collect();
+        let mut claims = self.runs.iter().flat_map(|listed| &listed.claims);
+        let is_unfinished =
+            |job: &ReviewedJob| matches!(job.state(), JobState::Running | JobState::Awaited);
+        let is_waiting = !open.is_empty() || reviewed.iter().any(is_unfinished);
+        // A claim that nobody has looked at may be a second one on a recorded job.
+        let is_unchecked = claims.any(|claim| claim.confirmation.is_none());
+        let quiet = if self.runs.is_empty() {
+            waits.no_run
+        } else {
+            waits.settle
+        };
+        let settled_at = memory.runs_changed_at + quiet;
+        let deadline = memory.runs_changed_at + waits.deadline;
+        let is_pending =
+            self.now < settled_at || ((is_waiting || is_unchecked) && self.now < deadline);
+
+        let state = if is_pending {
+            ReviewState::Pending
+        } else if is_waiting || is_unchecked || is_lacking(jobs, &reviewed) {
+            ReviewState::Incomplete
+        } else {
+            ReviewState::Complete
+        };
+        for listed in open.iter().filter(|_| !is_pending) {
+            let mut own = reviewed.iter().filter(|job| job.run_id == listed.run.id);
+            if !own.any(is_unfinished) {
+                reviewed.push(unlisted(listed));
+            }
+        }
+        let expiries = memory
+            .unrecorded_since
+            .values()
+            .map(|at| *at + waits.profile);
+        let moments = expiries.chain([settled_at, deadline]);
+        let is_sealed = |claim: &Claim| claim.job.revision > 0;
+        let at_work = |(job, reviewed): (&HeadJob, &ReviewedJob)| {
+            reviewed.state() == JobState::Running && !job.claim.is_some_and(is_sealed)
+        };
+        Landing {
+            state,
+            changes_at: moments.filter(|at| is_pending && *at > self.now).min(),
+            is_ending: !open.is_empty() && !jobs.iter().zip(&reviewed).any(at_work),
+            jobs: reviewed,
+        }
+    }
+
+    fn state(
+        &self,
+        each: &HeadJob,
+        memory: &HeadMemory,
+        unrecorded: &mut BTreeMap<u64, Timestamp>,
+    ) -> JobState {
+        let HeadJob { listed, job, claim } = *each;
+        let unless_ignored = |state| {
+            if !self.is_ignored(listed, job) {
+                state
+            } else if job.runner_name.is_empty() {
+                JobState::NotRun
+            } else {
+                JobState::NotAwaited
+            }
+        };
+        if !job.is_completed() {
+            return unless_ignored(JobState::Running);
+        }
+        if claim.is_some_and(Claim::is_settled) {
+            return JobState::Recorded;
+        }
+        if job.never_ran() {
+            return JobState::NotRun;
+        }
+        let is_undecided = |claim: &Claim| {
+            matches!(
+                claim.standing(),
+                Standing::Unspecified | Standing::Unconfirmed
+            )
+        };
+        let is_being_confirmed = match claim {
+            Some(claim) => claim.job.revision > 0,
+            None => (listed.claims.iter())
+                .any(|claim| is_undecided(claim) && claim.job.run.runner_name == job.runner_name),
+        };
+        if is_being_confirmed {
+            return unless_ignored(JobState::Awaited);
+        }
+        if !memory.expected.contains(&job.id) {
+            return JobState::NoAgent;
+        }
+        let since = memory.unrecorded_since.get(&job.id).unwrap_or(&self.now);
+        unrecorded.insert(job.id, *since);
+        if self.now < *since + self.settings.waits.profile {
+            return unless_ignored(JobState::Awaited);
+        }
+        JobState::Missing
+    }
+
+    fn is_ignored(&self, listed: &ListedRun, job: &Job) -> bool {
+        let ignored = &self.settings.ignored_jobs;
+        ignored.cover(&job.name) || ignored.cover(&format!("{} / {}", listed.run.name, job.name))
+    }
+
+    /// Jobs that need others are listed late, so only the run's own status closes the set,
+    /// unless an ignored job is what holds the run open.
+    fn is_done(&self, listed: &ListedRun) -> bool {
+        let mut unfinished = listed.jobs.iter().filter(|job| !job.is_completed());
+        listed.run.is_completed()
+            || (unfinished.clone().next().is_some()
+                && unfinished.all(|job| self.is_ignored(listed, job)))
+    }
+
+    /// Changes when a run appears or starts anew, and when an ignored job comes to hold one
+    /// open, since its next stage may be about to appear.
+    fn runs_digest(&self) -> String {
+        let describe = |listed: &ListedRun| {
+            let run = &listed.run;
+            let held = (!run.is_completed() && self.is_done(listed)).then_some(listed.jobs.len());
+            format!(
+                "{} {} {} {held:?};",
+                run.id,
+                run.attempt,
+                run.needs_approval()
+            )
+        };
+        digest(self.runs.iter().map(describe).collect::<String>())
+    }
+}
+
+/// As `runprint_review::Head::is_incomplete`, without loading a profile.
+fn is_lacking(jobs: &[HeadJob], reviewed: &[ReviewedJob]) -> bool {
+    let is_whole = |claim: &Claim| claim.job.complete && claim.standing() == Standing::Confirmed;
+    let lacks = |(job, reviewed): (&HeadJob, &ReviewedJob)| match reviewed.state() {
+        JobState::Recorded => !job.claim.is_some_and(is_whole),
+        state => state == JobState::Missing,
+    };
+    reviewed.iter().all(|job| job.state() == JobState::NotRun)
+        || jobs.iter().zip(reviewed).any(lacks)
+}
+
+fn reviewed(each: &HeadJob, state: JobState) -> ReviewedJob {
+    let recorded = each.claim.filter(|_| state == JobState::Recorded);
+    ReviewedJob {
+        state: state.into(),
+        name: each.job.name.clone(),
+        run_attempt: each.job.attempt,
+        github_job_id: each.job.id,
+        profile: recorded.map(Claim::profile),
+        ..unlisted(each.listed)
+    }
+}
+
+fn unlisted(listed: &ListedRun) -> ReviewedJob {
+    let name = if listed.run.needs_approval() {
+        "(awaiting approval)"
+    } else {
+        "(remaining jobs)"
+    };
+    ReviewedJob {
+        state: JobState::Running.into(),
+        workflow: listed.run.name.clone(),
+        workflow_path: listed.workflow_path().to_owned(),
+        name: name.to_owned(),
+        run_id: listed.run.id,
+        run_attempt: listed.run.attempt,
+        ..ReviewedJob::default()
+    }
+}

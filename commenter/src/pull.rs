@@ -1,0 +1,293 @@
+//! One look at a pull request: read its head's runs, store the review, and publish it.
+
+use std::{collections::HashSet, time::Duration};
+
+use prost::Message;
+use runprint_github::{PullRequest, Repository};
+use runprint_model::v1::{JobState, Review, ReviewState};
+use runprint_store::{
+    StoreError,
+    github::{KnownPull, Place, Task, TaskLease},
+};
+
+use crate::{
+    Commenter, Error, Next,
+    baselines::Baselines,
+    confirm::is_from_branch_of,
+    jobs::{self, HeadJob, ListedRun},
+    landed::{Landing, Rule},
+    memory::{HeadMemory, Memory, digest},
+    sooner,
+    sweep::MONTH,
+};
+
+const EVENTS: [&str; 3] = ["pull_request", "pull_request_target", "push"];
+/// The longest time between two looks at an open pull request whose jobs have landed.
+const LONGEST_RECHECK: Duration = Duration::from_mins(30);
+
+pub(crate) struct Look<'a> {
+    pub commenter: &'a Commenter,
+    pub lease: &'a TaskLease,
+    pub api: Repository<'a>,
+    pub pull: PullRequest,
+    pub memory: Memory,
+    saved: Option<KnownPull>,
+}
+
+impl Commenter {
+    pub(crate) async fn update_pull(&self, lease: &TaskLease, number: u64) -> Result<Next, Error> {
+        let Some(known) = self.store.repository(&lease.repo).await? else {
+            return Ok(None);
+        };
+        let Some(pull) = self.api(&known)?.pull_request(number).await? else {
+            let cause = format!("GitHub shows no such pull request in {}", known.name);
+            // A new one may not have reached all of GitHub's replicas.
+            return match lease.failures {
+                ..10 => Err(Error::Inconsistent(cause)),
+                _ => Ok(None),
+            };
+        };
+        // The name may have passed to another repository.
+        let base = pull.base.repo.as_ref();
+        let Some(base) = base.filter(|base| base.id == lease.repo.id) else {
+            return Ok(None);
+        };
+        let saved = self.store.pull(&lease.repo, number).await?;
+        let memory = saved
+            .as_ref()
+            .map(|saved| serde_json::from_slice(&saved.memory));
+        let mut look = Look {
+            commenter: self,
+            lease,
+            api: self.github.repository(base.full_name.clone()),
+            // Without it the comment is found again by its marker.
+            memory: memory.and_then(Result::ok).unwrap_or_default(),
+            pull,
+            saved,
+        };
+        look.follow_head().await?;
+        let outcome = look.update(known.first_run_ms).await;
+        look.save().await?;
+        outcome
+    }
+}
+
+impl Look<'_> {
+    /// Fails if another replica has taken the task over.
+    pub async fn save(&mut self) -> Result<(), StoreError> {
+        let pull = KnownPull {
+            memory: serde_json::to_vec(&self.memory).expect("the memory's keys are text"),
+            ..crate::sweep::known(&self.pull)
+        };
+        if self.saved.as_ref() != Some(&pull) {
+            self.commenter.store.put_pull(self.lease, &pull).await?;
+            self.saved = Some(pull);
+        }
+        Ok(())
+    }
+
+    async fn follow_head(&mut self) -> Result<(), Error> {
+        let (store, now) = (&self.commenter.store, self.commenter.now_ms());
+        let Some(saved) = &self.saved else {
+            return Ok(());
+        };
+        if saved.head == self.pull.head.sha {
+            let latest = crate::from_ms(saved.updated_ms);
+            self.pull.updated_at = self.pull.updated_at.max(latest);
+            return Ok(());
+        }
+        if self.pull.updated_at.as_millisecond() < saved.updated_ms {
+            let cause = "GitHub answered with an earlier head than before";
+            return Err(Error::Inconsistent(cause.to_owned()));
+        }
+        let left = store.review(&self.lease.repo, saved.number, &saved.head);
+        if let Some(mut left) = left.await?.filter(|r| r.state() == ReviewState::Pending) {
+            left.set_state(ReviewState::Superseded);
+            store.put_review(self.lease, &left, now).await?;
+        }
+        self.memory.head = HeadMemory::default();
+        self.memory.is_followed = true;
+        Ok(())
+    }
+
+    async fn update(&mut self, first_run_ms: i64) -> Result<Next, Error> {
+        let runs = self.runs().await?;
+        // Pull requests that lay idle before the first recording are left alone.
+        let mut made = runs.iter().map(|listed| listed.run.created_at);
+        let mut claims = runs.iter().flat_map(|listed| &listed.claims);
+        self.memory.is_followed |= self.pull.created_at.as_millisecond() >= first_run_ms
+            || made.any(|at| at.as_millisecond() >= first_run_ms)
+            || claims.any(|claim| claim.confirmed().is_some());
+        if !self.memory.is_followed {
+            return Ok(None);
+        }
+        let (review, landing) = self.review(&runs).await?;
+        self.store_review(&review).await?;
+        self.enter_base_branch(&runs).await?;
+
+        let is_premature = runs.is_empty() && review.state() == ReviewState::Pending;
+        let may_post = self.pull.is_open() && !is_premature;
+        // The check must not wait on a comment that cannot be written, as on a locked thread.
+        let comment = self.keep_comment(&review, may_post).await;
+        if let Some(settings) = &self.commenter.settings.check_run {
+            self.keep_check(&review, settings).await?;
+        }
+        Ok(sooner(comment?, self.next_look(&landing)))
+    }
+
+    async fn runs(&self) -> Result<Vec<ListedRun>, Error> {
+        let (commenter, repo, pull) = (self.commenter, &self.lease.repo, &self.pull);
+        let mut runs = self.api.runs(&pull.head.sha).await?;
+        runs.retain(|run| EVENTS.contains(&&*run.event) && is_from_branch_of(run, pull));
+        let store = &commenter.store;
+        for id in store
+            .confirmed_runs(repo, pull.number, &pull.head.sha)
+            .await?
+        {
+            if runs.iter().all(|run| run.id != id) {
+                runs.extend(self.api.run(id).await?);
+            }
+        }
+        runs.sort_by_key(|run| run.id);
+        let mut listed = Vec::new();
+        for run in runs {
+            // After the run, so that a run seen completed has all its jobs listed.
+            let jobs = self.api.jobs(run.id).await?;
+            let claims = commenter.claims(repo, run.id).await?;
+            let is_behind = claims.iter().any(|claim| {
+                let mut completed = jobs.iter().filter(|job| job.is_completed());
+                let has_ended = completed.any(|job| Some(job.id) == claim.github_job_id());
+                has_ended && claim.job.revision > 0 && !claim.is_settled()
+            });
+            if is_behind {
+                let now = commenter.now_ms();
+                store.wake(repo, Task::Run(run.id), now).await?;
+            }
+            listed.push(ListedRun { run, jobs, claims });
+        }
+        Ok(listed)
+    }
+
+    async fn review(&mut self, runs: &[ListedRun]) -> Result<(Review, Landing), Error> {
+        let (commenter, repo) = (self.commenter, &self.lease.repo);
+        let jobs = jobs::of_head(runs);
+        let baselines = commenter.baselines(repo, &self.pull, runs).await?;
+        self.note_expected(&jobs, &baselines).await?;
+        let pull = &self.pull;
+        let rule = Rule {
+            settings: &commenter.settings,
+
+            now: commenter.now(),
+            runs,
+        };
+        let mut landing = rule.apply(&jobs, &mut self.memory.head);
+        let mut reviewed = std::mem::take(&mut landing.jobs);
+        for (job, reviewed) in jobs.iter().zip(&mut reviewed) {
+            if reviewed.state() == JobState::Recorded {
+                reviewed.baseline = baselines.of(job).cloned();
+            }
+        }
+        if landing.state != ReviewState::Pending {
+            reviewed.extend(baselines.no_longer_run(&jobs));
+        }
+        let shown: HashSet<_> = jobs
+            .iter()
+            .filter_map(|job| Some(job.claim?.job.id))
+            .collect();
+        let claims = runs.iter().flat_map(|listed| &listed.claims);
+        let replaced = claims.filter(|claim| claim.is_settled() && !shown.contains(&claim.job.id));
+        let review = Review {
+            github_host: repo.host.clone(),
+            repository_id: repo.id,
+            repository: self.api.name().to_string(),
+            pull_request: pull.number,
+            head_sha: pull.head.sha.to_string(),
+            base_ref: pull.base.name.clone(),
+            from_fork: pull.is_from_fork(),
+            state: landing.state.into(),
+            jobs: reviewed,
+            replaced: replaced.map(jobs::Claim::profile).collect(),
+            base_records: baselines.base_records(&jobs),
+        };
+        Ok((review, landing))
+    }
+
+    async fn note_expected(
+        &mut self,
+        jobs: &[HeadJob<'_>],
+        baselines: &Baselines,
+    ) -> Result<(), Error> {
+        let (commenter, expected) = (self.commenter, &mut self.memory.head.expected);
+        let (settings, repo) = (&commenter.settings, &self.lease.repo);
+        let since = (commenter.now() - MONTH).as_millisecond();
+        for each @ HeadJob { job, claim, .. } in jobs {
+            let has_run = job.is_completed() && !job.never_ran();
+            if expected.contains(&job.id) || !(has_run || claim.is_some()) {
+                continue;
+            }
+            let place = Place {
+                runner: job.runner_name.clone(),
+                labels: job.labels.clone(),
+            };
+            let mut claims = each.listed.claims.iter();
+            if claim.is_some()
+                || claims.any(|claim| claim.job.run.github_job_id == job.id)
+                || settings.agent_runners.cover(&job.runner_name)
+                || (job.labels.iter()).any(|label| settings.agent_labels.cover(label))
+                || baselines.of(each).is_some()
+                || commenter.store.has_recorded_at(repo, &place, since).await?
+            {
+                expected.insert(job.id);
+            }
+        }
+        Ok(())
+    }
+
+    async fn store_review(&mut self, review: &Review) -> Result<(), Error> {
+        let (now, digest) = (self.commenter.now(), digest(review.encode_to_vec()));
+        if self.memory.head.review != digest {
+            let store = &self.commenter.store;
+            store
+                .put_review(self.lease, review, now.as_millisecond())
+                .await?;
+            let head = &mut self.memory.head;
+            (head.review, head.review_changed_at) = (digest, now);
+            head.is_on_base_branch = false;
+        }
+        Ok(())
+    }
+
+    /// A merged pull request's last head is a record of the base branch, unless a fork made it.
+    async fn enter_base_branch(&mut self, runs: &[ListedRun]) -> Result<(), Error> {
+        let merged_at = self.pull.merged_at.filter(|_| !self.pull.is_from_fork());
+        if let Some(merged_at) = merged_at.filter(|_| !self.memory.head.is_on_base_branch) {
+            let claims = runs.iter().flat_map(|listed| &listed.claims);
+            let settled = claims.filter(|claim| claim.is_settled());
+            let ids: Vec<_> = settled.map(|claim| claim.job.id).collect();
+            let (store, branch) = (&self.commenter.store, &self.pull.base.name);
+            let entered = merged_at.as_millisecond();
+            store
+                .add_to_branch(&self.lease.repo, branch, entered, &ids)
+                .await?;
+            self.memory.head.is_on_base_branch = true;
+        }
+        Ok(())
+    }
+
+    fn next_look(&self, landing: &Landing) -> Next {
+        let (commenter, waits) = (self.commenter, &self.commenter.settings.waits);
+        let idle_since = self.memory.head.review_changed_at;
+        if landing.state == ReviewState::Pending {
+            let least = if landing.is_ending {
+                waits.recheck
+            } else {
+                waits.poll
+            };
+            let poll = commenter.back_off(idle_since, least, waits.poll);
+            return sooner(Some(poll), landing.changes_at);
+        }
+        // For a re-run or an edit of which no webhook tells.
+        let is_live = self.pull.is_open() && commenter.now() < idle_since + MONTH;
+        is_live.then(|| commenter.back_off(idle_since, waits.sweep, LONGEST_RECHECK))
+    }
+}
