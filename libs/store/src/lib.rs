@@ -11,7 +11,7 @@ mod migrate;
 
 use std::time::{Duration, SystemTime};
 
-use sqlx::{Any, AnyPool, Executor, Transaction, any::AnyPoolOptions};
+use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor, Transaction, any::AnyPoolOptions};
 
 pub use checkpoints::{JobUpdate, Lease};
 pub use database_url::{DatabaseUrl, InvalidDatabaseUrl};
@@ -79,6 +79,12 @@ impl Store {
             Dialect::Sqlite => SQLITE_SESSION,
             Dialect::Postgres => POSTGRES_SESSION,
         };
+        // The pool would retry a refused connection, and then report only a timeout.
+        let first = tokio::time::timeout(CONNECTION_WAIT, AnyConnection::connect(url)).await;
+        first
+            .map_err(|late| sqlx::Error::Io(late.into()))??
+            .close()
+            .await?;
         let pool = options
             .acquire_timeout(CONNECTION_WAIT)
             .after_connect(move |connection, _| {

@@ -52,3 +52,17 @@ async fn open_jobs_move_between_profilers_and_outlive_a_killed_one() {
     }
     assert!(!host.folder.path().join("runprint-data").exists());
 }
+
+#[test]
+fn brokers_that_are_not_there_are_reported_in_a_few_lines() {
+    let host = Host::new();
+    let output = host.run("ingest --agent-token-file token --kafka-brokers 127.0.0.1:9092");
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(2), "{error}");
+    assert!(error.contains("Connection refused"), "{error}");
+    assert!(
+        error.contains("error: cannot open the event log at 127.0.0.1:9092"),
+        "{error}"
+    );
+    assert!(error.lines().count() <= 6, "{error}");
+}

@@ -10,13 +10,17 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use rdkafka::{
     ClientContext, Message, Offset, TopicPartitionList,
+    config::RDKafkaLogLevel,
     consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer},
     error::{KafkaError, RDKafkaErrorCode},
     message::BorrowedMessage,
 };
 use tokio::{runtime::Handle, sync::watch};
 
-use super::KafkaSettings;
+use super::{
+    KafkaSettings,
+    logging::{Logging, report},
+};
 use crate::{Assignment, Entry, LogError, READ_BYTES, READ_RECORDS, Reader, Record, Topic};
 
 const MEMBER: [(&str, &str); 5] = [
@@ -35,7 +39,15 @@ const READER: [(&str, &str); 4] = [
 
 struct Member(watch::Sender<BTreeSet<u32>>);
 
-impl ClientContext for Member {}
+impl ClientContext for Member {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        Logging.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        Logging.error(error, reason);
+    }
+}
 
 impl ConsumerContext for Member {
     fn post_rebalance(&self, consumer: &BaseConsumer<Self>, _: &Rebalance<'_>) {
@@ -66,7 +78,7 @@ pub fn join(settings: &KafkaSettings, topic: Topic, group: &str) -> Result<Assig
                     Err(error @ KafkaError::MessageConsumptionFatal(_)) => {
                         break tracing::error!(%error, "Kafka has ended the group membership");
                     }
-                    Err(error) => tracing::warn!(%error, "Kafka's consumer group is disturbed"),
+                    Err(error) => report(&error.to_string()),
                 },
             }
         }
@@ -76,7 +88,7 @@ pub fn join(settings: &KafkaSettings, topic: Topic, group: &str) -> Result<Assig
 }
 
 /// Holds its consumer until it is dropped.
-pub struct PartitionReader(Option<StreamConsumer>);
+pub struct PartitionReader(Option<StreamConsumer<Logging>>);
 
 pub fn read(
     settings: &KafkaSettings,
@@ -87,7 +99,7 @@ pub fn read(
     let mut config = settings.client(&READER);
     // The client wants a group's name even though it joins none.
     config.set("group.id", format!("{}.reader", settings.prefix));
-    let consumer: StreamConsumer = config.create()?;
+    let consumer: StreamConsumer<_> = config.create_with_context(Logging)?;
     let offset = match from {
         0 => Offset::Beginning,
         from => Offset::Offset(from.cast_signed()),

@@ -1,6 +1,7 @@
 //! The log in Apache Kafka.
 
 mod consumer;
+mod logging;
 
 use std::{io, time::Duration};
 
@@ -9,12 +10,12 @@ use futures::future::try_join_all;
 use rdkafka::{
     ClientConfig,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
-    client::DefaultClientContext,
     error::{KafkaError, RDKafkaErrorCode},
     producer::{FutureProducer, FutureRecord, Producer},
 };
 
 use crate::{Assignment, Backend, LogError, RETENTION, Reader, Record, Topic};
+use logging::Logging;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const PRODUCER: [(&str, &str); 6] = [
@@ -57,12 +58,13 @@ impl KafkaSettings {
 pub struct Kafka {
     id: String,
     settings: KafkaSettings,
-    producer: FutureProducer,
+    producer: FutureProducer<Logging>,
 }
 
 impl Kafka {
     pub async fn connect(settings: KafkaSettings) -> Result<Self, LogError> {
-        let producer: FutureProducer = settings.client(&PRODUCER).create()?;
+        let producer: FutureProducer<_> =
+            settings.client(&PRODUCER).create_with_context(Logging)?;
         let client = producer.clone();
         let metadata = blocking(move || client.client().fetch_metadata(None, REQUEST_TIMEOUT));
         let (brokers, existing): (usize, Vec<String>) = {
@@ -109,7 +111,7 @@ async fn create_topic(
     let options = AdminOptions::new()
         .request_timeout(Some(REQUEST_TIMEOUT * 2))
         .operation_timeout(Some(REQUEST_TIMEOUT));
-    let admin: AdminClient<DefaultClientContext> = settings.client(&[]).create()?;
+    let admin: AdminClient<_> = settings.client(&[]).create_with_context(Logging)?;
     match admin.create_topics([&topic], &options).await?.pop() {
         None | Some(Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists))) => Ok(()),
         Some(Err((_, code))) => Err(KafkaError::AdminOp(code).into()),

@@ -145,6 +145,14 @@ async fn stores_in_memory_are_apart() {
     assert_eq!(second.profile(id(1)).await.unwrap(), None);
 }
 
+#[tokio::test]
+async fn a_server_that_is_not_there_is_reported_with_the_cause() {
+    runprint_rig::net::isolate();
+    let url = "postgres://runprint@127.0.0.1/runprint".parse().unwrap();
+    let error = Store::open(&url).await.unwrap_err().to_string();
+    assert!(error.contains("Connection refused"), "{error}");
+}
+
 #[test]
 fn a_github_host_keeps_an_unusual_port() {
     assert_eq!(github_host("https://ghe.test:443"), "ghe.test");
