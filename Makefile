@@ -44,4 +44,3 @@ lint:
 
 tools:
 	@scripts/install-tools.sh $(TEST_TOOLS)
-	@scripts/install-github-schemas.sh

@@ -21,4 +21,5 @@ for name in $(compgen -e); do
     esac
     kept+=("$name=${!name}")
 done
-exec sudo env "${kept[@]}" "$@"
+# A proxy's URL may hold a password, so it stays off the command line, which sudo logs.
+exec sudo --preserve-env=http_proxy,https_proxy,no_proxy env "${kept[@]}" "$@"

@@ -67,6 +67,7 @@ packages_rig() {
 install_rig() {
     install_once runner "$RUNNER_VERSION" "the Actions runner $RUNNER_VERSION from conda-forge" \
         from_conda_forge "actions-runner=$RUNNER_VERSION"
+    "$scripts/install-github-schemas.sh"
 }
 
 # servers: Apache Kafka and PostgreSQL.
