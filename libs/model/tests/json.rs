@@ -195,7 +195,7 @@ fn raw(peers: &Value) -> Value {
 }
 
 fn tree(step: &str, ancestry: &str) -> Value {
-    json!({"pid": 9, "github_step": step, "ancestry": ancestry.split(' ').collect::<Vec<_>>()})
+    json!({"pid": 9.0, "github_step": step, "ancestry": ancestry.split(' ').collect::<Vec<_>>()})
 }
 
 #[test]
@@ -203,7 +203,7 @@ fn a_raw_profile_is_written_in_garnets_public_shape() {
     let profile = read(&json!({"id": "p-1", "data": raw(&json!([{
         "protocol": "TCP",
         "remote_names": ["::ffff:198.51.100.7", "registry.test"],
-        "remote_ports": ["443 (https)", 80],
+        "remote_ports": ["443 (https)", 80, 80.0],
         "proc_trees": [tree("3. Install", "systemd Runner.Worker bash node")],
     }]))}));
     let written: Value = serde_json::from_str(&json::write(&profile)).unwrap();
@@ -220,6 +220,7 @@ fn a_raw_profile_is_written_in_garnets_public_shape() {
         ("/associations/0/remote_address", json!("198.51.100.7")),
         ("/associations/0/remote_names", json!(["registry.test"])),
         ("/associations/0/remote_ports", json!(["80", "443"])),
+        ("/associations/0/pid", json!(9)),
         ("/associations/0/process", json!("node")),
         ("/associations/0/github_step", json!("3. Install")),
         ("/associations/0/lineage_recorded", json!(true)),

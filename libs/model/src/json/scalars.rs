@@ -10,7 +10,8 @@ fn number<T: std::str::FromStr>(value: &Value, expected: &str) -> Result<T, Stri
     let parsed = match value {
         Value::String(text) if text.trim().is_empty() => "0".parse(),
         Value::String(text) => text.trim().parse(),
-        other => other.to_string().parse(),
+        // Spreadsheets and data frames write 2000 as 2000.0.
+        other => other.to_string().trim_end_matches(".0").parse(),
     };
     parsed.map_err(|_| format!("{value} is not {expected}"))
 }
@@ -59,7 +60,7 @@ impl TryFrom<Value> for Port {
             .as_str()
             .map_or_else(|| value.to_string(), str::to_owned);
         let digits = text.trim().split([' ', '(', '/']).next().unwrap_or("");
-        let port: Result<u16, _> = digits.parse();
+        let port: Result<u16, _> = digits.trim_end_matches(".0").parse();
         port.map(|port| Self(port.into()))
             .map_err(|_| format!("{value} is not a port from 0 to 65535"))
     }

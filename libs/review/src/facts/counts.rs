@@ -1,11 +1,16 @@
 //! Holds every count in a comment to what stands beneath it.
 
-use std::{collections::HashMap, net::IpAddr, ops::RangeInclusive};
+use std::{
+    collections::{HashMap, HashSet},
+    net::IpAddr,
+    ops::RangeInclusive,
+};
 
 use super::{Facts, JobFacts, Leaf, Mark, Tag, Tree};
 use crate::{comment::wording, escape::CUT};
 
-/// Garnet repeats a leaf for each address, and counts destinations by address.
+/// Garnet repeats a leaf for each address. It counts the repeats as chains and as
+/// destinations, but not in a delta.
 pub fn is_garnets(facts: &Facts) -> bool {
     facts.brand.as_deref() == Some("Garnet")
 }
@@ -58,10 +63,20 @@ fn chains(job: &JobFacts, facts: &Facts) -> RangeInclusive<usize> {
     let Tree { leaves, cut } = &job.tree;
     let shown = job.tree.present().count();
     let removed = job.delta.map_or(0, |delta| delta.removed);
-    match cut {
-        1.. if is_garnets(facts) => shown..=shown + cut,
-        _ => exactly((leaves.len() + cut).saturating_sub(removed)),
+    if *cut == 0 || is_garnets(facts) {
+        return shown..=shown + cut;
     }
+    exactly((leaves.len() + cut).saturating_sub(removed))
+}
+
+/// How much of one side of a delta the tree shows.
+pub fn shown(tree: &Tree, mark: Mark, facts: &Facts) -> usize {
+    if !is_garnets(facts) {
+        return tree.marked(mark);
+    }
+    let marked = tree.leaves.iter().filter(|leaf| leaf.mark == mark);
+    let chains: HashSet<_> = marked.map(|leaf| (&leaf.path, &leaf.destination)).collect();
+    chains.len()
 }
 
 pub fn check_job(
@@ -71,12 +86,16 @@ pub fn check_job(
     facts: &Facts,
 ) -> Result<(), String> {
     let tree = &job.tree;
-    let (added, removed) = (tree.marked(Mark::Added), tree.marked(Mark::Removed));
     let delta = job.delta.unwrap_or_default();
-    let room = if job.delta.is_some() { tree.cut } else { 0 };
-    check(delta.added, "additions", added..=added + room)?;
-    let room = room - (delta.added - added);
-    check(delta.removed, "removals", removed..=removed + room)?;
+    let mut room = if job.delta.is_some() { tree.cut } else { 0 };
+    for (stated, what, mark) in [
+        (delta.added, "additions", Mark::Added),
+        (delta.removed, "removals", Mark::Removed),
+    ] {
+        let leaves = tree.marked(mark);
+        check(stated, what, shown(tree, mark, facts)..=leaves + room)?;
+        room -= stated.saturating_sub(leaves);
+    }
     if job.unchanged && job.delta.is_some() {
         return Err("the row has a delta and says \"no change\"".to_owned());
     }

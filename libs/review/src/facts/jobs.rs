@@ -1,7 +1,7 @@
 //! The jobs of a comment: folds, one-line notices and counted lines.
 
 use super::{
-    Facts, HiddenJobs, JobFacts, Notice, ParseError, Tree, counts,
+    Facts, HiddenJobs, JobFacts, Mark, Notice, ParseError, Tree, counts,
     cursor::{Cursor, between, count, delta, invalid, number},
     row, tree,
 };
@@ -110,6 +110,9 @@ fn fold(cursor: &mut Cursor, facts: &Facts) -> Result<JobFacts, ParseError> {
     cursor.require_exact("</details>")?;
     counts::check_job(&job, stated_leaves, stated_substrate, facts)
         .map_err(|cause| invalid(row_line, cause))?;
+    if let (Some(delta), 1..) = (job.delta, job.tree.cut) {
+        job.hidden_additions = delta.added - counts::shown(&job.tree, Mark::Added, facts);
+    }
     Ok(job)
 }
 

@@ -96,6 +96,8 @@ pub struct JobFacts {
     pub job: String,
     pub run_url: Option<String>,
     pub delta: Option<Delta>,
+    /// How many of its additions a cut may hide.
+    pub hidden_additions: usize,
     /// The row says `no change`.
     pub unchanged: bool,
     /// The steps that the sentence names, each with the number of destinations it reached.

@@ -90,7 +90,7 @@ fn judge_job(verdict: &mut Verdict, facts: &Facts, job: &JobFacts, policy: &Poli
         notice.incomplete && (&notice.workflow, &notice.job) == (&job.workflow, &job.job)
     });
     let (kind, hidden) = match job.delta {
-        Some(delta) => (Kind::Added, delta.added - job.tree.marked(Mark::Added)),
+        Some(_) => (Kind::Added, job.hidden_additions),
         None if job.unchanged || incomplete => return,
         None => (Kind::Uncompared, job.tree.cut),
     };

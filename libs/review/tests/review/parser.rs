@@ -8,8 +8,8 @@ use runprint_review::{
 
 use crate::build::*;
 
-/// Written here with Garnet's habits: a leaf for each address, destinations counted by
-/// address, leaves and roots in its own order, a marker of its own and a fenced substrate.
+/// Written here with Garnet's habits: a leaf for each address, counted as destinations but not
+/// in the delta, leaves and roots in its own order, a marker of its own and a fenced substrate.
 const GARNETS: &str = include_str!("garnet-comment.md");
 
 #[test]
@@ -21,7 +21,7 @@ fn garnets_repeated_leaves_and_counts_by_address_are_accepted() {
     assert_eq!(
         build.delta,
         Some(Delta {
-            added: 2,
+            added: 1,
             removed: 1
         })
     );
@@ -30,10 +30,10 @@ fn garnets_repeated_leaves_and_counts_by_address_are_accepted() {
     assert_eq!((&*docs.workflow, &*docs.job), ("CI", "docs"));
     assert_eq!(held(&gate_comment(GARNETS, "")), ["new.example.org"]);
 
-    let ours = GARNETS
-        .replace("Garnet", "Runprint")
-        .replace("6&nbsp;dest", "7&nbsp;dest");
-    assert!(facts::parse(ours.as_bytes()).is_err());
+    let ours = GARNETS.replace("Garnet", "Runprint");
+    assert!(refusal(&ours).contains("additions are stated as 1, but 2"));
+    let inflated = GARNETS.replace("6&nbsp;dest", "7&nbsp;dest");
+    assert!(refusal(&inflated).contains("destinations are stated as 7, but 4 to 6"));
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn garnets_one_cut_line_for_a_whole_job_is_accepted() {
         .replace("<p align", cut)
         .replace("6&nbsp;execution", "9&nbsp;execution");
     assert_eq!(gate_comment(&body, "").outcome, Outcome::Hold);
-    let hiding = body.replace("<b>+2", "<b>+3");
+    let hiding = body.replace("<b>+1", "<b>+2");
     assert_eq!(gate_comment(&hiding, "").outcome, Outcome::NoEvidence);
 }
 
