@@ -286,6 +286,31 @@ fn our_profile_without_a_capture_is_not_complete() {
 }
 
 #[test]
+fn a_profile_with_a_capture_and_only_the_public_fields_keeps_its_gaps_and_steps() {
+    let at = |address: &str| {
+        let mut association = tree("3. Install", "Runner.Worker bash node");
+        association["remote_address"] = address.into();
+        association
+    };
+    let profile = read(&json!({
+        "schema_version": "1",
+        "capture": {"complete": false},
+        "associations": [at("198.51.100.7"), at("127.0.0.53")],
+    }));
+    assert!(!profile.capture.unwrap_or_default().complete);
+    let [step] = &profile.steps[..] else {
+        panic!("{:?}", profile.steps)
+    };
+    assert_eq!((step.number, &*step.name), (3, "Install"));
+    let facts = profile.associations.iter().map(|association| {
+        let lineage = association.lineage.as_ref().unwrap();
+        (lineage.step, lineage.attributed, association.scope())
+    });
+    let expected = [v1::Scope::Unspecified, v1::Scope::Substrate].map(|scope| (step.id, 2, scope));
+    assert_eq!(facts.collect::<Vec<_>>(), expected);
+}
+
+#[test]
 fn profiles_may_stand_in_a_list_or_follow_one_another() {
     let one = raw(&json!([]));
     for text in [

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     SCHEMA_VERSION,
     scalars::{Count, Id, Spelled, Time},
-    traffic::{Association, InstallScript, Lineage, Lookup, StepLabels},
+    traffic::{Association, InstallScript, Lineage, Lookup, StepLabels, adopt_steps},
 };
 use crate::v1;
 
@@ -53,6 +53,12 @@ impl From<&v1::Profile> for Document {
 
 impl From<Document> for v1::Profile {
     fn from(mut document: Document) -> Self {
+        let mut steps = convert(document.steps);
+        let lineages = (document.associations.iter_mut().map(|a| &mut a.lineage))
+            .chain(document.lookups.iter_mut().map(|l| &mut l.lineage))
+            .chain(document.install_scripts.iter_mut().map(|s| &mut s.lineage))
+            .chain(&mut document.survivors);
+        adopt_steps(&mut steps, lineages);
         Self {
             id: std::mem::take(&mut document.run.profile_id),
             revision: document.revision.0,
@@ -62,7 +68,7 @@ impl From<Document> for v1::Profile {
             ended_at: document.timestamp.0,
             result: v1::JobResult::value(&document.result),
             capture: unless_empty(document.capture),
-            steps: convert(document.steps),
+            steps,
             associations: convert(document.associations),
             lookups: convert(document.lookups),
             install_scripts: convert(document.install_scripts),

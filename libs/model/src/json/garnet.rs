@@ -177,8 +177,7 @@ impl Import {
         if ancestry.is_empty() && !process.name.is_empty() {
             ancestry.push(process.name.clone());
         }
-        let worker = ancestry.iter().position(|name| name == WORKER);
-        let below_worker = worker.map_or(0, |index| ancestry.len() - index - 1);
+        let below_worker = below_worker(&ancestry);
         let label = process.github_step.trim();
         let has_name = !matches!(split_ordinal(label).1, "" | PSEUDO_STEP);
         // Outside the Worker's tree the pseudo-step holds the host's own daemons.
@@ -226,20 +225,30 @@ impl Import {
     fn step(&mut self, label: &str) -> u32 {
         let steps = &mut self.profile.steps;
         *self.step_ids.entry(label.to_owned()).or_insert_with(|| {
-            let (number, name) = match split_ordinal(label) {
-                (_, PSEUDO_STEP) => (0, ""),
-                step => step,
-            };
             let id = narrow(steps.len() + 1);
-            steps.push(v1::Step {
-                id,
-                number,
-                name: name.to_owned(),
-                ..v1::Step::default()
-            });
+            steps.push(step(id, label));
             id
         })
     }
+}
+
+/// The step that a `github_step` names.
+pub fn step(id: u32, label: &str) -> v1::Step {
+    let (number, name) = match split_ordinal(label) {
+        (_, PSEUDO_STEP) => (0, ""),
+        step => step,
+    };
+    v1::Step {
+        id,
+        number,
+        name: name.to_owned(),
+        ..v1::Step::default()
+    }
+}
+
+pub fn below_worker(ancestry: &[String]) -> usize {
+    let worker = ancestry.iter().position(|name| name == WORKER);
+    worker.map_or(0, |index| ancestry.len() - index - 1)
 }
 
 fn split_ordinal(label: &str) -> (u32, &str) {
@@ -248,6 +257,6 @@ fn split_ordinal(label: &str) -> (u32, &str) {
     numbered.unwrap_or((0, label))
 }
 
-fn narrow(count: usize) -> u32 {
+pub fn narrow(count: usize) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
 }

@@ -110,7 +110,8 @@ fn read_one(value: &Value, place: &str) -> Result<Profile, ReadError> {
         let cause = format!("this release reads only {SCHEMA_VERSION:?}; upgrade it");
         return Err(invalid(&format!("{place}.schema_version"), &cause));
     }
-    if ours.is_some() || (version.is_none() && has("capture")) {
+    // Garnet's profiles count as complete, so one with a word on its capture is never theirs.
+    if ours.is_some() || has("capture") {
         if !has("associations") {
             return Err(invalid(place, "`associations` is missing"));
         }

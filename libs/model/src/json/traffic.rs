@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     document::{Package, unless_empty},
+    garnet::{below_worker, narrow, step},
     scalars::{Address, Count, Port, Spelled, Time},
 };
-use crate::v1;
+use crate::{text::ip_literal, v1};
 
 /// Each step's `github_step`, such as `3. Install dependencies`.
 pub struct StepLabels(HashMap<u32, String>);
@@ -33,7 +34,7 @@ pub struct Lineage {
     pid: Count,
     process: String,
     ancestry: Vec<String>,
-    attributed: Count,
+    attributed: Option<Count>,
     github_step: String,
     step_id: Count,
     package: Option<Package>,
@@ -47,11 +48,32 @@ impl Lineage {
             pid: Count(lineage.pid),
             process: lineage.ancestry.last().cloned().unwrap_or_default(),
             ancestry: lineage.ancestry,
-            attributed: Count(lineage.attributed),
+            attributed: Some(Count(lineage.attributed)),
             github_step: labels.0.get(&lineage.step).cloned().unwrap_or_default(),
             step_id: Count(lineage.step),
             package: lineage.package.map(Package::from),
         }
+    }
+}
+
+/// Gives a step to each lineage that names one only by its `github_step`.
+pub fn adopt_steps<'a>(steps: &mut Vec<v1::Step>, lineages: impl Iterator<Item = &'a mut Lineage>) {
+    let listed = StepLabels::new(steps).0;
+    let mut last_id = steps.iter().map(|step| step.id).max().unwrap_or(0);
+    let mut ids: HashMap<_, _> = listed
+        .iter()
+        .map(|(id, label)| (label.clone(), *id))
+        .collect();
+    for lineage in lineages {
+        if lineage.github_step.is_empty() || listed.contains_key(&lineage.step_id.0) {
+            continue;
+        }
+        let id = ids.entry(lineage.github_step.clone()).or_insert_with(|| {
+            last_id = last_id.saturating_add(1);
+            steps.push(step(last_id, &lineage.github_step));
+            last_id
+        });
+        lineage.step_id = Count(*id);
     }
 }
 
@@ -60,10 +82,15 @@ impl From<Lineage> for v1::Lineage {
         if json.ancestry.is_empty() && !json.process.is_empty() {
             json.ancestry.push(json.process);
         }
+        let in_step = if json.step_id.0 == 0 {
+            0
+        } else {
+            below_worker(&json.ancestry)
+        };
         Self {
             pid: json.pid.0,
             ancestry: json.ancestry,
-            attributed: json.attributed.0,
+            attributed: json.attributed.map_or(narrow(in_step), |count| count.0),
             recorded: json.lineage_recorded,
             step: json.step_id.0,
             package: json.package.map(v1::Package::from),
@@ -86,7 +113,7 @@ pub struct Association {
     scope: String,
     first_contact_at: Time,
     #[serde(flatten)]
-    lineage: Lineage,
+    pub lineage: Lineage,
 }
 
 impl Association {
@@ -112,6 +139,16 @@ impl Association {
 
 impl From<Association> for v1::Association {
     fn from(json: Association) -> Self {
+        // With no word on its scope, only what cannot be a proxy request is left uncompared.
+        let local = json.scope.is_empty()
+            && json.claimed_names.is_empty()
+            && json.remote_names.iter().all(|name| name == "localhost")
+            && ip_literal(&json.remote_address.0).is_some_and(|ip| ip.is_loopback());
+        let scope = if local {
+            v1::Scope::Substrate.into()
+        } else {
+            v1::Scope::value(&json.scope)
+        };
         Self {
             flow_id: json.flow_id.0,
             lineage: unless_empty(json.lineage),
@@ -120,7 +157,7 @@ impl From<Association> for v1::Association {
             remote_ports: json.remote_ports.iter().map(|port| port.0).collect(),
             remote_names: zip_names(json.remote_names, &json.remote_name_sources),
             claimed_names: zip_names(json.claimed_names, &json.claimed_name_sources),
-            scope: v1::Scope::value(&json.scope),
+            scope,
             proxy_port: json.proxy_port.0,
             first_contact_at: json.first_contact_at.0,
         }
@@ -148,7 +185,7 @@ pub struct Lookup {
     scope: String,
     first_asked_at: Time,
     #[serde(flatten)]
-    lineage: Lineage,
+    pub lineage: Lineage,
 }
 
 impl Lookup {
@@ -180,7 +217,7 @@ impl From<Lookup> for v1::Lookup {
 pub struct InstallScript {
     script: String,
     #[serde(flatten)]
-    lineage: Lineage,
+    pub lineage: Lineage,
 }
 
 impl InstallScript {
