@@ -9,6 +9,7 @@ use runprint_model::{
 };
 use serde::Deserialize;
 use toml::Value;
+use wildmatch::WildMatch;
 
 use super::Finding;
 use crate::{PatternError, destination::NO_DESTINATION, pattern::HostPattern};
@@ -89,7 +90,7 @@ impl Rule {
         let meets = |condition: &Option<AnyOf<Glob>>, names: &[&str]| {
             condition.as_ref().is_none_or(|AnyOf(globs)| {
                 let mut known = names.iter().filter(|name| !name.is_empty());
-                known.any(|name| globs.iter().any(|glob| glob.matches(name)))
+                known.any(|name| globs.iter().any(|glob| glob.0.matches(name)))
             })
         };
         let path = finding.workflow_path.as_str();
@@ -210,60 +211,12 @@ impl TryFrom<Value> for Port {
 
 /// Text in which `*` stands for any run of characters and `?` for one.
 #[derive(Debug, Clone)]
-struct Glob(Vec<char>);
+struct Glob(WildMatch);
 
 impl TryFrom<Value> for Glob {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        string(value).map(|text| Self(text.chars().collect()))
-    }
-}
-
-impl Glob {
-    fn matches(&self, text: &str) -> bool {
-        let text: Vec<_> = text.chars().collect();
-        let (mut in_glob, mut in_text) = (0, 0);
-        // After a mismatch, only the latest star needs to take one more character.
-        let mut retry = None;
-        while in_text < text.len() {
-            match self.0.get(in_glob) {
-                Some('*') => {
-                    in_glob += 1;
-                    retry = Some((in_glob, in_text));
-                }
-                Some(&wanted) if wanted == '?' || wanted == text[in_text] => {
-                    (in_glob, in_text) = (in_glob + 1, in_text + 1);
-                }
-                _ => {
-                    let Some((after_star, taken)) = retry else {
-                        return false;
-                    };
-                    (in_glob, in_text) = (after_star, taken + 1);
-                    retry = Some((in_glob, in_text));
-                }
-            }
-        }
-        self.0[in_glob..].iter().all(|&wanted| wanted == '*')
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_glob_matches_the_whole_text() {
-        for (glob, text, expected) in [
-            ("node", "node", true),
-            ("node", "nodejs", false),
-            ("n?de*", "nöde", true),
-            ("@acme/*", "@acme/ui", true),
-            ("*a*b", "aabab", true),
-            ("*a*b", "aaba", false),
-        ] {
-            let matched = Glob(glob.chars().collect()).matches(text);
-            assert_eq!(matched, expected, "{glob} {text}");
-        }
+        string(value).map(|text| Self(WildMatch::new(&text)))
     }
 }

@@ -32,6 +32,8 @@ fn each_condition_narrows_a_rule() {
         ("step = 'Inst*'", both),
         ("step = 'Build'", neither),
         ("process = 'node'", both),
+        ("process = 'n?d*'", both),
+        ("process = 'nod'", neither),
         ("process = 'dash'", neither),
         ("package = 'left-pad'", profiles_only),
         ("package = 'npm:left-*'", profiles_only),
