@@ -97,23 +97,6 @@ impl Store {
         row.as_ref().map(Job::from_row).transpose()
     }
 
-    /// Oldest first.
-    pub async fn jobs_of_commit(
-        &self,
-        github_host: &str,
-        repository_id: u64,
-        commit: &CommitSha,
-    ) -> Result<Vec<Job>, StoreError> {
-        let query = sqlx::query(select_jobs!(
-            "",
-            "WHERE github_host = $1 AND repository_id = $2 AND commit_sha = $3
-             ORDER BY first_seen_ms, jobs.profile_id"
-        ));
-        let query = query.bind(github_host).bind(repository_id.cast_signed());
-        let rows = query.bind(commit.as_str()).fetch_all(&self.pool).await?;
-        rows.iter().map(Job::from_row).collect()
-    }
-
     /// Of all attempts, oldest first.
     pub async fn jobs_of_run(
         &self,

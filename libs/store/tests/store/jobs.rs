@@ -63,19 +63,11 @@ async fn a_job_is_visible_from_its_identity_on(url: DatabaseUrl) {
         [&job]
     );
 
-    let commit = "ab".repeat(20).parse().unwrap();
     for (host, repository, expected) in [
         ("github.test", 9, vec![job]),
         ("github.test", 8, vec![]),
         ("other.test", 9, vec![]),
     ] {
-        assert_eq!(
-            store
-                .jobs_of_commit(host, repository, &commit)
-                .await
-                .unwrap(),
-            expected
-        );
         assert_eq!(
             store.jobs_of_run(host, repository, 77).await.unwrap(),
             expected
