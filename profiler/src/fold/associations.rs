@@ -31,6 +31,8 @@ pub struct Gathered {
     pub ports: BTreeSet<u32>,
     /// With where each was first sent.
     pub claimed: IndexMap<u32, i32, Hasher>,
+    /// The names of the proxy that carried it.
+    pub proxy_names: BTreeSet<u32>,
     /// Some of it was neither for a resolver nor for a local service.
     pub outbound: bool,
     pub first_ms: u64,
@@ -130,11 +132,18 @@ fn add(
             backing: naming.backing,
             ports: BTreeSet::new(),
             claimed: IndexMap::default(),
+            proxy_names: BTreeSet::new(),
             outbound,
             first_ms,
         });
         association.backing = association.backing.min(naming.backing);
         association.outbound |= outbound;
+        if proxy_port != 0 {
+            let names = with(&[Standing::Candidate]).into_iter();
+            association
+                .proxy_names
+                .extend(names.map(|(naming, _)| naming.name));
+        }
         association.first_ms = association.first_ms.min(first_ms);
         if port != 0 || matches!(flow.protocol, TCP | UDP) {
             association.ports.insert(port);

@@ -30,6 +30,7 @@ pub struct ProfileBuilder {
     epochs: u64,
     ended: bool,
     ancestry_bytes: usize,
+    contacted: HashSet<(Vec<u8>, Scope)>,
 }
 
 impl ProfileBuilder {
@@ -49,6 +50,7 @@ impl ProfileBuilder {
             epochs: 0,
             ended: false,
             ancestry_bytes: 0,
+            contacted: HashSet::new(),
         }
     }
 
@@ -93,11 +95,13 @@ impl ProfileBuilder {
         self.capture.gaps = self.gaps.to_vec();
         self.capture.complete = self.capture.gaps.is_empty();
 
-        let associations = self.profile.associations.iter();
-        let names = associations.flat_map(|to| to.remote_names.iter().chain(&to.claimed_names));
-        let contacted: HashSet<_> = names.map(|to| canonical(to.name.as_bytes())).collect();
-        let lookups = &mut self.profile.lookups;
-        lookups.retain(|lookup| !contacted.contains(&canonical(lookup.name.as_bytes())));
+        // The substrate is not compared, so a contact there must not excuse the workload's
+        // lookup: a name that carries data out could simply resolve to loopback.
+        self.profile.lookups.retain(|lookup| {
+            let name = canonical(lookup.name.as_bytes());
+            let is_contacted = |scope| self.contacted.contains(&(name.clone(), scope));
+            !is_contacted(Scope::Workload) && !is_contacted(lookup.scope())
+        });
 
         self.profile.recorder = Some(self.recorder);
         self.profile.capture = Some(self.capture);
@@ -163,6 +167,17 @@ impl ProfileBuilder {
                 proxy_port: key.proxy_port,
                 first_contact_at: view.time(found.first_ms),
             };
+            let names = association
+                .remote_names
+                .iter()
+                .chain(&association.claimed_names);
+            let proxy_names = found
+                .proxy_names
+                .iter()
+                .map(|name| view.seen.texts.bytes(*name));
+            let names = names.map(|to| to.name.as_bytes()).chain(proxy_names);
+            self.contacted
+                .extend(names.map(|name| (canonical(name), association.scope())));
             self.profile.associations.push(association);
         }
     }
@@ -250,7 +265,7 @@ impl View<'_> {
     fn is_workload(&self, process: Process) -> bool {
         match self.seen.tree.image(process.image).role() {
             Role::Host => false,
-            Role::Delegated | Role::LineageLost => true,
+            Role::Delegated | Role::Container | Role::LineageLost => true,
             Role::Root if process.step == 0 => false,
             Role::Root | Role::Descendant => !self.is_scaffolding(process.step),
         }
@@ -259,7 +274,7 @@ impl View<'_> {
     fn is_attributed(&self, image: &Image) -> bool {
         match image.role() {
             Role::Root | Role::Host => false,
-            Role::Delegated | Role::LineageLost => true,
+            Role::Delegated | Role::Container | Role::LineageLost => true,
             Role::Descendant => image.step != 0 && !self.is_scaffolding(image.step),
         }
     }

@@ -24,6 +24,7 @@ pub enum Role {
     Descendant = 2,
     Delegated = 3,
     Host = 4,
+    Container = 5,
 }
 
 /// Texts are numbers in the job's `Texts`.
@@ -131,7 +132,7 @@ impl ProcessTree {
             process.running
                 && match self.image(process.image).role() {
                     Role::Root => !process.owns_image,
-                    Role::Descendant | Role::LineageLost => true,
+                    Role::Descendant | Role::Container | Role::LineageLost => true,
                     Role::Delegated | Role::Host => false,
                 }
         })
@@ -157,6 +158,7 @@ impl ProcessTree {
             Origin::Root => Role::Root,
             Origin::Descendant => role_below(inherited.role()),
             Origin::Delegated => Role::Delegated,
+            Origin::Container => Role::Container,
             Origin::Host => Role::Host,
             Origin::LineageLost | Origin::Unspecified => Role::LineageLost,
         };

@@ -162,6 +162,16 @@ fn protocols_are_named_and_those_without_ports_list_none() {
 }
 
 #[test]
+fn a_name_that_resolves_to_loopback_is_still_a_lookup() {
+    let profile = profile_of([
+        look_up(SHELL, "secret.leak.test", &["127.0.0.1"]),
+        connect(SHELL, "127.0.0.1", 80, &["secret.leak.test"]),
+    ]);
+    assert_eq!(profile.associations[0].scope(), Scope::Substrate);
+    assert_eq!(profile.lookups[0].name, "secret.leak.test");
+}
+
+#[test]
 fn lookups_keep_only_names_never_contacted() {
     let profile = profile_of([
         look_up(SHELL, "A.Test.", &[SHARED]),
