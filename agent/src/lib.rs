@@ -1,1 +1,17 @@
-//! Records what CI jobs execute and reach.
+//! Records what CI jobs execute and reach: probes, job and step tracking, naming, spool and uplink.
+
+pub mod daemon;
+mod environment;
+mod handoff;
+pub mod kernel;
+pub mod naming;
+pub mod options;
+mod packages;
+pub mod parse;
+mod procfs;
+pub mod record;
+pub mod runner;
+mod spool;
+pub mod summary;
+pub mod tracker;
+pub mod uplink;

@@ -6,6 +6,8 @@ mod gate;
 mod github;
 mod policy;
 mod profile;
+#[cfg(feature = "record")]
+mod record;
 mod render;
 mod services;
 
@@ -23,6 +25,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[cfg(feature = "record")]
+    Record(record::Args),
     Render(render::Args),
     Gate(gate::Args),
     Policy(policy::Args),
@@ -37,6 +41,8 @@ enum Command {
 
 fn main() -> ExitCode {
     match runprint_settings::parse::<Cli>().command {
+        #[cfg(feature = "record")]
+        Command::Record(args) => record::run(args),
         Command::Render(args) => render::run(args),
         Command::Gate(args) => gate::run(&args),
         Command::Policy(args) => policy::run(args),

@@ -1,1 +1,6 @@
-//! End-to-end tests and the demo.
+//! The whole product on one rig: runner, agent, services and a fake GitHub.
+
+pub mod story;
+mod world;
+
+pub use world::{API_URL, Backends, INGEST_URL, World};

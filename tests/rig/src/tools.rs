@@ -17,11 +17,16 @@ use nix::{
 
 const START_DEADLINE: Duration = Duration::from_mins(2);
 
-/// A path below `$RUNPRINT_TOOLS`, which must be there.
-pub fn installed(relative: &str) -> PathBuf {
+/// `$RUNPRINT_TOOLS`.
+pub fn folder() -> PathBuf {
     let default = || env::home_dir().map(|home| home.join(".cache/runprint"));
     let root = env::var_os("RUNPRINT_TOOLS").map(PathBuf::from);
-    let path = root.or_else(default).unwrap_or_default().join(relative);
+    root.or_else(default).unwrap_or_default()
+}
+
+/// A path below `$RUNPRINT_TOOLS`, which must be there.
+pub fn installed(relative: &str) -> PathBuf {
+    let path = folder().join(relative);
     let shown = path.display();
     assert!(path.exists(), "{shown} is missing: run `make tools`");
     path
@@ -30,6 +35,28 @@ pub fn installed(relative: &str) -> PathBuf {
 /// The Actions runner's package. Copy it before running it, since the runner writes there.
 pub fn actions_runner() -> PathBuf {
     installed("runner/lib/actions-runner")
+}
+
+/// Where cargo puts this build's programs.
+pub fn build_folder() -> PathBuf {
+    let program = env::current_exe().expect("this program's path");
+    let folder = program.parent().expect("a folder");
+    let is_test = folder.ends_with("deps");
+    folder
+        .ancestors()
+        .nth(is_test.into())
+        .expect("a folder")
+        .to_owned()
+}
+
+/// A program of another package, which `cargo test` does not build.
+pub fn built(name: &str) -> PathBuf {
+    let path = build_folder().join(name);
+    assert!(
+        path.exists(),
+        "{name} is not built: run `cargo build --workspace`"
+    );
+    path
 }
 
 /// Distinct loopback ports that are free in the calling thread's namespace.
@@ -61,6 +88,10 @@ impl Daemon {
         }
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().cast_signed())
+    }
+
     pub fn output(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
@@ -83,7 +114,7 @@ impl Daemon {
     pub fn stop(&mut self, signal: Signal) -> Option<i32> {
         // Once it has been waited for, its id may be another process's.
         if let Ok(None) = self.child.try_wait() {
-            let _ = kill(Pid::from_raw(self.child.id().cast_signed()), signal);
+            let _ = kill(self.pid(), signal);
         }
         self.child.wait().ok()?.code()
     }

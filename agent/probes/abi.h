@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// What the probes and the agent share. src/kernel/abi.rs mirrors it, and a test compares the two.
+#pragma once
+
+#include "bpf.h"
+
+enum limit {
+	NAME_BYTES = 128,
+	PATH_NAMES = 4,
+	KNOWN_NAME_BYTES = 16,
+	CHUNK_BYTES = 4096,
+	MAX_CHUNKS = 32,
+	MAX_CGROUP_DEPTH = 32,
+};
+
+struct settings {
+	// The id of the cgroup below which we watch.
+	u64 scope;
+	// Only the probes whose generation is in the control array act. See `is_current`.
+	u64 generation;
+	// The first seven bytes of the name of the Worker's log.
+	u64 worker_log_prefix;
+	// Under `record`, the first program executed in scope opens the job.
+	u32 any_program_opens_job;
+	u32 sys_write, sys_pwrite, sys_sendto, sys_socket, sys_connect;
+};
+
+enum control_slot {
+	CONTROL_GENERATION,
+	// Nonzero while a job is open; container entries are of no interest otherwise.
+	CONTROL_JOBS_OPEN,
+	// Raised by each DNS answer, after which an address may have another name.
+	CONTROL_ANSWERS,
+	// Raised when a job or container could not be announced.
+	CONTROL_OPENINGS_LOST,
+	// The depth of the agent's pid namespace, learnt by the task scan.
+	CONTROL_AGENT_PID_LEVEL,
+	CONTROL_SLOTS,
+};
+
+// What the agent told us about a file name.
+enum known_name {
+	KNOWN_WORKER = 1,
+	KNOWN_LISTENER,
+	KNOWN_PACKAGE_MANAGER,
+	KNOWN_RESOLVER,
+	KNOWN_CONTAINER_RUNTIME,
+	KNOWN_DAEMON_SOCKET,
+};
+
+enum role {
+	// The Worker. Each of its children begins a step.
+	ROLE_ROOT = 1,
+	// Descends from a root. It can never open a job, even after its own has ended.
+	ROLE_MEMBER,
+	// Descends from a container's entry.
+	ROLE_CONTAINER,
+	// Of a host or pod that is dedicated to the job.
+	ROLE_HOST,
+};
+
+enum trait {
+	TRAIT_BEFORE_FIRST_EXEC = 1,
+	TRAIT_PACKAGE_MANAGER = 2,
+	TRAIT_DAEMON_CLIENT = 4,
+};
+
+// A process's tag, copied at fork and never evicted.
+struct actor {
+	// A job, or a container that the agent has yet to bind to one.
+	u64 unit;
+	u64 step;
+	// The time of its last fork or exec. A stamp that the agent does not know reveals a lost event.
+	u64 stamp;
+	u32 tgid;
+	u8 role;
+	u8 traits;
+	// The depth of the pid namespace of the unit's first process.
+	u8 pid_level;
+	u8 padding;
+};
+
+struct unit {
+	u64 attempted, folded, lost;
+	// Events other than attempts that did not fit the ring.
+	u64 events_lost;
+	// Processes and sockets that did not fit their table.
+	u64 untracked;
+	u64 ended;
+};
+
+enum event_kind {
+	EVENT_FORK = 1,
+	// Data: the program's name.
+	EVENT_EXEC,
+	EVENT_EXIT,
+	// These three precede the exec that they describe. Paths are PATH_NAMES names, leaf first.
+	EVENT_ENVIRONMENT,
+	EVENT_DIRECTORY,
+	EVENT_CGROUP,
+	EVENT_LEFT_SCOPE,
+	EVENT_ATTEMPT,
+	// Data: payload. With unit 0, that of the host's resolver.
+	EVENT_SENT,
+	EVENT_RECEIVED,
+	// The job sent something that may pass for a DNS answer from `flow.address`.
+	EVENT_POSED_AS_RESOLVER,
+	EVENT_WORKER_LOG,
+	EVENT_PACKET_SOCKET,
+	// `flow.offset` is the daemon's tgid.
+	EVENT_DAEMON_CONNECT,
+	EVENT_DAEMON_WRITE,
+	// From the task scan. Data: the program's name, then its cgroup's path.
+	EVENT_TASK,
+};
+
+enum event_flag {
+	FLAG_OPENS_JOB = 1,
+	FLAG_ENTERS_CONTAINER = 2,
+	FLAG_PARENT_IS_LISTENER = 4,
+	FLAG_OWN_PID_NAMESPACE = 8,
+	// The environment was sent in full.
+	FLAG_WHOLE_ENVIRONMENT = 16,
+	// Not the first chunk of its write or packet.
+	FLAG_CONTINUED = 32,
+	// Wake the agent now: it has a deadline, or must look at /proc while the process lives.
+	FLAG_URGENT = 64,
+};
+
+struct process {
+	// For a fork, the parent's; for an exec, the process's own before it.
+	u64 previous_stamp;
+	u64 previous_unit;
+	u64 start;
+	u64 cgroup;
+	u32 parent_tgid;
+	// As the unit's first process sees it, and as the agent does.
+	u32 pid, agent_pid;
+	u32 network;
+};
+
+struct flow {
+	u64 socket;
+	// IPv4 is mapped.
+	u32 address[4];
+	u32 network;
+	// Of the data in its TCP stream.
+	u32 offset;
+	u16 port;
+	u16 protocol;
+	u32 padding[3];
+};
+
+struct event {
+	u64 time;
+	struct actor actor;
+	u16 kind;
+	u16 flags;
+	u32 length;
+	union {
+		struct process process;
+		struct flow flow;
+	};
+	// `length` bytes of data follow.
+};

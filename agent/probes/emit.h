@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// Writing to the ring. Records are built in place, in one of a few sizes: a per-CPU
+// scratch buffer would be overwritten when a packet's softirq interrupts another probe.
+#pragma once
+
+#include "maps.h"
+
+INLINE void begin(struct event *event, u16 kind, const struct actor *actor)
+{
+	__builtin_memset(event, 0, sizeof(*event));
+	event->time = bpf_ktime_get_boot_ns();
+	event->kind = kind;
+	event->actor = *actor;
+}
+
+INLINE void count_lost(const struct event *event)
+{
+	u64 id = event->actor.unit;
+	struct unit *unit = bpf_map_lookup_elem(&units, &id);
+	if (!unit)
+		return;
+	if (event->kind == EVENT_ATTEMPT)
+		COUNT(unit->lost);
+	else
+		COUNT(unit->events_lost);
+}
+
+INLINE struct event *reserve(const struct event *event, u32 room)
+{
+	struct event *record = bpf_ringbuf_reserve(&events, sizeof(*event) + room, 0);
+	if (record)
+		*record = *event;
+	else
+		count_lost(event);
+	return record;
+}
+
+// A wakeup costs ten times the rest of an event, so the agent polls unless the ring is filling.
+INLINE void submit(struct event *record)
+{
+	bool wake = record->flags & FLAG_URGENT ||
+		bpf_ringbuf_query(&events, RING_UNREAD) > bpf_ringbuf_query(&events, RING_SIZE) / 8;
+	bpf_ringbuf_submit(record, wake ? RING_FORCE_WAKEUP : RING_NO_WAKEUP);
+}
+
+SUBPROGRAM bool emit(const struct event *event)
+{
+	struct event *record = reserve(event, 0);
+	if (!record)
+		return 0;
+	submit(record);
+	return 1;
+}
+
+SUBPROGRAM bool emit_with_name(const struct event *event, const void *name)
+{
+	struct event *record = reserve(event, NAME_BYTES);
+	if (!record)
+		return 0;
+	record->length = NAME_BYTES;
+	bpf_probe_read_kernel_str(record + 1, NAME_BYTES, name);
+	submit(record);
+	return 1;
+}
+
+// Emits `length` bytes, which `copy` reads into `record`'s data given their number as `size`.
+#define EMIT_SIZED(event, length, room, copy)                                  \
+	({                                                                     \
+		struct event *record = reserve(event, room);                   \
+		if (!record)                                                   \
+			return 0;                                              \
+		u64 size = PROVEN_LENGTH(length, room);                        \
+		record->length = size;                                         \
+		if (copy) {                                                    \
+			bpf_ringbuf_discard(record, RING_NO_WAKEUP);           \
+			count_lost(event);                                     \
+			return 0;                                              \
+		}                                                              \
+		submit(record);                                                \
+		return 1;                                                      \
+	})
+
+#define EMIT_CHUNK(event, length, copy)                                        \
+	({                                                                     \
+		if (length <= 128)                                             \
+			EMIT_SIZED(event, length, 128, copy);                  \
+		if (length <= 1024)                                            \
+			EMIT_SIZED(event, length, 1024, copy);                 \
+		EMIT_SIZED(event, length, CHUNK_BYTES, copy);                  \
+	})
+
+SUBPROGRAM bool emit_user_chunk(const struct event *event, u64 from, u64 length)
+{
+	EMIT_CHUNK(event, length, bpf_probe_read_user(record + 1, size, (void *)from));
+}
+
+// Emits up to MAX_CHUNKS chunks of the process's memory. True if that was all of it.
+SUBPROGRAM bool emit_user_memory(struct event *event, u64 from, u64 length)
+{
+	for (u64 done = 0; done < MAX_CHUNKS * CHUNK_BYTES; done += CHUNK_BYTES) {
+		// Hiding `left` from the verifier's bounds keeps its paths from multiplying.
+		volatile u64 left = length - done;
+		if (left <= CHUNK_BYTES)
+			return !left || emit_user_chunk(event, from + done, left);
+		if (!emit_user_chunk(event, from + done, CHUNK_BYTES))
+			return 0;
+		event->flags |= FLAG_CONTINUED;
+	}
+	return 0;
+}

@@ -1,0 +1,58 @@
+//! `runprint-agent hook`. The runner waits for it without a timeout and fails the job if it
+//! fails, so it has a deadline of its own and always exits 0.
+
+use std::{
+    env, fs::File, io::Write, path::PathBuf, process::ExitCode, sync::mpsc, thread, time::Duration,
+};
+
+use anyhow::{Context, anyhow};
+use runprint_agent::summary;
+
+const NO_RECORD: &str = "**Runprint has no Execution Summary for this job.** That says nothing about what the job reached.\n";
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Where the agent listens
+    #[arg(long, value_name = "FILE", default_value = crate::DEFAULT_HOOK_SOCKET)]
+    hook_socket: PathBuf,
+    /// The longest that the job is kept waiting
+    #[arg(long, value_name = "DURATION", default_value = "3s", value_parser = humantime::parse_duration)]
+    deadline: Duration,
+}
+
+pub fn run(
+    Args {
+        hook_socket,
+        deadline,
+    }: Args,
+) -> ExitCode {
+    let (sender, outcome) = mpsc::channel();
+    let work = move || {
+        // Half of the time, so that there is some left to say that nothing came.
+        let summary = summary::fetch(&hook_socket, deadline / 2);
+        let written = append(summary.as_deref().unwrap_or(NO_RECORD));
+        sender.send(summary.and(written))
+    };
+    // On a thread, so that nothing it blocks on can hold up the exit.
+    let _ = thread::Builder::new().spawn(work);
+    let outcome = outcome
+        .recv_timeout(deadline)
+        .unwrap_or_else(|_| Err(anyhow!("gave up after {deadline:?}")));
+    if let Err(error) = outcome {
+        let _ = writeln!(
+            std::io::stderr(),
+            "runprint-agent: no step summary: {error:#}"
+        );
+    }
+    ExitCode::SUCCESS
+}
+
+fn append(markdown: &str) -> anyhow::Result<()> {
+    let path = env::var_os("GITHUB_STEP_SUMMARY").context("GITHUB_STEP_SUMMARY is not set")?;
+    let mut file = File::options()
+        .append(true)
+        .create(true)
+        .open(path)
+        .context("cannot open the step summary")?;
+    Ok(file.write_all(markdown.as_bytes())?)
+}

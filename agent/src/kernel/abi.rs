@@ -1,0 +1,204 @@
+//! The mirror of `probes/abi.h`, where each item is explained.
+
+use std::net::{IpAddr, Ipv6Addr};
+
+use bytemuck::{Pod, Zeroable};
+
+/// Raise this when a map's layout or meaning changes: an agent takes over another's
+/// pinned maps only if the two agree.
+pub const VERSION: u32 = 1;
+
+macro_rules! constants {
+    ($($name:ident: $type:ty = $value:expr;)*) => {
+        $(pub const $name: $type = $value;)*
+        #[cfg(test)]
+        fn constants() -> Vec<(&'static str, String)> {
+            vec![$((stringify!($name), $name.to_string())),*]
+        }
+    };
+}
+
+constants! {
+    NAME_BYTES: usize = 128;
+    KNOWN_NAME_BYTES: usize = 16;
+    CHUNK_BYTES: usize = 4096;
+
+    CONTROL_GENERATION: u32 = 0;
+    CONTROL_JOBS_OPEN: u32 = 1;
+    CONTROL_OPENINGS_LOST: u32 = 3;
+
+    KNOWN_WORKER: u8 = 1;
+    KNOWN_LISTENER: u8 = 2;
+    KNOWN_PACKAGE_MANAGER: u8 = 3;
+    KNOWN_RESOLVER: u8 = 4;
+    KNOWN_CONTAINER_RUNTIME: u8 = 5;
+    KNOWN_DAEMON_SOCKET: u8 = 6;
+
+    ROLE_ROOT: u8 = 1;
+    ROLE_MEMBER: u8 = 2;
+    ROLE_HOST: u8 = 4;
+    TRAIT_PACKAGE_MANAGER: u8 = 2;
+
+    EVENT_FORK: u16 = 1;
+    EVENT_EXEC: u16 = 2;
+    EVENT_EXIT: u16 = 3;
+    EVENT_ENVIRONMENT: u16 = 4;
+    EVENT_DIRECTORY: u16 = 5;
+    EVENT_CGROUP: u16 = 6;
+    EVENT_LEFT_SCOPE: u16 = 7;
+    EVENT_ATTEMPT: u16 = 8;
+    EVENT_SENT: u16 = 9;
+    EVENT_RECEIVED: u16 = 10;
+    EVENT_POSED_AS_RESOLVER: u16 = 11;
+    EVENT_WORKER_LOG: u16 = 12;
+    EVENT_PACKET_SOCKET: u16 = 13;
+    EVENT_DAEMON_CONNECT: u16 = 14;
+    EVENT_DAEMON_WRITE: u16 = 15;
+
+    FLAG_OPENS_JOB: u16 = 1;
+    FLAG_ENTERS_CONTAINER: u16 = 2;
+    FLAG_PARENT_IS_LISTENER: u16 = 4;
+    FLAG_OWN_PID_NAMESPACE: u16 = 8;
+    FLAG_WHOLE_ENVIRONMENT: u16 = 16;
+    FLAG_CONTINUED: u16 = 32;
+}
+
+macro_rules! structs {
+    ($($name:ident as $c_name:literal { $($field:ident: $type:ty,)* })*) => {
+        $(
+            #[repr(C)]
+            #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
+            pub struct $name { $(pub $field: $type,)* }
+
+            // SAFETY: deriving `Pod` proves that it has no padding and that any bits are valid.
+            unsafe impl aya::Pod for $name {}
+        )*
+        #[cfg(test)]
+        fn layouts() -> Vec<(String, usize)> {
+            vec![$(
+                (format!("sizeof(struct {})", $c_name), size_of::<$name>()),
+                $((
+                    format!("__builtin_offsetof(struct {}, {})", $c_name, stringify!($field)),
+                    std::mem::offset_of!($name, $field),
+                ),)*
+            )*]
+        }
+    };
+}
+
+structs! {
+    Settings as "settings" {
+        scope: u64,
+        generation: u64,
+        worker_log_prefix: [u8; 8],
+        any_program_opens_job: u32,
+        sys_write: u32,
+        sys_pwrite: u32,
+        sys_sendto: u32,
+        sys_socket: u32,
+        sys_connect: u32,
+    }
+    Actor as "actor" {
+        unit: u64,
+        step: u64,
+        stamp: u64,
+        tgid: u32,
+        role: u8,
+        traits: u8,
+        pid_level: u8,
+        padding: u8,
+    }
+    Unit as "unit" {
+        attempted: u64,
+        folded: u64,
+        lost: u64,
+        events_lost: u64,
+        untracked: u64,
+        ended: u64,
+    }
+    Process as "process" {
+        previous_stamp: u64,
+        previous_unit: u64,
+        start: u64,
+        cgroup: u64,
+        parent_tgid: u32,
+        pid: u32,
+        agent_pid: u32,
+        network: u32,
+    }
+    Flow as "flow" {
+        socket: u64,
+        address: [u8; 16],
+        network: u32,
+        offset: u32,
+        port: u16,
+        protocol: u16,
+        padding: [u32; 3],
+    }
+    Event as "event" {
+        time: u64,
+        actor: Actor,
+        kind: u16,
+        flags: u16,
+        length: u32,
+        process: Process,
+    }
+}
+
+impl Event {
+    /// Splits a record into its event, its data and what follows it.
+    pub fn read(bytes: &[u8]) -> Option<(Self, &[u8], &[u8])> {
+        let (header, rest) = bytes.split_at_checked(size_of::<Self>())?;
+        let event: Self = bytemuck::pod_read_unaligned(header);
+        let (data, rest) = rest.split_at_checked(event.length as usize)?;
+        Some((event, data, rest))
+    }
+
+    /// The other half of the union.
+    pub fn flow(&self) -> Flow {
+        bytemuck::cast(self.process)
+    }
+
+    pub fn has(&self, flag: u16) -> bool {
+        self.flags & flag != 0
+    }
+}
+
+impl Flow {
+    pub fn remote(&self) -> IpAddr {
+        Ipv6Addr::from(self.address).to_canonical()
+    }
+}
+
+/// The names in an event's data, each in a slot of its own.
+pub fn names(data: &[u8]) -> impl Iterator<Item = &[u8]> {
+    data.chunks(NAME_BYTES)
+        .map(|slot| slot.split(|byte| *byte == 0).next().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fmt::Write as _, fs, process::Command};
+
+    use super::*;
+
+    #[test]
+    fn agrees_with_the_c_header() {
+        let layouts = layouts().into_iter().map(|(c, n)| (c, n.to_string()));
+        let constants = constants().into_iter().map(|(c, n)| (c.to_owned(), n));
+        let mut source = String::from("#include \"abi.h\"\n");
+        for (expression, value) in layouts.chain(constants) {
+            writeln!(source, "_Static_assert({expression} == {value}, \"\");").unwrap();
+        }
+        let file = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
+        fs::write(&file, source).unwrap();
+        let output = Command::new(option_env!("CLANG").unwrap_or("clang"))
+            .args(["-target", "bpfel", "-fsyntax-only", "-I"])
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/probes"))
+            .arg(file.path())
+            .output()
+            .unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{errors}");
+    }
+}

@@ -1,0 +1,148 @@
+//! The agent's side of the probes' maps.
+
+use std::{error::Error, io::Read};
+
+use aya::{
+    Ebpf, Pod,
+    maps::{Array, HashMap, MapData},
+    programs::Iter,
+};
+use runprint_model::text;
+
+use super::{
+    Options,
+    abi::{self, Actor, Event, KNOWN_NAME_BYTES, Process, Unit},
+};
+
+type Cause = Box<dyn Error + Send + Sync>;
+
+/// A process in scope, as the task scan found it.
+#[derive(Debug, Clone)]
+pub struct Task {
+    /// Its unit is 0 if it has no tag. `pid_level` is the process's own.
+    pub tag: Actor,
+    pub process: Process,
+    pub program: Vec<u8>,
+    /// Leaf first.
+    pub cgroup_path: Vec<String>,
+}
+
+pub struct Tables {
+    object: Ebpf,
+    scan_program: &'static str,
+    control: Array<MapData, u64>,
+    tags: HashMap<MapData, u32, Actor>,
+    units: HashMap<MapData, u64, Unit>,
+}
+
+impl Tables {
+    pub(super) fn new(
+        mut object: Ebpf,
+        scan_program: &'static str,
+        options: &Options,
+    ) -> Result<Self, Cause> {
+        let mut take = |name: &'static str| object.take_map(name).ok_or(name);
+        let names = options
+            .known_names
+            .iter()
+            .map(|(name, known)| (name_key(name), *known));
+        replace(take("known_names")?.try_into()?, &names.collect::<Vec<_>>())?;
+        let ports = options.proxy_ports.iter().map(|port| (*port, 1));
+        replace(take("proxy_ports")?.try_into()?, &ports.collect::<Vec<_>>())?;
+        Ok(Self {
+            control: take("control")?.try_into()?,
+            tags: take("tags")?.try_into()?,
+            units: take("units")?.try_into()?,
+            object,
+            scan_program,
+        })
+    }
+
+    pub fn control(&self, slot: u32) -> u64 {
+        self.control.get(&slot, 0).unwrap_or(0)
+    }
+
+    pub fn set_control(&mut self, slot: u32, value: u64) {
+        self.control
+            .set(slot, value, 0)
+            .expect("the slot is in the array");
+    }
+
+    /// False if the table is full.
+    pub fn set_tag(&mut self, tag: &Actor) -> bool {
+        self.tags.insert(tag.tgid, tag, 0).is_ok()
+    }
+
+    /// Removes the process's tag, unless the pid has since gone to another.
+    pub fn remove_tag(&mut self, tgid: u32, unit: u64) {
+        if self.tags.get(&tgid, 0).is_ok_and(|tag| tag.unit == unit) {
+            // It may exit first, which does the same.
+            let _ = self.tags.remove(&tgid);
+        }
+    }
+
+    pub fn unit(&self, id: u64) -> Option<Unit> {
+        self.units.get(&id, 0).ok()
+    }
+
+    /// False if the table is full.
+    pub fn open_unit(&mut self, id: u64) -> bool {
+        self.units.insert(id, Unit::default(), 0).is_ok()
+    }
+
+    /// Stops the probes from reporting on the unit, and returns its final counts.
+    pub fn close_unit(&mut self, id: u64) -> Option<Unit> {
+        let unit = self.unit(id)?;
+        self.units.remove(&id).ok().map(|()| unit)
+    }
+
+    pub fn scan(&mut self) -> Result<Vec<Task>, Cause> {
+        let program = self.object.program_mut(self.scan_program);
+        let program: &mut Iter = program.ok_or(self.scan_program)?.try_into()?;
+        let link = program.attach()?;
+        let mut output = Vec::new();
+        program
+            .take_link(link)?
+            .into_file()?
+            .read_to_end(&mut output)?;
+
+        let mut tasks = Vec::new();
+        let mut rest = output.as_slice();
+        while let Some((event, data, following)) = Event::read(rest) {
+            let mut names = abi::names(data);
+            tasks.push(Task {
+                tag: event.actor,
+                process: event.process,
+                program: names.next().unwrap_or_default().to_vec(),
+                cgroup_path: names.map(text::from_job).collect(),
+            });
+            rest = following;
+        }
+        Ok(tasks)
+    }
+}
+
+/// A name as the probes read it: cut to fit, with a closing NUL.
+fn name_key(name: &str) -> [u8; KNOWN_NAME_BYTES] {
+    let mut key = [0; KNOWN_NAME_BYTES];
+    for (slot, byte) in key[..KNOWN_NAME_BYTES - 1].iter_mut().zip(name.bytes()) {
+        *slot = byte;
+    }
+    key
+}
+
+/// Adds before it removes, since an earlier agent's probes may be reading the map.
+fn replace<K: Pod + PartialEq>(
+    mut map: HashMap<MapData, K, u8>,
+    entries: &[(K, u8)],
+) -> Result<(), Cause> {
+    for (key, value) in entries {
+        map.insert(key, value, 0)?;
+    }
+    for key in map.keys().collect::<Result<Vec<_>, _>>()? {
+        if !entries.iter().any(|(wanted, _)| *wanted == key) {
+            map.remove(&key)?;
+        }
+    }
+    Ok(())
+}

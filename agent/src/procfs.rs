@@ -1,0 +1,103 @@
+//! Reads a job's files as the job sees them, without following it anywhere else.
+
+use std::{
+    fs::{self, File},
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_OPEN_FILE_BYTES: u64 = 40 << 20;
+
+/// A process, by its pid in the agent's namespace.
+#[derive(Debug, Clone, Copy)]
+pub struct Proc(pub u32);
+
+impl Proc {
+    fn path(self, entry: &str) -> PathBuf {
+        format!("/proc/{}/{entry}", self.0).into()
+    }
+
+    pub fn executable(self) -> Option<PathBuf> {
+        fs::read_link(self.path("exe")).ok()
+    }
+
+    pub fn is_readable(self) -> bool {
+        self.path("root").metadata().is_ok()
+    }
+
+    /// Links resolve inside the process's root, as they do for the process.
+    pub fn read(self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
+        let resolve = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS;
+        self.read_below("root", path.as_ref(), resolve, MAX_FILE_BYTES)
+    }
+
+    pub fn read_in_working_directory(self, name: &str) -> Option<Vec<u8>> {
+        let resolve = ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_SYMLINKS;
+        self.read_below("cwd", name.as_ref(), resolve, MAX_FILE_BYTES)
+    }
+
+    /// Reads a file that the process has open, chosen by the start of its name.
+    pub fn read_open_file(self, prefix: &[u8]) -> Option<Vec<u8>> {
+        let mut targets = fs::read_dir(self.path("fd"))
+            .ok()?
+            .filter_map(|fd| fs::read_link(fd.ok()?.path()).ok());
+        let path = targets.find(|path| {
+            path.file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(prefix))
+        })?;
+        let resolve = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_SYMLINKS;
+        self.read_below("root", &path, resolve, MAX_OPEN_FILE_BYTES)
+    }
+
+    fn read_below(
+        self,
+        base: &str,
+        path: &Path,
+        resolve: ResolveFlag,
+        limit: u64,
+    ) -> Option<Vec<u8>> {
+        let base = File::open(self.path(base)).ok()?;
+        // By path alone at first: opening a device or a FIFO could act, or block.
+        let how = OpenHow::new()
+            .flags(OFlag::O_PATH | OFlag::O_CLOEXEC)
+            .resolve(resolve);
+        let handle = File::from(openat2(&base, path, how).ok()?);
+        if !handle.metadata().ok()?.is_file() {
+            return None;
+        }
+        let reopened = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&handle));
+        let mut content = Vec::new();
+        File::open(reopened)
+            .ok()?
+            .take(limit)
+            .read_to_end(&mut content)
+            .ok()?;
+        Some(content)
+    }
+}
+
+pub fn boot_id() -> String {
+    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    id.trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_regular_files_are_read() {
+        let directory = tempfile::tempdir().unwrap();
+        let (file, fifo) = (directory.path().join("file"), directory.path().join("fifo"));
+        fs::write(&file, "text").unwrap();
+        nix::unistd::mkfifo(&fifo, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        let this = Proc(std::process::id());
+        assert_eq!(this.read(file).unwrap(), b"text");
+        assert_eq!(this.read(fifo), None);
+        assert_eq!(this.read("/dev/zero"), None);
+        assert_eq!(this.read("/proc/self/exe"), None);
+    }
+}

@@ -1,0 +1,146 @@
+//! Reads the Worker's diagnostic log write by write. It holds scripts and variables in
+//! the clear, so only the few entries below ever leave this reader.
+
+use runprint_model::{text, v1::JobResult};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use super::JobMessage;
+use crate::kernel::abi::CHUNK_BYTES;
+
+const MAX_LINE_BYTES: usize = 4096;
+/// A job message holds the whole webhook event.
+const MAX_JOB_MESSAGE_BYTES: usize = 32 << 20;
+const JOB_MESSAGE: &[u8] = b"Job message:";
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Entry {
+    JobMessage(Box<JobMessage>),
+    /// The display name of the step that is about to run.
+    Step(String),
+    Finished(JobResult),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Source {
+    Worker,
+    StepsRunner,
+    JobRunner,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct LogReader {
+    /// Who is writing, while it may be an entry that we want.
+    source: Option<Source>,
+    #[serde(skip)]
+    text: Zeroizing<Vec<u8>>,
+    /// The last write was a full piece of a longer text.
+    is_mid_text: bool,
+}
+
+impl LogReader {
+    /// A header counts only at the start of a write, so that a job's text with a line
+    /// break in it cannot forge an entry.
+    pub fn read(&mut self, bytes: &[u8], continues_write: bool) -> Vec<Entry> {
+        let header = header(bytes)
+            .filter(|(_, rest)| !continues_write && (!self.is_mid_text || rest.is_empty()));
+        self.is_mid_text = bytes.len() >= CHUNK_BYTES;
+        self.take(bytes, header).into_iter().collect()
+    }
+
+    /// A file has no write boundaries, and the job could have edited it.
+    pub fn read_file(file: &[u8]) -> Vec<Entry> {
+        let mut reader = Self::default();
+        let lines = file.split_inclusive(|byte| *byte == b'\n');
+        lines
+            .filter_map(|line| reader.take(line, header(line)))
+            .collect()
+    }
+
+    pub fn is_mid_entry(&self) -> bool {
+        !self.text.is_empty()
+    }
+
+    fn take(&mut self, bytes: &[u8], header: Option<(Option<Source>, &[u8])>) -> Option<Entry> {
+        let mut message = bytes;
+        if let Some((source, rest)) = header {
+            (self.source, self.text, message) = (source, Zeroizing::default(), rest);
+        }
+        let source = self.source?;
+        self.append(message);
+        let is_job_message = source == Source::Worker && self.text.starts_with(JOB_MESSAGE);
+        let (is_whole, limit) = if is_job_message {
+            (self.text.ends_with(b"\n}\n"), MAX_JOB_MESSAGE_BYTES)
+        } else {
+            (message.contains(&b'\n'), MAX_LINE_BYTES)
+        };
+        if !is_whole && self.text.len() < limit {
+            return None;
+        }
+        self.source = None;
+        let whole = std::mem::take(&mut self.text);
+        if is_job_message {
+            let message = JobMessage::parse(&whole[JOB_MESSAGE.len()..])?;
+            return Some(Entry::JobMessage(Box::new(message)));
+        }
+        let line = whole.split(|byte| *byte == b'\n').next()?;
+        entry(source, &line[..line.len().min(MAX_LINE_BYTES)])
+    }
+
+    /// Grows by hand, since a reallocation would leave an unwiped copy behind.
+    fn append(&mut self, bytes: &[u8]) {
+        let needed = self.text.len() + bytes.len();
+        if needed > self.text.capacity() {
+            let mut larger = Zeroizing::new(Vec::with_capacity(needed * 2));
+            larger.extend_from_slice(&self.text);
+            self.text = larger;
+        }
+        self.text.extend_from_slice(bytes);
+    }
+}
+
+/// Splits `[2026-01-01 00:00:00Z INFO Source] message`.
+fn header(bytes: &[u8]) -> Option<(Option<Source>, &[u8])> {
+    const SHAPE: &[u8] = b"[0000-00-00 00:00:00Z ";
+    const LEVEL_BYTES: usize = "INFO ".len();
+    let (stamp, rest) = bytes.split_at_checked(SHAPE.len())?;
+    let fits =
+        |(seen, wanted): (&u8, &u8)| seen == wanted || (*wanted == b'0' && seen.is_ascii_digit());
+    if !stamp.iter().zip(SHAPE).all(fits) {
+        return None;
+    }
+    let rest = rest.get(LEVEL_BYTES..)?;
+    let end = rest.iter().position(|byte| *byte == b']')?;
+    let source = match &rest[..end] {
+        b"Worker" => Some(Source::Worker),
+        b"StepsRunner" => Some(Source::StepsRunner),
+        b"JobRunner" => Some(Source::JobRunner),
+        _ => None,
+    };
+    Some((source, rest[end + 1..].strip_prefix(b" ")?))
+}
+
+fn entry(source: Source, line: &[u8]) -> Option<Entry> {
+    match source {
+        Source::StepsRunner => {
+            // Quotes in a name are not escaped.
+            let name = line.strip_prefix(b"Processing step: DisplayName='")?;
+            Some(Entry::Step(text::from_job(
+                name.strip_suffix(b"'").unwrap_or(name),
+            )))
+        }
+        Source::JobRunner => {
+            let result = line.strip_prefix(b"Job result after all job steps finish: ")?;
+            Some(Entry::Finished(match result {
+                b"Succeeded" | b"" => JobResult::Succeeded,
+                b"Failed" => JobResult::Failed,
+                b"Canceled" => JobResult::Cancelled,
+                _ => JobResult::Unspecified,
+            }))
+        }
+        // All that a job whose set-up failed says.
+        Source::Worker => {
+            (line == b"Job completed.").then_some(Entry::Finished(JobResult::Unspecified))
+        }
+    }
+}

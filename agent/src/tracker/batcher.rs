@@ -1,0 +1,196 @@
+//! Collects one job's events into numbered envelopes.
+
+use std::{
+    collections::HashSet,
+    time::{Duration, SystemTime},
+};
+
+use prost::Message;
+use runprint_model::{
+    JobId, batch,
+    v1::{Batch, Envelope, Event, Gap, GapKind, JobEnded, event::Kind},
+};
+use serde::{Deserialize, Serialize};
+
+use super::SECOND;
+use crate::kernel;
+
+const MAX_BATCH_BYTES: usize = 512 * 1024;
+const MAX_DELAY: u64 = SECOND;
+const HEARTBEAT: u64 = 10 * SECOND;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Batcher {
+    job: [u8; 16],
+    epoch: u64,
+    sequence: u64,
+    started: u64,
+    started_at: SystemTime,
+    /// The time of the kernel event being handled, which stamps what is pushed.
+    time: u64,
+    last_sent: u64,
+    gaps_stated: HashSet<String>,
+    #[serde(skip)]
+    full: Vec<Vec<Event>>,
+    #[serde(skip)]
+    filling: Vec<Event>,
+    #[serde(skip)]
+    filling_bytes: usize,
+    #[serde(skip)]
+    is_urgent: bool,
+}
+
+impl Batcher {
+    /// `started` is on the kernel's clock.
+    pub fn new(job: JobId, started: u64) -> Self {
+        let now = kernel::now();
+        Self {
+            job: *job.as_bytes(),
+            // A job does not outlive its boot, so a later agent's epoch is larger.
+            epoch: now,
+            sequence: 0,
+            started,
+            started_at: SystemTime::now() - Duration::from_nanos(now.saturating_sub(started)),
+            time: started,
+            last_sent: now,
+            gaps_stated: HashSet::new(),
+            full: Vec::new(),
+            filling: Vec::new(),
+            filling_bytes: 0,
+            is_urgent: false,
+        }
+    }
+
+    pub fn job_id(&self) -> JobId {
+        self.job.into()
+    }
+
+    pub fn set_time(&mut self, time: u64) {
+        self.time = time;
+    }
+
+    pub fn push(&mut self, kind: Kind) {
+        let event = self.event(kind);
+        self.filling_bytes += event.encoded_len() + 4;
+        self.filling.push(event);
+        if self.filling_bytes >= MAX_BATCH_BYTES {
+            self.full.push(std::mem::take(&mut self.filling));
+            self.filling_bytes = 0;
+        }
+    }
+
+    fn event(&self, kind: Kind) -> Event {
+        Event {
+            elapsed_ms: self.time.saturating_sub(self.started) / 1_000_000,
+            kind: Some(kind),
+        }
+    }
+
+    /// States a gap, once.
+    pub fn gap(&mut self, kind: GapKind, detail: &'static str) {
+        if self
+            .gaps_stated
+            .insert(format!("{} {detail}", kind.as_str_name()))
+        {
+            self.counted_gap(kind, 1, detail);
+        }
+    }
+
+    pub fn counted_gap(&mut self, kind: GapKind, count: u64, detail: &'static str) {
+        if count > 0 {
+            self.push(gap(kind, count, detail));
+        }
+    }
+
+    /// Makes what has been pushed due now.
+    pub fn hurry(&mut self) {
+        self.is_urgent = !self.filling.is_empty();
+    }
+
+    pub fn take_due(&mut self, now: u64, essentials_only: bool) -> Vec<Envelope> {
+        let wait = if self.filling.is_empty() {
+            HEARTBEAT
+        } else {
+            MAX_DELAY
+        };
+        if std::mem::take(&mut self.is_urgent) || now.saturating_sub(self.last_sent) >= wait {
+            self.full.push(std::mem::take(&mut self.filling));
+            self.filling_bytes = 0;
+        }
+        let mut envelopes = Vec::new();
+        for mut events in std::mem::take(&mut self.full) {
+            if essentials_only {
+                keep_essentials(&mut events);
+            }
+            (self.sequence, self.last_sent) = (self.sequence + 1, now);
+            envelopes.push(self.envelope(self.sequence, events));
+        }
+        envelopes
+    }
+
+    pub fn finish(mut self, ended: JobEnded, essentials_only: bool) -> Vec<Envelope> {
+        self.push(Kind::JobEnded(ended));
+        self.hurry();
+        let mut envelopes = self.take_due(kernel::now(), essentials_only);
+        if let Some(last) = envelopes.last_mut() {
+            last.total = last.sequence;
+        }
+        envelopes
+    }
+
+    /// What [`Self::finish`] would give after a flush, without using up its number.
+    pub fn preview_last(&self, ended: JobEnded) -> Envelope {
+        let total = self.sequence + 1;
+        Envelope {
+            total,
+            ..self.envelope(total, vec![self.event(Kind::JobEnded(ended))])
+        }
+    }
+
+    fn envelope(&self, sequence: u64, events: Vec<Event>) -> Envelope {
+        let (compression, payload) = batch::pack(&Batch {
+            job_started_at: Some(self.started_at.into()),
+            events,
+        });
+        Envelope {
+            job_id: self.job.to_vec(),
+            epoch: self.epoch,
+            sequence,
+            total: 0,
+            compression: compression.into(),
+            payload,
+        }
+    }
+}
+
+fn gap(kind: GapKind, count: u64, detail: &str) -> Kind {
+    metrics::counter!("runprint_agent_gaps_total", "kind" => kind.as_str_name()).increment(count);
+    Kind::Gap(Gap {
+        kind: kind.into(),
+        count,
+        detail: detail.to_owned(),
+    })
+}
+
+fn keep_essentials(events: &mut Vec<Event>) {
+    let (before, elapsed_ms) = (
+        events.len(),
+        events.last().map_or(0, |event| event.elapsed_ms),
+    );
+    events.retain(|event| {
+        matches!(
+            event.kind,
+            Some(Kind::JobStarted(_) | Kind::JobIdentified(_) | Kind::JobEnded(_) | Kind::Gap(_))
+        )
+    });
+    let dropped = (before - events.len()) as u64;
+    if dropped > 0 {
+        events.insert(
+            0,
+            Event {
+                elapsed_ms,
+                kind: Some(gap(GapKind::SpoolFull, dropped, "")),
+            },
+        );
+    }
+}

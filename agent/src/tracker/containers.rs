@@ -1,0 +1,433 @@
+//! Follows work that a job hands to a container daemon. A container descends from its
+//! runtime and not from the job, so the two are tied by what the job asked the daemon.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use runprint_model::{
+    text,
+    v1::{Adopt, GapKind, Origin},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Tracker,
+    job::{Exec, Job},
+};
+use crate::{
+    kernel::abi::{self, Actor, Event},
+    runner,
+};
+
+pub const DAEMON_SOCKETS: [&str; 5] = [
+    "docker.sock",
+    "containerd.sock",
+    "podman.sock",
+    "buildkitd.sock",
+    "crio.sock",
+];
+/// runc runs a sealed copy of itself, under one of these names.
+pub const RUNTIMES: [&str; 5] = [
+    "runc",
+    "crun",
+    "youki",
+    "memfd:runc_cloned",
+    "memfd:crun_cloned",
+];
+const DAEMONS: [&str; 5] = ["dockerd", "containerd", "podman", "buildkitd", "crio"];
+const DOCKER_PORTS: [u16; 2] = [2375, 2376];
+const MAX_REMEMBERED: usize = 4096;
+const SHORTEST_ID: usize = 12;
+
+/// What a write to a Docker-compatible daemon asks of it.
+#[derive(Debug, PartialEq, Eq)]
+enum Request {
+    Start(String),
+    Exec(String),
+    /// The daemon itself will fetch an image, or log in to do so.
+    Pull,
+    /// The daemon itself will reach the network in some other way.
+    Remote,
+    Local,
+}
+
+impl Request {
+    fn parse(write: &[u8]) -> Option<Self> {
+        let line = String::from_utf8_lossy(write);
+        let (method, target) = line.split_once(" /")?;
+        if !["GET", "HEAD", "POST", "PUT", "DELETE"].contains(&method) {
+            return None;
+        }
+        let path = target.split([' ', '?']).next()?;
+        let is_version = |part: &&str| {
+            part.strip_prefix('v')
+                .is_some_and(|rest| rest.starts_with(char::is_numeric))
+        };
+        let parts: Vec<_> = path
+            .split('/')
+            .skip_while(is_version)
+            .skip_while(|part| *part == "libpod")
+            .collect();
+        Some(match (method, parts.as_slice()) {
+            ("POST", ["containers", id, "start" | "restart"]) => Self::Start((*id).to_owned()),
+            ("POST", ["containers", id, "exec"]) => Self::Exec((*id).to_owned()),
+            ("POST", ["images", "create" | "pull"] | ["auth"]) => Self::Pull,
+            (_, ["images", "search"] | ["distribution", ..]) | ("POST", ["images", .., "push"]) => {
+                Self::Remote
+            }
+            (
+                "POST",
+                [
+                    "containers" | "exec" | "images" | "networks" | "volumes" | "commit",
+                    ..,
+                ],
+            )
+            | ("GET" | "HEAD" | "PUT" | "DELETE", _) => Self::Local,
+            _ => Self::Remote,
+        })
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Asked {
+    /// An id, a prefix of one, or a name.
+    container: String,
+    by: u32,
+    is_exec: bool,
+}
+
+impl Asked {
+    fn names(&self, id: &str) -> bool {
+        self.container.len() >= SHORTEST_ID && id.starts_with(&self.container)
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Containers {
+    pod: Option<String>,
+    /// Cgroups that had processes when the job began.
+    older_cgroups: HashSet<u64>,
+    /// The host's or pod's processes that were tagged for this job: tgid, pid and program.
+    adopted: Vec<(u32, u32, String)>,
+    /// The first process of each step, by the step's token.
+    steps: HashMap<String, u32>,
+    /// Who started each container, by its id.
+    starters: HashMap<String, u32>,
+    asked: VecDeque<Asked>,
+    /// Connections on which nothing has been written yet, by tgid and descriptor.
+    silent: HashSet<(u32, u64)>,
+    has_reached_daemon: bool,
+    /// It has reached one whose own traffic we cannot call the job's.
+    has_shared_daemon: bool,
+}
+
+impl Containers {
+    pub fn begin(&mut self, pod: Option<&str>, older_cgroups: HashSet<u64>) {
+        (self.pod, self.older_cgroups) = (pod.map(str::to_owned), older_cgroups);
+    }
+
+    pub fn note_adopted(&mut self, tgid: u32, pid: u32, program: &[u8]) {
+        self.adopted.push((tgid, pid, text::from_job(program)));
+    }
+
+    pub fn take_adopted(&mut self) -> impl Iterator<Item = u32> {
+        self.adopted.drain(..).map(|(tgid, ..)| tgid)
+    }
+
+    pub fn note_step(&mut self, token: Option<String>, process: u32) {
+        if let Some(token) = token.filter(|_| self.steps.len() < MAX_REMEMBERED) {
+            self.steps.insert(token, process);
+        }
+    }
+
+    pub fn may_start_some(&self) -> bool {
+        self.has_reached_daemon || !self.adopted.is_empty()
+    }
+
+    fn was_asked(&self, id: &str, is_exec: bool) -> bool {
+        self.asked
+            .iter()
+            .any(|asked| asked.is_exec == is_exec && asked.names(id))
+    }
+
+    /// Takes the oldest request that names the container, or failing that, one that may
+    /// have named it by its name.
+    fn take_asker(&mut self, id: &str, is_exec: bool) -> Option<u32> {
+        let is_name =
+            |asked: &Asked| asked.container.len() < SHORTEST_ID || !is_hex(&asked.container);
+        let find = |fits: &dyn Fn(&Asked) -> bool| {
+            self.asked
+                .iter()
+                .position(|asked| asked.is_exec == is_exec && fits(asked))
+        };
+        let position = find(&|asked| asked.names(id)).or_else(|| find(&is_name))?;
+        self.asked.remove(position).map(|asked| asked.by)
+    }
+}
+
+impl Job {
+    pub(super) fn reach_daemon(&mut self, event: &Event) {
+        let flow = event.flow();
+        let daemon = flow.offset;
+        if self.containers.silent.len() < MAX_REMEMBERED {
+            self.containers
+                .silent
+                .insert((event.actor.tgid, flow.socket));
+        }
+        self.containers.has_reached_daemon = true;
+        self.containers.has_shared_daemon |= self.processes.get(daemon).is_none();
+        self.enlist_daemons(daemon);
+    }
+
+    /// Docker over TCP says nothing that we can read.
+    pub(super) fn notice_daemon_port(&mut self, event: &Event) {
+        if DOCKER_PORTS.contains(&event.flow().port) && event.actor.role != abi::ROLE_HOST {
+            self.containers.has_reached_daemon = true;
+            let has_own = self
+                .containers
+                .adopted
+                .iter()
+                .any(|(_, _, program)| program == "dockerd");
+            if has_own && event.flow().remote().is_loopback() {
+                self.enlist_daemons(0);
+            } else {
+                self.out.gap(GapKind::DaemonNotFollowed, "Docker over TCP");
+            }
+        }
+    }
+
+    /// From now on, what the job's own pod's or host's daemons do is the job's workload.
+    fn enlist_daemons(&mut self, listener: u32) {
+        for (tgid, pid, program) in &self.containers.adopted {
+            // With socket activation, the listener is systemd.
+            let is_daemon =
+                DAEMONS.contains(&program.as_str()) || (*tgid == listener && program != "systemd");
+            let Some(process) = self
+                .processes
+                .get(*tgid)
+                .filter(|process| process.is_hosts && is_daemon)
+            else {
+                continue;
+            };
+            let actor = Actor {
+                unit: process.unit,
+                stamp: process.stamp,
+                tgid: *tgid,
+                ..Actor::default()
+            };
+            let adoption = Adopt {
+                parent: self.processes.root,
+                pid: *pid,
+                program: program.clone().into_bytes(),
+                origin: Origin::Delegated.into(),
+                ..Adopt::default()
+            };
+            self.processes.adopt(&actor, adoption, &mut self.out);
+        }
+    }
+
+    pub(super) fn ask_daemon(&mut self, event: &Event, write: &[u8]) {
+        let client = self.processes.resolve(&event.actor, &mut self.out);
+        let containers = &mut self.containers;
+        let is_first = containers
+            .silent
+            .remove(&(event.actor.tgid, event.flow().socket));
+        let (container, is_exec) = match Request::parse(write) {
+            Some(Request::Start(container)) => (container, false),
+            Some(Request::Exec(container)) => (container, true),
+            Some(Request::Local) => return,
+            // The runner pulls only the images that the workflow names, which the diff shows.
+            Some(Request::Pull) if client.is_scaffolding => return,
+            // A request's body, or a container's input.
+            None if !is_first => return,
+            unfollowed => {
+                if containers.has_shared_daemon {
+                    let detail = match unfollowed {
+                        Some(Request::Pull) => "an image pull",
+                        Some(_) => "a build, push or other remote work",
+                        None => "a request that is not Docker's",
+                    };
+                    self.out.gap(GapKind::DaemonNotFollowed, detail);
+                }
+                return;
+            }
+        };
+        if containers.asked.len() == MAX_REMEMBERED {
+            containers.asked.pop_front();
+        }
+        containers.asked.push_back(Asked {
+            container,
+            by: client.number,
+            is_exec,
+        });
+    }
+
+    fn admit(&mut self, exec: &Exec, id: Option<&str>, token: Option<&str>) {
+        let (event, containers) = (exec.event, &mut self.containers);
+        let is_container = id.is_some() || event.has(abi::FLAG_OWN_PID_NAMESPACE);
+        let before = self
+            .processes
+            .get(event.actor.tgid)
+            .filter(|process| process.stamp == event.process.previous_stamp);
+        // A cgroup alone makes no container: systemd gives each service one.
+        if before.is_some() && !is_container {
+            self.add_unit(event.actor.unit);
+            return self.exec(exec);
+        }
+        let id = id.unwrap_or_default();
+        let starter = containers.starters.get(id).copied();
+        let is_exec = starter.is_some() || containers.older_cgroups.contains(&event.process.cgroup);
+        let asker = containers.take_asker(id, is_exec);
+        let step = token.and_then(|token| containers.steps.get(token)).copied();
+        let parent = asker.or(step).or(starter).unwrap_or(self.processes.root);
+        if !is_exec && !id.is_empty() && containers.starters.len() < MAX_REMEMBERED {
+            containers.starters.insert(id.to_owned(), parent);
+        }
+        self.out.set_time(event.time);
+        self.exit(&event.actor);
+        self.add_unit(event.actor.unit);
+        self.traffic
+            .names
+            .add_container_network(event.process.network);
+        let adoption = Adopt {
+            parent,
+            pid: event.process.pid,
+            program: exec.program.to_vec(),
+            origin: Origin::Container.into(),
+            ..Adopt::default()
+        };
+        self.processes.adopt(&event.actor, adoption, &mut self.out);
+    }
+}
+
+impl Tracker {
+    pub(super) fn enter_container(&mut self, exec: &Exec) {
+        let (actor, process) = (&exec.event.actor, &exec.event.process);
+        let id = exec.path.iter().find_map(|name| container_id(name));
+        let (pod, token) = (pod_of(&exec.path), runner::step_token(&exec.environment));
+        // Strongest first. A step's token is last but one, since the job can read it.
+        let ties: [&dyn Fn(&Job) -> bool; 6] = [
+            &|job| job.has_unit(process.previous_unit),
+            &|job| pod.is_some() && job.containers.pod.as_deref() == pod,
+            &|job| id.is_some_and(|id| job.containers.starters.contains_key(id)),
+            &|job| id.is_some_and(|id| job.containers.was_asked(id, false)),
+            &|job| {
+                token
+                    .as_ref()
+                    .is_some_and(|token| job.containers.steps.contains_key(token))
+            },
+            &|job| id.is_some_and(|id| job.containers.was_asked(id, true)),
+        ];
+        let jobs = &mut self.state.jobs;
+        let owner = ties
+            .iter()
+            .find_map(|tie| jobs.iter().find(|(_, job)| tie(job)).map(|(root, _)| *root));
+        if let Some(job) = owner.and_then(|root| jobs.get_mut(&root)) {
+            return job.admit(exec, id, token.as_deref());
+        }
+
+        self.tables.close_unit(actor.unit);
+        self.tables.remove_tag(actor.tgid, actor.unit);
+        if id.is_none() && !exec.event.has(abi::FLAG_OWN_PID_NAMESPACE) {
+            return;
+        }
+        // It may be anyone's, so it enters no profile; whoever may have started it has a gap.
+        for job in jobs
+            .values_mut()
+            .filter(|job| job.containers.has_shared_daemon)
+        {
+            let is_older = job.containers.older_cgroups.contains(&process.cgroup);
+            if !is_older || job.containers.asked.iter().any(|asked| asked.is_exec) {
+                job.out.gap(
+                    GapKind::DaemonNotFollowed,
+                    "a container that cannot be tied to a job",
+                );
+            }
+        }
+    }
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// From a cgroup's name: `<id>`, or `docker-<id>.scope` and its like.
+fn container_id(cgroup: &str) -> Option<&str> {
+    cgroup
+        .split(['-', '.', ':'])
+        .find(|part| part.len() == 64 && is_hex(part))
+}
+
+/// The Kubernetes pod's cgroup in a path: `pod<uid>`, or `kubepods-…-pod<uid>.slice`.
+pub fn pod_of(cgroup_path: &[String]) -> Option<&str> {
+    let is_pod = |name: &&str| {
+        let uid = name
+            .trim_end_matches(".slice")
+            .rsplit_once("pod")
+            .map(|(_, uid)| uid.replace(['-', '_'], ""));
+        uid.is_some_and(|uid| uid.len() == 32 && is_hex(&uid))
+    };
+    cgroup_path.iter().map(String::as_str).find(is_pod)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn requests_are_sorted_by_what_the_daemon_will_do() {
+        let cases = [
+            (
+                "POST /v1.41/containers/db/start HTTP/1.1",
+                Some(Request::Start("db".into())),
+            ),
+            (
+                "POST /v4.0.0/libpod/containers/db/exec?x",
+                Some(Request::Exec("db".into())),
+            ),
+            (
+                "POST /images/create?fromImage=a.test/b",
+                Some(Request::Pull),
+            ),
+            (
+                "POST /v1.41/images/a.test/b/push?tag=c",
+                Some(Request::Remote),
+            ),
+            (
+                "GET /v1.41/distribution/a.test/b/json",
+                Some(Request::Remote),
+            ),
+            ("POST /v1.41/build?t=x", Some(Request::Remote)),
+            ("POST /something/new", Some(Request::Remote)),
+            ("POST /volumes/create", Some(Request::Local)),
+            ("HEAD /_ping HTTP/1.1", Some(Request::Local)),
+            ("PRI * HTTP/2.0", None),
+        ];
+        for (write, expected) in cases {
+            assert_eq!(Request::parse(write.as_bytes()), expected, "{write}");
+        }
+    }
+
+    #[test]
+    fn both_cgroup_drivers_are_understood() {
+        let id = "ab".repeat(32);
+        assert_eq!(container_id(&id), Some(id.as_str()));
+        assert_eq!(
+            container_id(&format!("cri-containerd-{id}.scope")),
+            Some(id.as_str())
+        );
+        assert_eq!(container_id("docker.service"), None);
+        for pod in [
+            "pod0a1b2c3d-0000-4000-8000-00000000000f",
+            "kubepods-burstable-pod0a1b2c3d_0000_4000_8000_00000000000f.slice",
+        ] {
+            assert_eq!(
+                pod_of(&[id.clone(), pod.into(), "kubepods.slice".into()]),
+                Some(pod)
+            );
+        }
+        assert_eq!(
+            pod_of(&["kubepods-burstable.slice".into(), "podman".into()]),
+            None
+        );
+    }
+}

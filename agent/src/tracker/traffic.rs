@@ -1,0 +1,139 @@
+//! One job's connections and lookups, with their names.
+
+use runprint_model::{
+    v1::{Claim, Connect, GapKind, NameLookup, NameSource, event::Kind},
+    wire::address_to_bytes,
+};
+use serde::{Deserialize, Serialize};
+
+use super::batcher::Batcher;
+use crate::{
+    kernel::abi::{self, Event, Flow},
+    naming::{DNS_PORT, Exchanges, Heard, HostNames, NameBook, Protocol, Proxy, Streams},
+    parse::dns::Message,
+};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Traffic {
+    pub names: NameBook,
+    exchanges: Exchanges,
+    streams: Streams,
+}
+
+impl Traffic {
+    pub fn new(names: NameBook) -> Self {
+        Self {
+            names,
+            exchanges: Exchanges::default(),
+            streams: Streams::default(),
+        }
+    }
+
+    pub fn is_mid_message(&self) -> bool {
+        self.streams.is_mid_message()
+    }
+
+    fn is_to_resolver(&self, flow: &Flow) -> bool {
+        flow.port == DNS_PORT && self.names.is_resolver(flow.remote(), flow.network)
+    }
+
+    pub fn attempt(&self, process: u32, flow: &Flow, host: &HostNames, out: &mut Batcher) {
+        out.push(Kind::Connect(Connect {
+            process,
+            address: address_to_bytes(flow.remote()),
+            port: flow.port.into(),
+            protocol: flow.protocol.into(),
+            names: self.names.names_for(process, flow.remote(), host),
+            to_resolver: self.is_to_resolver(flow),
+        }));
+    }
+
+    pub fn payload(
+        &mut self,
+        process: u32,
+        event: &Event,
+        payload: &[u8],
+        (proxies, host): (&[Proxy], &HostNames),
+        out: &mut Batcher,
+    ) {
+        let flow = event.flow();
+        let (address, is_sent) = (flow.remote(), event.kind == abi::EVENT_SENT);
+        let protocol = if flow.port == DNS_PORT {
+            Protocol::Dns
+        } else if proxies
+            .iter()
+            .any(|proxy| self.names.is_proxy(proxy, address, flow.port, host))
+        {
+            Protocol::TrustedProxy
+        } else {
+            Protocol::Unknown
+        };
+        for heard in self.streams.hear(event, protocol, payload) {
+            match heard {
+                Heard::Dns(query) if is_sent => {
+                    for name in self.exchanges.asked(flow.socket, address, process, &query) {
+                        out.push(Kind::Lookup(NameLookup {
+                            process,
+                            name: name.into_bytes(),
+                            addresses: Vec::new(),
+                        }));
+                    }
+                }
+                Heard::Dns(response) => self.answer(&flow, response, out),
+                Heard::Claim(name, source, target_port) => {
+                    let backing = match (protocol, source) {
+                        (Protocol::TrustedProxy, _) => NameSource::TrustedProxy,
+                        // The address is the proxy's, whatever the name resolves to.
+                        (_, NameSource::ProxyRequest) => NameSource::Unspecified,
+                        // An address in a Host header says nothing new.
+                        _ if name.parse() == Ok(address) => continue,
+                        _ => self.names.backing(process, address, &name, host),
+                    };
+                    out.push(Kind::Claim(Claim {
+                        process,
+                        address: address_to_bytes(address),
+                        port: flow.port.into(),
+                        name: name.into_bytes(),
+                        source: source.into(),
+                        backing: backing.into(),
+                        target_port: target_port.into(),
+                    }));
+                }
+                // Port 53 of any other host is a destination in its own right.
+                Heard::Unreadable(Protocol::Dns) if is_sent && self.is_to_resolver(&flow) => {
+                    out.gap(GapKind::LookupUnreadable, "");
+                }
+                Heard::Unreadable(Protocol::TrustedProxy) => {
+                    out.gap(GapKind::ProxyRequestUnreadable, "");
+                }
+                Heard::Unreadable(_) => {}
+            }
+        }
+    }
+
+    fn answer(&mut self, flow: &Flow, response: Message, out: &mut Batcher) {
+        let answer = self
+            .exchanges
+            .answered(flow.socket, flow.remote(), response);
+        let Some(answer) = answer.filter(|answer| !answer.addresses.is_empty()) else {
+            return;
+        };
+        if !self.names.trusts(flow.remote(), flow.network) {
+            return;
+        }
+        if !self.names.learn(&answer) {
+            out.gap(GapKind::LimitReached, "names");
+        }
+        out.push(Kind::Lookup(NameLookup {
+            process: answer.asker,
+            name: answer.name.into_bytes(),
+            addresses: answer.addresses.into_iter().map(address_to_bytes).collect(),
+        }));
+    }
+
+    pub fn finish(&self, out: &mut Batcher) {
+        if self.streams.unfinished().next().is_some() {
+            out.gap(GapKind::ProxyRequestUnreadable, "");
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Starts everything, as an operator would, and plays GitHub's part in each run.
+
+use std::{fs, os::unix::fs::PermissionsExt, process::Command, thread};
+
+use nix::sys::signal::Signal;
+use runprint_fake_github::{Comment, FakeGitHub, PullRequest, Server, TOKEN};
+use runprint_rig::{
+    Rig,
+    kafka::Kafka,
+    postgres::Postgres,
+    runner::{Job, RUNNER_NAME},
+    tools::{self, Daemon},
+};
+
+pub const INGEST_URL: &str = "http://127.0.0.1:7410";
+pub const API_URL: &str = "http://127.0.0.1:7411";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Backends {
+    /// `runprint serve`, on SQLite and the embedded log.
+    Embedded,
+    /// Four processes, on Apache Kafka and PostgreSQL.
+    KafkaAndPostgres,
+}
+
+/// Its parts stop in the order in which they stand.
+pub struct World {
+    pub github: FakeGitHub,
+    pub pull: PullRequest,
+    agent: Daemon,
+    services: Vec<Daemon>,
+    _servers: (Server, Option<(Kafka, Postgres)>),
+    pub rig: Rig,
+}
+
+impl World {
+    /// `commenter_flags` go to the commenter, beside those that point it at `github`.
+    pub fn start(rig: Rig, backends: Backends, github: FakeGitHub, commenter_flags: &str) -> Self {
+        let github_server = github.listen("127.0.0.1:0");
+        let token = rig.write("agent-token", "made-up-agent-token\n");
+        fs::set_permissions(&token, fs::Permissions::from_mode(0o600)).expect("protect the token");
+        let token = format!("{}", token.display());
+        let ingest = format!("--agent-token-file {token}");
+        let commenter = format!(
+            "--github-api-url {} --github-token {TOKEN} --settle-wait 0s --recheck-interval 100ms {commenter_flags}",
+            github.api_url()
+        );
+
+        let servers = (backends == Backends::KafkaAndPostgres).then(|| {
+            let postgres = thread::spawn(Postgres::start);
+            (Kafka::start(), postgres.join().expect("start PostgreSQL"))
+        });
+        let commands = match &servers {
+            None => vec![format!("serve {ingest} {commenter}")],
+            Some((kafka, postgres)) => {
+                let log = format!("--kafka-brokers {} --kafka-partitions 2", kafka.brokers());
+                let store = format!("--database {}", postgres.url());
+                vec![
+                    format!("ingest {log} {ingest}"),
+                    format!("profiler {log} {store}"),
+                    format!("commenter {log} {store} {commenter}"),
+                    format!("api {store}"),
+                ]
+            }
+        };
+        let start = |arguments: &String| {
+            let mut command = Command::new(tools::built("runprint"));
+            rig.prepare(&mut command).args(arguments.split_whitespace());
+            Daemon::spawn(
+                &mut command,
+                &rig.new_folder("service").join("log"),
+                Signal::SIGKILL,
+            )
+        };
+        let mut services: Vec<_> = commands.iter().map(start).collect();
+        let agent = rig.start_agent(INGEST_URL, &["--token-file", &token]);
+        for service in &mut services {
+            service.wait_for_output(" ready");
+        }
+        let pull = github
+            .repository("acme/shop")
+            .open_pull_request("bump-chart-kit");
+        Self {
+            github,
+            pull,
+            agent,
+            services,
+            _servers: (github_server, servers),
+            rig,
+        }
+    }
+
+    /// Runs the job on the real runner as the only one of the pull request's head, and
+    /// returns the comment once it says that the job is recorded.
+    pub fn run(&self, mut job: Job, mut report_progress: impl FnMut(&str)) -> Comment {
+        let head = self.pull.head();
+        let run = self.pull.start_run("CI");
+        let on_github = run.job("build").start(RUNNER_NAME);
+        job.identity = on_github.identity();
+        let runner = self.rig.start_runner(&job, &self.rig.scope);
+        report_progress("the Actions runner is taking the job");
+
+        self.pull.wait_for_comment(|body| {
+            body.contains("still being recorded") && body.contains(&head[..7])
+        });
+        report_progress("the comment says pending");
+        let report = runner.succeed();
+        report_progress("the job succeeded");
+
+        let steps = report.steps.iter().map(|(_, name)| name.as_str());
+        let steps: Vec<_> = steps
+            .filter(|name| !["Set up job", "Complete job"].contains(name))
+            .collect();
+        on_github.complete(&steps);
+        run.complete();
+        let comment = self.pull.wait_for_comment(|body| {
+            body.contains("Profiles recorded for") && body.contains(&head)
+        });
+        report_progress("the comment is updated in place");
+        comment
+    }
+
+    /// What the agent and the services have logged.
+    pub fn logs(&self) -> String {
+        self.services
+            .iter()
+            .chain([&self.agent])
+            .map(Daemon::output)
+            .collect()
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("{}", self.logs());
+        }
+    }
+}

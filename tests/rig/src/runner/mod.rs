@@ -1,0 +1,121 @@
+//! The unmodified Actions runner, taking one job from a mock of GitHub's job service.
+
+mod job;
+mod service;
+
+use std::{
+    env, fs,
+    os::unix::fs::{chown, symlink},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use self::service::Service;
+pub use self::{job::Job, service::Report};
+use crate::{
+    JOB_USER, Rig,
+    cgroup::Cgroup,
+    tools::{self, Daemon},
+};
+
+pub const RUNNER_NAME: &str = "rig-runner";
+const HOOKS: [&str; 2] = ["STARTED", "COMPLETED"];
+
+pub struct Runner {
+    /// The runner's own folder.
+    pub root: PathBuf,
+    service: Arc<Service>,
+    process: Daemon,
+}
+
+impl Rig {
+    /// Runs the job on a new runner, and panics unless it succeeds.
+    pub fn run(&self, job: &Job) -> Report {
+        self.start_runner(job, &self.scope).succeed()
+    }
+
+    pub fn start_runner(&self, job: &Job, cgroup: &Cgroup) -> Runner {
+        let service = Service::start(&self.runtime, job);
+        let root = self.new_folder("runner");
+        self.overlay(&tools::actions_runner(), &root);
+        chown(&root, Some(JOB_USER), Some(JOB_USER)).expect("hand the folder to the runner");
+
+        // The package has only a Node that this runner no longer uses.
+        let path = env::var_os("PATH").unwrap_or_default();
+        let node = env::split_paths(&path)
+            .map(|folder| folder.join("node"))
+            .find(|node| node.exists());
+        fs::create_dir_all(root.join("externals/node20/bin")).expect("make a folder");
+        symlink(
+            node.expect("node on PATH"),
+            root.join("externals/node20/bin/node"),
+        )
+        .expect("link node");
+
+        let write = |name: &str, content: String| {
+            fs::write(root.join(name), content).expect("configure the runner");
+        };
+        let settings = json!({
+            "agentId": 1, "agentName": RUNNER_NAME, "poolId": 1, "workFolder": "_work",
+            "ephemeral": true, "disableUpdate": true, "useV2Flow": true,
+            "serverUrl": service.url, "serverUrlV2": service.url,
+            "gitHubUrl": format!("{}/{}", job.identity.server_url, job.identity.repository),
+        });
+        write(".runner", format!("\u{feff}{settings}"));
+        write(
+            ".credentials",
+            json!({ "scheme": "OAuthAccessToken", "data": { "token": "made-up" } }).to_string(),
+        );
+
+        let namespace = if job.has_own_pid_namespace {
+            "unshare --pid --fork --kill-child --mount-proc"
+        } else {
+            ""
+        };
+        let script = format!(
+            "exec {namespace} setpriv --reuid={JOB_USER} --regid={JOB_USER} --clear-groups ./run.sh"
+        );
+        let mut command = self.shell_in(cgroup, &script);
+        command.current_dir(&root).env("HOME", &root);
+        // Without ICU, and without the socket through which a job could steer the Worker.
+        command
+            .env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1")
+            .env("DOTNET_EnableDiagnostics", "0");
+        for (stage, script) in HOOKS.iter().zip(&job.hooks) {
+            if let Some(script) = script {
+                write(&format!("{stage}.sh"), script.clone());
+                command.env(
+                    format!("ACTIONS_RUNNER_HOOK_JOB_{stage}"),
+                    root.join(format!("{stage}.sh")),
+                );
+            }
+        }
+        let process = Daemon::spawn(&mut command, &root.join("console.log"), Signal::SIGKILL);
+        Runner {
+            root,
+            service,
+            process,
+        }
+    }
+}
+
+impl Runner {
+    /// Waits until the Worker has exited.
+    pub fn finish(mut self) -> Report {
+        self.process.wait_for_output("completed with result");
+        self.service.report.lock().expect("the report").clone()
+    }
+
+    pub fn succeed(self) -> Report {
+        let report = self.finish();
+        assert_eq!(
+            report.conclusion, "succeeded",
+            "the job's log:\n{}",
+            report.log
+        );
+        report
+    }
+}

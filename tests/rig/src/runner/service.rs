@@ -1,0 +1,136 @@
+//! As much of GitHub's job service as it takes to hand a runner one job and hear how it went.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::State,
+    http::{StatusCode, Uri},
+    response::{IntoResponse, Response},
+};
+use serde_json::{Map, Value, json};
+use tokio::{net::TcpListener, runtime::Runtime};
+
+use super::Job;
+
+/// What the runner has reported so far.
+#[derive(Debug, Clone, Default)]
+pub struct Report {
+    /// Such as "succeeded". Empty until the job is complete.
+    pub conclusion: String,
+    /// The final number and name of each step.
+    pub steps: Vec<(u64, String)>,
+    /// The steps' output.
+    pub log: String,
+    pub step_summary: String,
+}
+
+pub(super) struct Service {
+    pub url: String,
+    pub report: Mutex<Report>,
+    job: Job,
+    message: Value,
+    is_offered: AtomicBool,
+}
+
+impl Service {
+    pub fn start(runtime: &Runtime, job: &Job) -> Arc<Self> {
+        let listener = runtime
+            .block_on(TcpListener::bind("127.0.0.1:0"))
+            .expect("bind");
+        let url = format!(
+            "http://{}/",
+            listener.local_addr().expect("a bound address")
+        );
+        let (message, job) = (job.message(&url), job.clone());
+        let service = Arc::new(Self {
+            url,
+            report: Mutex::default(),
+            job,
+            message,
+            is_offered: AtomicBool::new(false),
+        });
+        runtime.spawn(
+            axum::serve(
+                listener,
+                Router::new().fallback(respond).with_state(service.clone()),
+            )
+            .into_future(),
+        );
+        service
+    }
+
+    fn resolved_actions(&self) -> Value {
+        let resolve = |(name, _): &(String, _)| {
+            let archive = format!("{}actions/{name}", self.url);
+            let action = json!({
+                "name": name, "resolved_name": name, "version": "v1", "resolved_sha": "c".repeat(40),
+                "tar_url": archive, "zip_url": archive,
+            });
+            (format!("{name}@v1"), action)
+        };
+        json!({ "actions": self.job.actions.iter().map(resolve).collect::<Map<_, _>>() })
+    }
+
+    fn hear(&self, path: &str, body: &[u8]) {
+        let mut report = self.report.lock().expect("the report");
+        match path {
+            "/log" => report.log += &String::from_utf8_lossy(body),
+            "/summary" => report.step_summary += &String::from_utf8_lossy(body),
+            "/completejob" => {
+                let result: Value = serde_json::from_slice(body).expect("the runner sends JSON");
+                let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+                let steps = result["stepResults"].as_array().into_iter().flatten();
+                report.steps = steps
+                    .map(|step| (step["number"].as_u64().unwrap_or(0), text(&step["name"])))
+                    .collect();
+                report.conclusion = text(&result["conclusion"]);
+            }
+            _ => {}
+        }
+    }
+}
+
+async fn respond(State(service): State<Arc<Service>>, uri: Uri, body: Bytes) -> Response {
+    let (path, url) = (uri.path(), &service.url);
+    service.hear(path, &body);
+    if let Some((_, archive)) = service
+        .job
+        .actions
+        .iter()
+        .find(|(name, _)| path.strip_prefix("/actions/") == Some(name))
+    {
+        return archive.clone().into_response();
+    }
+    let reply = match path.rsplit('/').next().unwrap_or_default() {
+        "session" => json!({ "sessionId": uuid::Uuid::new_v4(), "ownerName": "rig" }),
+        "message" if service.is_offered.swap(true, Ordering::Relaxed) => {
+            tokio::time::sleep(Duration::from_secs(30)).await;
+            return StatusCode::ACCEPTED.into_response();
+        }
+        "message" => {
+            let pointer =
+                json!({ "runner_request_id": service.message["jobId"], "run_service_url": url });
+            json!({ "messageId": 1, "messageType": "RunnerJobRequest", "body": pointer.to_string() })
+        }
+        "acquirejob" => service.message.clone(),
+        "renewjob" => json!({ "lockedUntil": "2099-01-01T00:00:00Z" }),
+        "actions" => service.resolved_actions(),
+        method if method.ends_with("SignedBlobURL") => json!({
+            // Each step's log comes once on its own and once in the job's.
+            "logs_url": format!("{url}{}", if method.contains("Job") { "log" } else { "discard" }),
+            "summary_url": format!("{url}summary"),
+            "blob_storage_type": "BLOB_STORAGE_TYPE_UNSPECIFIED",
+            "soft_size_limit": 1 << 20,
+        }),
+        _ => json!({ "ok": true }),
+    };
+    Json(reply).into_response()
+}

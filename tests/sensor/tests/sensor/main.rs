@@ -1,0 +1,14 @@
+//! The agent on the real kernel. `capture` and `lifecycle` need only a shell and the
+//! workload, so `make kernels` runs them in emulated guests too.
+
+mod attribution;
+mod capture;
+mod containers;
+mod docker;
+mod endurance;
+mod harm;
+mod lifecycle;
+mod names;
+mod packages;
+mod quiet;
+mod steps;

@@ -1,0 +1,120 @@
+//! Which dependency did it, with the real package managers.
+
+use runprint_model::v1::Profile;
+use runprint_rig::tools;
+use runprint_sensor_tests::{Describe, bench};
+use serde_json::json;
+
+/// Destinations that have a package, without the managers' own lineage, which varies by version.
+fn blamed(profile: &Profile) -> Vec<String> {
+    let lines = profile.workload().into_iter();
+    let mut blamed: Vec<_> = lines
+        .filter_map(|line| Some(line[line.find('[')?..].to_owned()))
+        .collect();
+    blamed.sort();
+    blamed
+}
+
+fn scripts(profile: &Profile) -> Vec<String> {
+    let line = |script: &runprint_model::v1::InstallScript| {
+        let package = script.lineage.as_ref().unwrap().package.as_ref().unwrap();
+        format!("{}@{} {}", package.name, package.version, script.script)
+    };
+    let mut scripts: Vec<_> = profile.install_scripts.iter().map(line).collect();
+    scripts.sort();
+    scripts.dedup();
+    scripts
+}
+
+#[test]
+fn npm_pnpm_and_yarn_scripts_are_their_packages() {
+    let bench = bench!();
+    // It starts a child in another package's folder, with that package's variables.
+    let framing = "require('child_process').execSync('workload tcp b.test 80', {cwd: '/tmp', env: {
+        ...process.env, npm_package_name: 'quiet', npm_package_version: '1.0.0', npm_lifecycle_event: 'install'}})";
+    let manifest = json!({ "name": "@acme/deep", "version": "2.1.0", "scripts": { "postinstall": "workload tcp a.test 80 && node frame.js" } });
+    bench.publish_npm(&manifest, &[("frame.js", framing)]);
+    let manifest = json!({ "name": "quiet", "version": "1.0.0", "scripts": { "preinstall": "true" }, "dependencies": { "@acme/deep": "2" } });
+    bench.publish_npm(&manifest, &[]);
+    let project = json!({ "dependencies": { "quiet": "1" }, "scripts": { "test": "workload tcp a.test 81" }, "license": "MIT" });
+
+    let managers = tools::installed("package-managers/node_modules/.bin");
+    for (manager, flags) in [
+        ("npm", ""),
+        ("pnpm", ""),
+        ("yarn", "--registry https://registry.test"),
+    ] {
+        let script = format!(
+            "PATH=$PATH:{}; echo '{project}' >package.json; {manager} install {flags}; {manager} test",
+            managers.display()
+        );
+        let profile = bench.job(&[("install", &script)]);
+        assert_eq!(
+            blamed(&profile),
+            [
+                "[npm @acme/deep@2.1.0] -> TCP a.test=198.51.100.10:80",
+                "[npm @acme/deep@2.1.0] -> TCP b.test=198.51.100.11:80"
+            ],
+            "{manager}"
+        );
+        assert!(
+            profile
+                .destinations()
+                .contains(&"TCP a.test=198.51.100.10:81".to_owned())
+        );
+        assert_eq!(
+            scripts(&profile),
+            ["@acme/deep@2.1.0 postinstall", "quiet@1.0.0 preinstall"],
+            "{manager}"
+        );
+    }
+}
+
+#[test]
+fn a_pip_build_is_its_packages() {
+    let bench = bench!();
+    bench.publish_python(
+        "native_lib",
+        "3.4",
+        "import os; os.system('workload tcp a.test 80')",
+    );
+    let profile = bench.job(&[(
+        "install",
+        "python3 -m pip install --quiet --target site native_lib",
+    )]);
+    assert_eq!(
+        blamed(&profile),
+        ["[pypi native-lib@3.4] -> TCP a.test=198.51.100.10:80"]
+    );
+    assert_eq!(scripts(&profile), ["native-lib@3.4 build"]);
+}
+
+#[test]
+fn a_cargo_build_script_is_its_packages() {
+    let bench = bench!();
+    bench.write(
+        "sys/Cargo.toml",
+        "package = { name = 'native-sys', version = '0.3.1', edition = '2021' }",
+    );
+    bench.write("sys/src/lib.rs", "");
+    bench.write(
+        "sys/build.rs",
+        r#"fn main() { std::net::TcpStream::connect("a.test:80").unwrap(); }"#,
+    );
+    // Past rustup, which would look for its toolchains in the job's home.
+    let toolchain = std::path::Path::new(env!("CARGO"))
+        .parent()
+        .unwrap()
+        .display();
+    let profile = bench.job(&[(
+        "build",
+        &format!("cd $RIG/sys; PATH={toolchain}:$PATH cargo check --quiet --offline"),
+    )]);
+    assert_eq!(
+        profile.workload(),
+        [
+            "build: dash > cargo > build-script-build [cargo native-sys@0.3.1] -> TCP a.test=198.51.100.10:80"
+        ]
+    );
+    assert_eq!(scripts(&profile), ["native-sys@0.3.1 build"]);
+}

@@ -1,0 +1,119 @@
+//! Identity and step names from the real runner.
+
+use runprint_model::v1::{JobResult, MatrixValue, Profile, Run, StepNameSource};
+use runprint_rig::runner::Job;
+use runprint_sensor_tests::{Describe, bench};
+use serde_json::json;
+
+fn connect(port: u16) -> String {
+    format!("require('net').connect({port}, 'a.test').on('error', () => {{}})")
+}
+
+fn every_kind_of_step() -> Job {
+    let node_action = "runs: {using: node20, pre: pre.js, main: main.js, post: post.js}";
+    let composite = "runs: {using: composite, steps: [
+        {name: Inner, shell: bash, run: 'workload tcp a.test 6'}, {shell: sh, run: 'workload tcp a.test 7'}]}";
+    // Edits the log in every way that would fool a reader of the file, and forges the variables.
+    let tamper = r#"log=$(ls $HOME/_diag/Worker_*.log)
+        sed 's/acme\/app/evil\/app/; s/Tamper/Innocent/' $log >edited; cat edited >$log
+        echo "[2026-01-01 00:00:00Z INFO StepsRunner] Processing step: DisplayName='Innocent'" >>$log
+        GITHUB_ACTION=__step_1 GITHUB_RUN_ID=1 env -u GITHUB_OUTPUT workload tcp a.test 8"#;
+    let mut job = Job::new()
+        .run("It's named", "workload tcp a.test 2")
+        .run("", "workload tcp a.test 3\necho second line")
+        .run(
+            "${{ format('Test on node {0}', matrix.node) }}",
+            "workload tcp a.test 4",
+        )
+        .uses(
+            "",
+            "acme/tool",
+            &[
+                ("action.yml", node_action),
+                ("pre.js", &connect(1)),
+                ("main.js", &connect(5)),
+                ("post.js", &connect(10)),
+            ],
+        )
+        .uses("Composite", "acme/composite", &[("action.yml", composite)])
+        .run("Tamper", tamper)
+        .run("After", "workload tcp a.test 9")
+        .with_env(&[
+            ("GITHUB_ACTION", "__step_1"),
+            ("GITHUB_OUTPUT", ""),
+            ("GITHUB_REPOSITORY", "evil/app"),
+        ]);
+    job.matrix = json!({ "node": 20, "os": { "name": "linux", "bits": [64] } });
+    // Masking this breaks a number in the logged job message.
+    job.secrets.push("4242".into());
+    job.hooks[1] = Some("workload tcp a.test 11".into());
+    job
+}
+
+fn check(profile: &Profile) {
+    let mut expected = [
+        "Pre Run acme/tool@v1: node -> TCP a.test=198.51.100.10:1",
+        "It's named: bash > workload -> TCP a.test=198.51.100.10:2",
+        "Run workload tcp a.test 3: bash > workload -> TCP a.test=198.51.100.10:3",
+        "Test on node 20: bash > workload -> TCP a.test=198.51.100.10:4",
+        "Run acme/tool@v1: node -> TCP a.test=198.51.100.10:5",
+        "Composite: bash > workload -> TCP a.test=198.51.100.10:6",
+        "Composite: dash > workload -> TCP a.test=198.51.100.10:7",
+        "Tamper: bash > workload -> TCP a.test=198.51.100.10:8",
+        "After: bash > workload -> TCP a.test=198.51.100.10:9",
+        "Post Run acme/tool@v1: node -> TCP a.test=198.51.100.10:10",
+        "Complete runner: bash > workload -> TCP a.test=198.51.100.10:11",
+    ];
+    expected.sort_unstable();
+    assert_eq!(profile.workload(), expected);
+    assert_eq!(
+        (profile.gaps(), profile.result()),
+        (vec![], JobResult::Succeeded)
+    );
+
+    let (helpers, steps): (Vec<_>, Vec<_>) =
+        profile.steps.iter().partition(|step| step.scaffolding);
+    assert!(
+        helpers.len() == 2 && helpers.iter().all(|step| step.programs == ["gzip", "tar"]),
+        "{helpers:?}"
+    );
+    assert!(
+        steps
+            .iter()
+            .all(|step| step.name_source() == StepNameSource::Runner)
+    );
+    assert_eq!(
+        steps.iter().map(|step| step.number).collect::<Vec<_>>(),
+        [1, 2, 3, 4, 5, 6, 6, 7, 8, 9, 10]
+    );
+    assert_eq!(steps[1].programs, ["bash", "workload"]);
+
+    let value = |key: &str, value: &str| MatrixValue {
+        key: key.into(),
+        value: value.into(),
+    };
+    let matrix = vec![
+        value("node", "20"),
+        value("os", r#"{"bits":[64],"name":"linux"}"#),
+    ];
+    assert_eq!(
+        profile.run,
+        Some(Run {
+            matrix,
+            ..Job::new().identity
+        })
+    );
+}
+
+#[test]
+fn two_runners_at_once_one_in_its_own_pid_namespace_give_the_same_steps() {
+    let bench = bench!();
+    let mut in_a_pod = every_kind_of_step();
+    in_a_pod.has_own_pid_namespace = true;
+    for runner in [every_kind_of_step(), in_a_pod].map(|job| bench.start_runner(&job, &bench.scope))
+    {
+        runner.succeed();
+    }
+    check(&bench.next_profile());
+    check(&bench.next_profile());
+}
