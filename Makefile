@@ -10,17 +10,18 @@ WITH_KAFKA := $(filter-out 0,$(KAFKA))
 
 # Groups of scripts/install-tools.sh.
 DEMO_TOOLS := build rig $(if $(WITH_KAFKA),servers)
-TEST_TOOLS := build rig servers lint
+TEST_TOOLS := build rig servers lint workloads oldest_kernel
 
 SHELL_SCRIPTS = .ci/run $(shell find scripts -name '*.sh')
 
-.PHONY: help demo test lint tools
+.PHONY: help demo test lint tools kernels
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo [KAFKA=1]  two commits of a pull request, from the runner to the comment'
 	@echo 'make test            lint, then every test'
 	@echo 'make lint            formatting, clippy, buf, shellcheck, and the build without defaults'
+	@echo 'make kernels         the capture tests in QEMU on 5.10, 6.1, 6.12 and arm64'
 	@echo 'make tools           only install what the tests need'
 
 # --examples selects the features that tests build with, so that both share dependencies.
@@ -33,6 +34,11 @@ demo:
 test: tools lint
 	$(CARGO) build --locked --workspace --all-targets
 	$(CARGO) test --locked --workspace --no-fail-fast
+	scripts/test-in-qemu.sh 5.10-amd64
+
+kernels:
+	@scripts/install-tools.sh build kernels
+	scripts/test-in-qemu.sh 5.10-amd64 6.1-amd64 6.12-amd64 6.1-arm64
 
 lint:
 	@scripts/install-tools.sh build lint

@@ -7,8 +7,11 @@ set -euo pipefail
 
 # shellcheck source=scripts/lib/tools.sh
 source "$(dirname "$0")/lib/tools.sh"
+# shellcheck source=scripts/lib/debian.sh
+source "$(dirname "$0")/lib/debian.sh"
 
 readonly RUST_VERSION=1.95 BUF_VERSION=1.76.0 RUNNER_VERSION=2.324.0 KAFKA_VERSION=4.1.1
+readonly PNPM_VERSION=9.15.9 YARN_VERSION=1.22.22
 
 # build: what `cargo build` needs.
 
@@ -105,6 +108,90 @@ gather_kafka() {
         -DoutputDirectory="$1/libs" dependency:copy-dependencies
 }
 
+# workloads: what the sensor's tests observe.
+
+packages_workloads() {
+    want sudo have sudo
+    want iptables have iptables
+    # Docker's programs link these.
+    want libseccomp2 dpkg -s libseccomp2
+    want libdevmapper1.02.1 dpkg -s libdevmapper1.02.1
+    packages_debian_archive
+    packages_node
+}
+
+install_workloads() {
+    install_once package-managers "$PNPM_VERSION $YARN_VERSION" "pnpm and Yarn from npm" \
+        quietly npm install --no-audit --no-fund "pnpm@$PNPM_VERSION" "yarn@$YARN_VERSION" --prefix
+    # Unpacked and not installed, so that no service starts and the user's own Docker stays.
+    install_once docker bookworm "Debian's Docker, unpacked," unpack_docker
+    install_guest_programs "$(dpkg --print-architecture)"
+}
+
+unpack_docker() {
+    local root="$1/.root"
+    unpack_debian bookworm "$(dpkg --print-architecture)" "$root" docker.io containerd runc tini
+    cp -L "$root"/usr/bin/{containerd,containerd-shim-runc-v2,docker} \
+        "$root"/usr/sbin/{docker-proxy,dockerd,runc} "$1"
+    cp -L "$root/usr/bin/tini-static" "$1/docker-init"
+    rm -r "$root"
+}
+
+# install_guest_programs ARCH: the shells of containers and of emulated guests.
+install_guest_programs() {
+    install_once "shells-$1" bookworm "Debian's BusyBox and dash for $1" unpack_shells "$1"
+}
+
+unpack_shells() { unpack_debian bookworm "$1" "$2" busybox-static dash; }
+
+# oldest_kernel, kernels: QEMU, and Debian's kernels for it to boot.
+
+packages_oldest_kernel() {
+    want qemu-system-x86 have qemu-system-x86_64
+    want cpio have cpio
+    packages_debian_archive
+}
+
+install_oldest_kernel() {
+    install_guest_programs amd64
+    install_kernel 5.10 bullseye amd64
+}
+
+packages_kernels() {
+    packages_oldest_kernel
+    want qemu-system-arm have qemu-system-aarch64
+    want gcc-aarch64-linux-gnu have aarch64-linux-gnu-gcc
+    want libc6-dev-arm64-cross test -f /usr/aarch64-linux-gnu/lib/libc.a
+    packages_python
+}
+
+install_kernels() {
+    install_oldest_kernel
+    install_kernel 6.1 bookworm amd64
+    install_kernel 6.12 trixie amd64
+    install_guest_programs arm64
+    install_kernel 6.1 bookworm arm64
+    local version
+    version="$(rustc --version | cut -d ' ' -f 2)"
+    install_once rust-src "$version" "Rust's library source from conda-forge" \
+        from_conda_forge "rust-src=$version"
+}
+
+# install_kernel VERSION SUITE ARCH
+install_kernel() {
+    install_once "linux-$1-$3" "$2" "Debian's Linux $1 for $3" unpack_kernel "$2" "$3"
+}
+
+unpack_kernel() {
+    local image
+    image="$(debian_apt "$1" "$2" apt-cache depends "linux-image-cloud-$2" |
+        sed -n 's/.*Depends: \(linux-\(image\|binary\)-[0-9][^ :]*\).*/\1/p')"
+    # shellcheck disable=SC2086 # newer releases split the image over two packages
+    unpack_debian "$1" "$2" "$3/.root" $image
+    mv "$3"/.root/boot/vmlinuz-* "$3/vmlinuz"
+    rm -r "$3/.root"
+}
+
 # Groups that others are made of.
 
 packages_node() {
@@ -119,7 +206,7 @@ packages_python() {
 
 defined() { declare -F "$1" >/dev/null; }
 
-(($#)) || die "usage: install-tools.sh GROUP... (build, lint, rig, servers)"
+(($#)) || die "usage: install-tools.sh GROUP... (build, lint, rig, servers, workloads, oldest_kernel, kernels)"
 for group; do
     defined "packages_$group" || defined "install_$group" || die "no such group: $group"
 done

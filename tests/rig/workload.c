@@ -30,8 +30,8 @@ static long must(long result)
 {
 	if (result >= 0)
 		return result;
-	perror("workload");
 	int lacks = errno == EPROTONOSUPPORT || errno == ENOSYS || errno == ENOPROTOOPT;
+	perror("workload");
 	exit(lacks ? UNSUPPORTED : 1);
 }
 
