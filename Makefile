@@ -14,12 +14,13 @@ TEST_TOOLS := build rig servers lint workloads oldest_kernel
 
 SHELL_SCRIPTS = .ci/run $(shell find scripts -name '*.sh')
 
-.PHONY: help demo test lint tools kernels
+.PHONY: help demo test simulate lint tools kernels
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo [KAFKA=1]  two commits of a pull request, from the runner to the comment'
 	@echo 'make test            lint, then every test'
+	@echo 'make simulate        the commenter over 1,000 random pull request histories'
 	@echo 'make lint            formatting, clippy, buf, shellcheck, and the build without defaults'
 	@echo 'make kernels         the capture tests in QEMU on 5.10, 6.1, 6.12 and arm64'
 	@echo 'make tools           only install what the tests need'
@@ -39,6 +40,11 @@ test: tools lint
 kernels:
 	@scripts/install-tools.sh build kernels
 	scripts/test-in-qemu.sh 5.10-amd64 6.1-amd64 6.12-amd64 6.1-arm64
+
+simulate:
+	@scripts/install-tools.sh build
+	RUNPRINT_TEST_SEEDS=$(or $(SEEDS),0..1000) $(CARGO) test --locked --workspace --test commenter \
+		-- simulation --nocapture
 
 lint:
 	@scripts/install-tools.sh build lint

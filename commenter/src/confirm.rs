@@ -6,15 +6,12 @@ use std::{
 };
 
 use jiff::Timestamp;
-use runprint_github::{self as github, PullRequest, RepoName, Repository};
-use runprint_model::{
-    CommitSha,
-    v1::{Confirmation, Run, Standing},
-};
+use runprint_github as github;
+use runprint_model::v1::{Confirmation, Run, Standing};
 use runprint_review::JobKey;
 use runprint_store::github::{Finding, Place, RepoId, Task, TaskLease};
 
-use crate::{Commenter, Error, Next, from_ms, jobs::Claim};
+use crate::{Commenter, Error, Next, from_ms, jobs::Claim, origin::open_pulls_of};
 
 /// How far a runner's clock may be from GitHub's.
 const CLOCK_SLACK: Duration = Duration::from_mins(2);
@@ -23,15 +20,6 @@ const CLOCK_SLACK: Duration = Duration::from_mins(2);
 struct Facts {
     run: github::Run,
     jobs: Vec<github::Job>,
-}
-
-/// The pull request that started a run.
-struct Origin {
-    number: u64,
-    head: CommitSha,
-    head_ref: String,
-    base_ref: String,
-    from_fork: bool,
 }
 
 impl Commenter {
@@ -60,8 +48,9 @@ impl Commenter {
         let facts = facts.into_values().find_map(Result::ok);
         self.store_findings(lease, &claims, findings, facts).await?;
         let waits = &self.settings.waits;
-        let next = self.back_off(from_ms(lease.woken_ms), waits.recheck, waits.poll);
-        Ok(outstanding.then_some(next))
+        let woken = from_ms(lease.woken_ms);
+        let next = self.back_off(woken, waits.recheck, waits.poll);
+        Ok((outstanding && next < woken + waits.deadline + waits.profile).then_some(next))
     }
 
     pub(crate) async fn claims(&self, repo: &RepoId, run: u64) -> Result<Vec<Claim>, Error> {
@@ -142,14 +131,21 @@ impl Commenter {
             return Ok(candidates.find(|job| job.id == claimed.github_job_id));
         }
         // GitHub Enterprise Server does not tell the runner the job's id.
-        if let Some(id) = claim.github_job_id().filter(|_| claim.is_settled()) {
-            return Ok(candidates.find(|job| job.id == id));
+        let is_known = |job: &&github::Job| Some(job.id) == claim.github_job_id();
+        let known = candidates.clone().find(is_known);
+        if claim.is_settled() {
+            return Ok(known);
         }
-        let profile = self.store.profile(claim.job.id).await?;
-        let started = profile.and_then(|profile| profile.started_at);
-        let started = started.map(|at| from_ms(at.seconds.saturating_mul(1000)));
-        let candidates: Vec<_> = candidates.collect();
-        Ok(by_name_and_time(&candidates, claimed, started, self.now()))
+        // Without the name, the runner's last job would pass for one that is not yet listed.
+        let is_masked = claimed.job_name.is_empty() || claimed.job_name.contains("***");
+        let mut named = candidates.filter(|job| is_masked || job.name == claimed.job_name);
+        let Some(profile) = self.store.profile(claim.job.id).await? else {
+            // A guess, which is not final until the profile gives a time.
+            return Ok(named.find(|job| !job.is_completed()));
+        };
+        let started = profile.started_at.unwrap_or_default().seconds;
+        let started = from_ms(started.saturating_mul(1000));
+        Ok(by_time(named, started, self.now()).or(known))
     }
 
     async fn describe(
@@ -207,44 +203,6 @@ impl Commenter {
         })
     }
 
-    /// A run does not say which pull request started it, and for a fork it names none.
-    async fn origin(
-        &self,
-        repo: &RepoId,
-        claim: &Claim,
-        run: &github::Run,
-    ) -> Result<Option<Origin>, Error> {
-        if !matches!(&*run.event, "pull_request" | "pull_request_target") {
-            return Ok(None);
-        }
-        if let Some(known) = claim.confirmation.as_ref().and_then(Origin::confirmed) {
-            return Ok(Some(known));
-        }
-        let (claimed, api) = (&claim.job.run, self.api_of(run));
-        let named = match claimed.pull_request {
-            0 => None,
-            number => api.pull_request(number).await?,
-        };
-        if run.event == "pull_request" {
-            let pull = match named.filter(|pull| is_from_branch_of(run, pull)) {
-                None => open_pulls_of(&api, run).await?.into_iter().next(),
-                named => named,
-            };
-            return Ok(pull.map(|pull| Origin::new(pull, run.head_sha.clone())));
-        }
-        // Which commit such a run is listed under is not to be relied on.
-        let (Some(pull), Ok(head)) = (named, claimed.commit_sha.parse()) else {
-            return Ok(None);
-        };
-        let reviewed = self.store.review(repo, pull.number, &head).await?;
-        let is_head = pull.head.sha == head || reviewed.is_some();
-        Ok(is_head.then(|| Origin::new(pull, head)))
-    }
-
-    fn api_of(&self, run: &github::Run) -> Repository<'_> {
-        self.github.repository(run.repository.full_name.clone())
-    }
-
     async fn store_findings(
         &self,
         lease: &TaskLease,
@@ -299,29 +257,6 @@ impl Commenter {
     }
 }
 
-impl Origin {
-    fn new(pull: PullRequest, head: CommitSha) -> Self {
-        Self {
-            number: pull.number,
-            from_fork: pull.is_from_fork(),
-            head,
-            head_ref: pull.head.name,
-            base_ref: pull.base.name,
-        }
-    }
-
-    fn confirmed(confirmation: &Confirmation) -> Option<Self> {
-        let run = confirmation.run.clone()?;
-        (run.pull_request != 0).then_some(Self {
-            number: run.pull_request,
-            from_fork: confirmation.from_fork,
-            head: run.commit_sha.parse().ok()?,
-            head_ref: run.head_ref,
-            base_ref: run.base_ref,
-        })
-    }
-}
-
 fn doubted(reason: &str) -> Finding {
     let confirmation = Confirmation {
         standing: Standing::Unconfirmed.into(),
@@ -334,41 +269,18 @@ fn doubted(reason: &str) -> Finding {
     }
 }
 
-pub(crate) fn is_from_branch_of(run: &github::Run, pull: &PullRequest) -> bool {
-    run.head_branch == pull.head.name && run.head_repository_id() == pull.head.repo_id()
-}
-
-async fn open_pulls_of(api: &Repository<'_>, run: &github::Run) -> Result<Vec<PullRequest>, Error> {
-    let head: Option<&RepoName> = run.head_repository.as_ref().map(|repo| &repo.full_name);
-    let Some(head) = head.filter(|_| !run.head_branch.is_empty()) else {
-        return Ok(Vec::new());
-    };
-    let pulls = api.pull_requests_from(head.owner(), &run.head_branch);
-    let mut pulls = pulls.await?;
-    pulls.retain(|pull| is_from_branch_of(run, pull));
-    Ok(pulls)
-}
-
-/// Among a runner's jobs in one attempt, the one that a claim without a job id is for.
-fn by_name_and_time<'a>(
-    candidates: &[&'a github::Job],
-    claimed: &Run,
-    started: Option<Timestamp>,
+/// Of the jobs that were running at about that time, the one that began nearest to it.
+fn by_time<'a>(
+    jobs: impl Iterator<Item = &'a github::Job>,
+    started: Timestamp,
     now: Timestamp,
 ) -> Option<&'a github::Job> {
-    // Without the name, the runner's last job would pass for one that is not yet listed.
-    let is_masked = claimed.job_name.is_empty() || claimed.job_name.contains("***");
-    let jobs = candidates.iter().copied();
-    let jobs = jobs.filter(|job| is_masked || job.name == claimed.job_name);
-    let Some(started) = started else {
-        return jobs.max_by_key(|job| (!job.is_completed(), job.started_at));
-    };
     let begin = |job: &github::Job| job.started_at.unwrap_or_default();
-    jobs.filter(|job| {
-        begin(job) - CLOCK_SLACK <= started
-            && started <= job.completed_at.unwrap_or(now) + CLOCK_SLACK
-    })
-    .min_by_key(|job| started.duration_since(begin(job)).abs())
+    let span = |job: &github::Job| {
+        begin(job) - CLOCK_SLACK..=job.completed_at.unwrap_or(now) + CLOCK_SLACK
+    };
+    jobs.filter(|job| span(job).contains(&started))
+        .min_by_key(|job| started.duration_since(begin(job)).abs())
 }
 
 fn mark_conflicts(findings: &mut [Finding]) {

@@ -20,6 +20,7 @@ pub mod install;
 mod jobs;
 mod landed;
 mod memory;
+mod origin;
 mod pull;
 mod settings;
 mod sweep;

@@ -7,16 +7,16 @@ use runprint_github::{PullRequest, Repository};
 use runprint_model::v1::{JobState, Review, ReviewState};
 use runprint_store::{
     StoreError,
-    github::{KnownPull, Place, Task, TaskLease},
+    github::{KnownPull, Place, TaskLease},
 };
 
 use crate::{
     Commenter, Error, Next,
     baselines::Baselines,
-    confirm::is_from_branch_of,
     jobs::{self, HeadJob, ListedRun},
     landed::{Landing, Rule},
     memory::{HeadMemory, Memory, digest},
+    origin::is_from_branch_of,
     sooner,
     sweep::MONTH,
 };
@@ -154,15 +154,6 @@ impl Look<'_> {
             // After the run, so that a run seen completed has all its jobs listed.
             let jobs = self.api.jobs(run.id).await?;
             let claims = commenter.claims(repo, run.id).await?;
-            let is_behind = claims.iter().any(|claim| {
-                let mut completed = jobs.iter().filter(|job| job.is_completed());
-                let has_ended = completed.any(|job| Some(job.id) == claim.github_job_id());
-                has_ended && claim.job.revision > 0 && !claim.is_settled()
-            });
-            if is_behind {
-                let now = commenter.now_ms();
-                store.wake(repo, Task::Run(run.id), now).await?;
-            }
             listed.push(ListedRun { run, jobs, claims });
         }
         Ok(listed)
@@ -229,9 +220,10 @@ impl Look<'_> {
                 runner: job.runner_name.clone(),
                 labels: job.labels.clone(),
             };
-            let mut claims = each.listed.claims.iter();
+            let mut claimed = each.listed.claims.iter().map(|claim| &claim.job.run);
             if claim.is_some()
-                || claims.any(|claim| claim.job.run.github_job_id == job.id)
+                || claimed
+                    .any(|run| run.github_job_id == job.id || run.runner_name == job.runner_name)
                 || settings.agent_runners.cover(&job.runner_name)
                 || (job.labels.iter()).any(|label| settings.agent_labels.cover(label))
                 || baselines.of(each).is_some()

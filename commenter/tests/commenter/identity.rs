@@ -6,7 +6,8 @@ use runprint_model::{
 };
 
 use crate::world::{
-    Setup, Shown::*, World, assert_line, body, marked, own_comment, profile, profile_id, shown,
+    Setup, Shown::*, World, announce, assert_line, body, marked, own_comment, profile, profile_id,
+    shown,
 };
 
 async fn standing(world: &World, profile: &Profile) -> Option<Standing> {
@@ -170,6 +171,7 @@ async fn on_an_enterprise_server_jobs_are_told_apart_by_runner_name_and_time() {
     let mut profiles = Vec::new();
     for key in ["first", "second", "third"] {
         let job = run.job(key).named("Same").start("vm");
+        announce(&world.store, &job).await;
         let mut recorded = profile(&job, &[&format!("{key}.test")]);
         assert_eq!(job.identity().github_job_id, 0);
         let seconds = world.clock.now().as_second() + 2;

@@ -1,7 +1,10 @@
 //! The commenter, its store and its client together, against the fake GitHub.
 
 mod baselines;
+mod check_run;
 mod identity;
 mod landing;
 mod one_comment;
+mod replicas;
+mod simulation;
 mod world;

@@ -16,6 +16,7 @@ macro_rules! both {
 }
 
 mod checkpoints;
+mod github;
 mod jobs;
 
 fn on_sqlite(test: impl AsyncFnOnce(DatabaseUrl)) {
