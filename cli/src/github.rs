@@ -13,6 +13,8 @@ use runprint_github::{Client, Credentials, Endpoints, HttpTransport, RepoName, w
 use runprint_model::text::visible;
 use url::Url;
 
+use crate::files;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "GitHub")]
 #[allow(clippy::struct_field_names, reason = "they are the flags' names")]
@@ -198,11 +200,11 @@ async fn check(args: CheckArgs) -> anyhow::Result<ExitCode> {
     };
     let remarks = install::verify(&client, features, &args.repo).await;
     if args.json {
-        println!("{}", serde_json::to_string_pretty(&remarks)?);
+        files::print(&format!("{}\n", serde_json::to_string_pretty(&remarks)?))?;
     } else {
         for remark in &remarks {
             let mark = if remark.ok { "ok  " } else { "FAIL" };
-            println!("{mark} {}", visible(&remark.text));
+            files::print(&format!("{mark} {}\n", visible(&remark.text)))?;
         }
     }
     let failed = remarks.iter().any(|remark| !remark.ok);

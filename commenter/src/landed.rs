@@ -39,6 +39,7 @@ impl Rule<'_> {
         let review = |job| reviewed(job, self.state(job, memory, &mut unrecorded));
         let mut reviewed: Vec<_> = jobs.iter().map(review).collect();
         memory.unrecorded_since = unrecorded;
+        reviewed.extend(self.deleted_runs(memory));
 
         let open: Vec<_> = self.runs.iter().filter(|run| !self.is_done(run)).collect();
         let mut claims = self.runs.iter().flat_map(|listed| &listed.claims);
@@ -137,6 +138,20 @@ impl Rule<'_> {
         JobState::Missing
     }
 
+    /// Deleting a run must not make its findings go away unnoticed.
+    fn deleted_runs(&self, memory: &HeadMemory) -> Vec<ReviewedJob> {
+        let seen = memory.seen_runs.iter();
+        let gone = seen.filter(|(id, _)| self.runs.iter().all(|listed| listed.run.id != **id));
+        let missing = |(id, workflow): (&u64, &String)| ReviewedJob {
+            state: JobState::Missing.into(),
+            workflow: workflow.clone(),
+            name: "(deleted run)".to_owned(),
+            run_id: *id,
+            ..ReviewedJob::default()
+        };
+        gone.map(missing).collect()
+    }
+
     fn is_ignored(&self, listed: &ListedRun, job: &Job) -> bool {
         let ignored = &self.settings.ignored_jobs;
         ignored.cover(&job.name) || ignored.cover(&format!("{} / {}", listed.run.name, job.name))
@@ -171,12 +186,13 @@ impl Rule<'_> {
 /// As `runprint_review::Head::is_incomplete`, without loading a profile.
 fn is_lacking(jobs: &[HeadJob], reviewed: &[ReviewedJob]) -> bool {
     let is_whole = |claim: &Claim| claim.job.complete && claim.standing() == Standing::Confirmed;
-    let lacks = |(job, reviewed): (&HeadJob, &ReviewedJob)| match reviewed.state() {
-        JobState::Recorded => !job.claim.is_some_and(is_whole),
-        state => state == JobState::Missing,
+    let has_gap = |(job, reviewed): (&HeadJob, &ReviewedJob)| {
+        reviewed.state() == JobState::Recorded && !job.claim.is_some_and(is_whole)
     };
-    reviewed.iter().all(|job| job.state() == JobState::NotRun)
-        || jobs.iter().zip(reviewed).any(lacks)
+    let states = || reviewed.iter().map(ReviewedJob::state);
+    states().all(|state| state == JobState::NotRun)
+        || states().any(|state| state == JobState::Missing)
+        || jobs.iter().zip(reviewed).any(has_gap)
 }
 
 fn reviewed(each: &HeadJob, state: JobState) -> ReviewedJob {

@@ -25,6 +25,8 @@ pub(crate) struct HeadMemory {
     /// A digest of the set of runs.
     pub runs: String,
     pub runs_changed_at: Timestamp,
+    /// The workflow of every run that was ever seen, by the run's id.
+    pub seen_runs: BTreeMap<u64, String>,
     /// The ids of the jobs from which a record is expected. None is ever taken back, so that
     /// a record that is withdrawn or purged shows as missing.
     pub expected: BTreeSet<u64>,

@@ -135,19 +135,21 @@ impl Look<'_> {
         Ok(sooner(comment?, self.next_look(&landing)))
     }
 
-    async fn runs(&self) -> Result<Vec<ListedRun>, Error> {
+    async fn runs(&mut self) -> Result<Vec<ListedRun>, Error> {
         let (commenter, repo, pull) = (self.commenter, &self.lease.repo, &self.pull);
         let mut runs = self.api.runs(&pull.head.sha).await?;
         runs.retain(|run| EVENTS.contains(&&*run.event) && is_from_branch_of(run, pull));
-        let store = &commenter.store;
-        for id in store
-            .confirmed_runs(repo, pull.number, &pull.head.sha)
-            .await?
-        {
-            if runs.iter().all(|run| run.id != id) {
-                runs.extend(self.api.run(id).await?);
+        let (store, seen) = (&commenter.store, &mut self.memory.head.seen_runs);
+        let confirmed = store.confirmed_runs(repo, pull.number, &pull.head.sha);
+        for id in confirmed.await? {
+            seen.entry(id).or_default();
+        }
+        for id in seen.keys() {
+            if runs.iter().all(|run| run.id != *id) {
+                runs.extend(self.api.run(*id).await?);
             }
         }
+        seen.extend(runs.iter().map(|run| (run.id, run.name.clone())));
         runs.sort_by_key(|run| run.id);
         let mut listed = Vec::new();
         for run in runs {

@@ -25,7 +25,9 @@ impl Commenter {
         let hour_ago = now - 3_600_000;
         let known = self.store.repository(repo).await?;
         if known.is_none_or(|known| known.name != name || known.last_recorded_ms < hour_ago) {
-            self.store.note_recording(repo, name, run_ms, now).await?;
+            // The re-run of an old run must not bring comments to all that came after it.
+            let first = run_ms.max(hour_ago);
+            self.store.note_recording(repo, name, first, now).await?;
             self.store.wake(repo, Task::Sweep, now).await?;
         }
         Ok(())

@@ -357,3 +357,35 @@ async fn the_sweep_finds_what_no_webhook_and_no_agent_told_of() {
     let charged = later.iter().filter(|served| served.status != 304).count();
     assert!(charged <= 8 && later.len() > 50, "{later:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn deleting_a_run_leaves_a_gap() {
+    let world = World::new().await;
+    let pull = world.landed_pull(&["a.test"]).await;
+    let run = pull.start_run_on("push", "Docs");
+    world.build(&run, &["evil.test"]).await;
+    run.delete();
+    world.pass(70).await;
+    assert_eq!(shown(&pull), Incomplete);
+    assert_line(&pull, &["Docs", "deleted run"]);
+    let review = world.review(&pull, &pull.head()).await;
+    assert_eq!(review.state(), ReviewState::Incomplete);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_head_whose_jobs_all_ran_unwatched_says_so() {
+    let world = World::new().await;
+    world.build(&world.repo.start_run("Release"), &[]).await;
+    let pull = world.repo.open_pull_request("bump");
+    let run = pull.start_run("CI");
+    run.job("mac")
+        .runs_on(&["macos"])
+        .start("hosted 1")
+        .complete(&[]);
+    run.complete();
+    world.pass(5).await;
+    assert_line(&pull, &["recorded for 0 jobs"]);
+    assert_line(&pull, &["mac", "ran with no record."]);
+    let state = world.review(&pull, &pull.head()).await.state();
+    assert_eq!(state == ReviewState::Complete, shown(&pull) == Recorded);
+}

@@ -199,3 +199,20 @@ async fn a_matrix_of_a_hundred_jobs_costs_at_most_ten_writes() {
     println!("{} writes", world.writes());
     assert!(world.writes() <= 10);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_task_of_a_replica_that_died_is_taken_over() {
+    let world = World::new().await;
+    let pull = world.landed_pull(&["a.test"]).await;
+    world.pass(2).await;
+    let (repo, now) = (world.repo_id(), world.clock.now().as_millisecond());
+    let task = runprint_store::github::Task::PullRequest(pull.number());
+    world.store.wake(&repo, task, now).await.unwrap();
+    let lease = world.store.take_task(&repo.host, &[], now, now + 30_000);
+    assert_eq!(lease.await.unwrap().unwrap().task, task);
+    pull.push();
+    world.pass(29).await;
+    assert_eq!(shown(&pull), Stale);
+    world.pass(2).await;
+    assert_eq!(shown(&pull), Pending);
+}

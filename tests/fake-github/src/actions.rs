@@ -71,6 +71,11 @@ impl Run {
         self.change("completed", "completed", Some("success"));
     }
 
+    /// Deletes it, as anyone with write access can. No webhook tells of that.
+    pub fn delete(self) {
+        self.github.state().runs.remove(&self.id);
+    }
+
     /// Leaves it as a fork's run that nobody has approved.
     pub fn require_approval(&self) {
         self.change("completed", "completed", Some("action_required"));

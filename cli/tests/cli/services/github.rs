@@ -1,6 +1,13 @@
 //! From `runprint github setup` to a comment, against the fake GitHub.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    net::TcpListener,
+    os::unix::fs::PermissionsExt,
+    sync::mpsc,
+    thread,
+};
 
 use nix::sys::signal::Signal;
 use reqwest::{Client, StatusCode, redirect::Policy};
@@ -215,4 +222,29 @@ fn wrong_settings_are_refused_before_anything_starts() {
         assert!(code == 2 && text.contains(cure), "{flags}: {text}");
     }
     assert!(!host.folder.path().join("data").exists());
+}
+
+#[test]
+fn a_proxy_is_taken_from_its_flag_or_from_the_usual_variable() {
+    let host = Host::new();
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", proxy.local_addr().unwrap());
+    let (sender, asked) = mpsc::channel();
+    thread::spawn(move || {
+        for client in proxy.incoming() {
+            let mut line = String::new();
+            let mut client = BufReader::new(client.unwrap());
+            client.read_line(&mut line).unwrap();
+            sender.send(line).unwrap();
+        }
+    });
+    let check = "github check --github-url https://git.corp.test --github-token a";
+    let by_flag = host.command(&format!("{check} --github-proxy {url}"));
+    let mut by_variable = host.command(check);
+    by_variable.env("HTTPS_PROXY", &url);
+    for mut command in [by_flag, by_variable] {
+        assert_eq!(command.output().unwrap().status.code(), Some(1));
+        let lines: Vec<_> = asked.try_iter().collect();
+        assert_eq!(lines, ["CONNECT git.corp.test:443 HTTP/1.1\r\n"; 3]);
+    }
 }

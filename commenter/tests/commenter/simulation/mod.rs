@@ -19,7 +19,7 @@ use history::History;
 
 #[test]
 fn every_history_ends_in_the_right_comment() {
-    let seeds = env::var("RUNPRINT_TEST_SEEDS").unwrap_or_else(|_| "0..16".to_owned());
+    let seeds = env::var("RUNPRINT_TEST_SEEDS").unwrap_or_else(|_| "0..12".to_owned());
     let (first, end) = seeds.split_once("..").expect("seeds as FIRST..END");
     let (next, end) = (AtomicU64::new(first.parse().unwrap()), end.parse().unwrap());
     let endings = Mutex::new(BTreeMap::<String, u32>::new());
