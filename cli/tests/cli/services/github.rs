@@ -158,13 +158,15 @@ async fn an_app_is_set_up_checked_and_served() {
     github.send_webhooks(WEBHOOKS, &secret);
     let serve = host.start(&format!(
         "serve --agent-token-file token --config runprint-github/github.toml {QUICK} \
-         --sweep-interval 1h"
+         --sweep-interval 1h --metrics-listen 127.0.0.1:7412"
     ));
     let pull = record_a_pull_request(&host, &repo).await;
     // With the next sweep an hour away, only a webhook can tell of this.
     let comment = pull.comments().remove(0);
     pull.edit_comment(comment.id, "Tampered");
     pull.wait_for_comment(|body| body == comment.body);
+    let writes = "runprint_commenter_comment_writes_total 3";
+    harness::assert_metrics(&[writes, "runprint_github_quota_remaining 4999"]).await;
     let log = harness::terminate(serve).await;
     assert!(!log.contains(&secret) && !log.contains("ghs_"), "{log}");
     assert_eq!(github.violations(), [""; 0]);
