@@ -20,7 +20,7 @@ pub fn isolate() {
     ip("link set lo up");
     ip("address add 198.51.100.1/24 dev lo");
     ip("address add 2001:db8::1/64 dev lo");
-    ip("-6 route add local 2001:db8::/64 dev lo");
+    ip("-6 route add local 2001:db8::/64 dev lo table 255");
 }
 
 /// Runs `ip` in the calling thread's namespace.
