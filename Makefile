@@ -14,7 +14,7 @@ TEST_TOOLS := build rig servers lint workloads oldest_kernel
 
 SHELL_SCRIPTS = .ci/run $(shell find scripts -name '*.sh')
 
-.PHONY: help demo test simulate lint tools kernels
+.PHONY: help demo test simulate lint tools kernels fuzz
 .NOTPARALLEL:
 
 help:
@@ -23,6 +23,7 @@ help:
 	@echo 'make simulate        the commenter over 1,000 random pull request histories'
 	@echo 'make lint            formatting, clippy, buf, shellcheck, and the build without defaults'
 	@echo 'make kernels         the capture tests in QEMU on 5.10, 6.1, 6.12 and arm64'
+	@echo 'make fuzz            each of the four parsers of the agent, for FUZZ_SECONDS (600)'
 	@echo 'make tools           only install what the tests need'
 
 # --examples selects the features that tests build with, so that both share dependencies.
@@ -45,13 +46,17 @@ simulate:
 	@scripts/install-tools.sh build
 	RUNPRINT_TEST_SEEDS=$(or $(SEEDS),0..1000) $(CARGO) test --locked --workspace --test commenter \
 		-- simulation --nocapture
+FUZZ_SECONDS ?= 600
+fuzz:
+	@scripts/install-tools.sh build
+	scripts/fuzz.sh $(FUZZ_SECONDS) dns tls http worker_log
 
 lint:
 	@scripts/install-tools.sh build lint
 	$(CARGO) fmt --all --check
 	env buf lint proto
 	shellcheck --external-sources $(SHELL_SCRIPTS)
-	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
+	$(CARGO) clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	scripts/check-minimal-build.sh
 
 tools:
