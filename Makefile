@@ -46,6 +46,7 @@ simulate:
 	@scripts/install-tools.sh build
 	RUNPRINT_TEST_SEEDS=$(or $(SEEDS),0..1000) $(CARGO) test --locked --workspace --test commenter \
 		-- simulation --nocapture
+
 FUZZ_SECONDS ?= 600
 fuzz:
 	@scripts/install-tools.sh build

@@ -22,7 +22,7 @@ struct settings {
 	u64 worker_log_prefix;
 	// Under `record`, the first program executed in scope opens the job.
 	u32 any_program_opens_job;
-	u32 sys_write, sys_pwrite, sys_sendto, sys_socket, sys_connect;
+	u32 sys_write, sys_pwrite, sys_sendto, sys_writev, sys_sendmsg, sys_socket, sys_connect;
 };
 
 enum control_slot {
@@ -45,7 +45,9 @@ enum known_name {
 	KNOWN_PACKAGE_MANAGER,
 	KNOWN_RESOLVER,
 	KNOWN_CONTAINER_RUNTIME,
+	// The rest are Unix sockets, by the name that their daemon bound.
 	KNOWN_DAEMON_SOCKET,
+	KNOWN_SERVICE_SOCKET,
 };
 
 enum role {
@@ -87,6 +89,8 @@ struct unit {
 	// Processes and sockets that did not fit their table.
 	u64 untracked;
 	u64 ended;
+	// The inode of the Worker's log, which stays when a job renames the file.
+	u64 log;
 };
 
 enum event_kind {
@@ -107,7 +111,7 @@ enum event_kind {
 	EVENT_POSED_AS_RESOLVER,
 	EVENT_WORKER_LOG,
 	EVENT_PACKET_SOCKET,
-	// `flow.offset` is the daemon's tgid.
+	// `flow.offset` is the daemon's tgid, and `flow.port` what its socket is known as.
 	EVENT_DAEMON_CONNECT,
 	EVENT_DAEMON_WRITE,
 	// From the task scan. Data: the program's name, then its cgroup's path.
@@ -117,7 +121,6 @@ enum event_kind {
 enum event_flag {
 	FLAG_OPENS_JOB = 1,
 	FLAG_ENTERS_CONTAINER = 2,
-	FLAG_PARENT_IS_LISTENER = 4,
 	FLAG_OWN_PID_NAMESPACE = 8,
 	// The environment was sent in full.
 	FLAG_WHOLE_ENVIRONMENT = 16,

@@ -31,6 +31,14 @@ struct {
 	MAP_TYPE(value, struct unit);
 } units SEC(".maps");
 
+// The container units that the agent has tied to a job. Any other may be a runner's pod.
+struct {
+	MAP_NUMBER(type, MAP_HASH);
+	MAP_NUMBER(max_entries, 4096);
+	MAP_TYPE(key, u64);
+	MAP_TYPE(value, u8);
+} bound_units SEC(".maps");
+
 struct name_key {
 	u64 words[KNOWN_NAME_BYTES / 8];
 };

@@ -124,7 +124,7 @@ INLINE bool still_watched(struct socket_state *state, u32 offset, u32 start, boo
 	}
 	bool over = 0;
 	if (state->watch == WATCH_TUNNEL)
-		over = answered && !request;
+		over = answered && (first > '~' || (first < ' ' && first != '\r' && first != '\n'));
 	else if (state->watch == WATCH_OPENING)
 		over = answered || offset >= MAX_OPENING_BYTES || (!offset && !request && first != TLS_HANDSHAKE);
 	if (over)
@@ -181,9 +181,13 @@ INLINE bool intended_destination(struct flow *flow, struct bpf_sock *sk, struct 
 	bool counted = state && state->counted;
 	if (state)
 		state->counted = 0;
+	bool as_addressed = state && counted && same_address(state->address, flow->address) && state->port == flow->port;
+	// A datagram held back with MSG_MORE goes to the peer that the socket had then, so once
+	// that has changed only the packet can be believed.
+	if (state && state->connects > !!connected_port)
+		return as_addressed;
 	// A sendto that failed leaves `counted` behind, which must not hide the peer.
-	if (state && counted && (!connected_port ||
-		(same_address(state->address, flow->address) && state->port == flow->port))) {
+	if (state && counted && (!connected_port || as_addressed)) {
 		// Another thread's sendto may have overwritten the state; a query must not be lost to that.
 		if (flow->port != DNS_PORT || state->port == DNS_PORT) {
 			COPY_ADDRESS(flow->address, state->address);

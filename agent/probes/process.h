@@ -65,6 +65,13 @@ int on_fork(u64 *arguments)
 	event.process.previous_stamp = parent->stamp;
 	event.process.pid = pid_at(READ(child, thread_pid), parent->pid_level);
 	emit(&event);
+
+	// CLONE_INTO_CGROUP places a child without moving it.
+	struct task_struct *forker = (void *)arguments[0];
+	if (child->cgroups != forker->cgroups && !in_scope(cgroup_of(child))) {
+		event.kind = EVENT_LEFT_SCOPE;
+		emit(&event);
+	}
 	return 0;
 }
 
@@ -104,16 +111,14 @@ INLINE void emit_environment(struct event *exec, struct task_struct *task)
 }
 
 // Whether a process that no job owns by descent begins a job or a container with this exec.
-SUBPROGRAM u16 opening(struct task_struct *task, u8 known)
+SUBPROGRAM u16 opening(struct task_struct *task, u8 known, bool in_container)
 {
 	struct task_struct *parent = READ(task, real_parent);
 	struct cgroup *cgroup = cgroup_of(task);
-	if (known == KNOWN_WORKER || settings.any_program_opens_job) {
-		if (!in_scope(cgroup))
-			return 0;
-		bool by_listener = known_as(program_name(parent)) == KNOWN_LISTENER;
-		return by_listener ? FLAG_OPENS_JOB | FLAG_PARENT_IS_LISTENER : FLAG_OPENS_JOB;
-	}
+	// What a job's container calls its programs is its own affair.
+	bool is_worker = known == KNOWN_WORKER && !in_container && known_as(program_name(parent)) == KNOWN_LISTENER;
+	if (is_worker || settings.any_program_opens_job)
+		return in_scope(cgroup) ? FLAG_OPENS_JOB : 0;
 	// A runtime moves a container's entry into a cgroup of its own, and re-executes
 	// itself on the way there.
 	if (cgroup == cgroup_of(parent) || known == KNOWN_CONTAINER_RUNTIME)
@@ -156,6 +161,8 @@ int on_exec(u64 *arguments)
 	struct actor *tag = tag_of(tgid);
 	bool live = live_unit(tag);
 	bool descendant = tag && tag->role <= ROLE_MEMBER;
+	u64 unit = tag ? tag->unit : 0;
+	bool in_container = unit && !descendant && bpf_map_lookup_elem(&bound_units, &unit);
 	if (descendant && !live)
 		return 0;
 
@@ -163,7 +170,7 @@ int on_exec(u64 *arguments)
 	task = bpf_get_current_task();
 	const void *name = program_name(task);
 	u8 known = known_as(name);
-	u16 opens = descendant ? 0 : opening(task, known);
+	u16 opens = descendant ? 0 : opening(task, known, in_container);
 	if (!opens && !live)
 		return 0;
 

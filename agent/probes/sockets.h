@@ -14,7 +14,7 @@ enum watch {
 	WATCH_DNS,
 	// Every request to a proxy, since each may be for another host.
 	WATCH_PROXY,
-	// The same after CONNECT, until the tunnel carries something else.
+	// The same after CONNECT, until it carries something that is not text.
 	WATCH_TUNNEL,
 };
 
@@ -29,7 +29,8 @@ struct socket_state {
 	u8 watch;
 	// The next datagram was already counted by the sendmsg hook.
 	u8 counted;
-	u32 padding;
+	// How often a datagram socket was given a peer.
+	u32 connects;
 };
 
 // Freed with its socket, and cloned to those that it accepts.
@@ -202,16 +203,27 @@ INLINE int on_address(struct bpf_sock_addr *context, bool ipv6, u16 protocol)
 }
 
 // A datagram socket's connect sends nothing: getaddrinfo does it only to choose an address.
+INLINE int on_connect(struct bpf_sock_addr *context, bool ipv6)
+{
+	if (context->type == SOCK_STREAM)
+		return on_address(context, ipv6, IPPROTO_TCP);
+	u64 flags = current_tag() ? STORAGE_CREATE : 0;
+	struct socket_state *state = bpf_sk_storage_get(&sockets, context->sk, NULL, flags);
+	if (state && state->connects < 2 && is_current())
+		state->connects++;
+	return ALLOW;
+}
+
 SEC("cgroup/connect4")
 int on_connect4(struct bpf_sock_addr *context)
 {
-	return context->type == SOCK_STREAM ? on_address(context, 0, IPPROTO_TCP) : ALLOW;
+	return on_connect(context, 0);
 }
 
 SEC("cgroup/connect6")
 int on_connect6(struct bpf_sock_addr *context)
 {
-	return context->type == SOCK_STREAM ? on_address(context, 1, IPPROTO_TCP) : ALLOW;
+	return on_connect(context, 1);
 }
 
 SEC("cgroup/sendmsg4")

@@ -1,21 +1,25 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // What no cgroup hook shows: the Worker's log as it is written, sockets that bypass the
-// IP stack, and requests to container daemons.
+// IP stack, and requests to daemons.
 #pragma once
 
 #include "sockets.h"
 
-enum { MAX_DAEMON_REQUEST_BYTES = 128 };
+enum { MAX_DAEMON_REQUEST_BYTES = 1024 };
 
 // Taken from the write itself: the job can edit the file, but not this. It also puts a
 // step's name in the ring before the step's fork.
-INLINE void on_root_write(struct actor *tag, u64 fd, u64 data, u64 length)
+INLINE void on_root_write(struct actor *tag, struct unit *unit, u64 fd, u64 data, u64 length)
 {
-	char name[8] = {};
-	bpf_probe_read_kernel_str(name, sizeof(name), file_name(open_file(fd)));
-	u64 prefix;
-	__builtin_memcpy(&prefix, name, sizeof(prefix));
-	if (prefix != settings.worker_log_prefix)
+	struct file *file = open_file(fd);
+	u64 prefix = 0, inode = (u64)READ(file, f_inode);
+	char first = 0;
+	bpf_probe_read_kernel_str(&prefix, sizeof(prefix), file_name(file));
+	bpf_probe_read_user(&first, 1, (void *)data);
+	// A new log starts with an entry's header; a link can lend its name to other files.
+	if (prefix == settings.worker_log_prefix && first == '[')
+		unit->log = inode;
+	if (!inode || inode != unit->log)
 		return;
 	struct event event;
 	begin(&event, EVENT_WORKER_LOG, tag);
@@ -23,31 +27,39 @@ INLINE void on_root_write(struct actor *tag, u64 fd, u64 data, u64 length)
 		count_lost(&event);
 }
 
-// Judged by the name that the daemon bound, so a link to its socket changes nothing.
-SUBPROGRAM struct sock *daemon_socket(u64 fd)
+INLINE void on_daemon_traffic(struct actor *tag, u64 fd, u64 data, u64 length)
 {
 	struct sock *sk = socket_of(open_file(fd));
 	if (!sk || READ(sk, __sk_common.skc_family) != AF_UNIX)
-		return NULL;
+		return;
+	// Judged by the name that the daemon bound, so a link to its socket changes nothing.
 	struct unix_sock *local = (void *)sk;
 	struct unix_sock *peer = (void *)READ(local, peer);
-	return known_as(dentry_name(READ(peer, path.dentry))) == KNOWN_DAEMON_SOCKET ? sk : NULL;
-}
-
-INLINE void on_daemon_traffic(struct actor *tag, u64 fd, u64 data, u64 length)
-{
-	struct sock *sk = daemon_socket(fd);
-	if (!sk)
+	u8 known = known_as(dentry_name(READ(peer, path.dentry)));
+	if (known < KNOWN_DAEMON_SOCKET)
 		return;
 	struct event event;
 	begin(&event, length ? EVENT_DAEMON_WRITE : EVENT_DAEMON_CONNECT, tag);
 	event.flow.socket = (u32)fd;
 	event.flow.offset = pid_at(READ(sk, sk_peer_pid), 0);
+	event.flow.port = known;
 	tag->traits |= TRAIT_DAEMON_CLIENT;
 	if (length)
 		emit_user_chunk(&event, data, length < MAX_DAEMON_REQUEST_BYTES ? length : MAX_DAEMON_REQUEST_BYTES);
 	else
 		emit(&event);
+}
+
+// Only the first piece of a gathered write, which is where a request names its business.
+INLINE void on_gathered_write(struct actor *tag, u64 fd, u64 pieces, bool in_message)
+{
+	const u32 pieces_in_msghdr = 16;
+	struct { u64 data, length; } first = {};
+	if (in_message)
+		bpf_probe_read_user(&pieces, sizeof(pieces), (void *)pieces + pieces_in_msghdr);
+	bpf_probe_read_user(&first, sizeof(first), (void *)pieces);
+	if (first.length)
+		on_daemon_traffic(tag, fd, first.data, first.length);
 }
 
 INLINE void report_packet_socket(struct actor *tag)
@@ -78,7 +90,8 @@ int on_syscall(u64 *arguments)
 	struct pt_regs___arm64 *arm64 = (void *)arguments[0];
 	s64 result = arguments[1];
 	u32 number = HAS_FIELD(x86->orig_ax) ? x86->orig_ax : arm64->syscallno;
-	bool writes = number == settings.sys_write || number == settings.sys_pwrite || number == settings.sys_sendto;
+	bool gathers = number == settings.sys_writev || number == settings.sys_sendmsg;
+	bool writes = gathers || number == settings.sys_write || number == settings.sys_pwrite || number == settings.sys_sendto;
 	if ((!writes && number != settings.sys_socket && number != settings.sys_connect) || result < 0)
 		return 0;
 	struct actor *tag = current_tag();
@@ -86,7 +99,8 @@ int on_syscall(u64 *arguments)
 		return 0;
 	if (writes && (!result || (tag->role != ROLE_ROOT && !(tag->traits & TRAIT_DAEMON_CLIENT))))
 		return 0;
-	if (!live_unit(tag) || !is_current())
+	struct unit *unit = live_unit(tag);
+	if (!unit || !is_current())
 		return 0;
 
 	u64 fd, data;
@@ -99,8 +113,10 @@ int on_syscall(u64 *arguments)
 	}
 	if (number == settings.sys_socket)
 		on_new_socket(tag, result);
+	else if (gathers)
+		on_gathered_write(tag, fd, data, number == settings.sys_sendmsg);
 	else if (writes && tag->role == ROLE_ROOT)
-		on_root_write(tag, fd, data, result);
+		on_root_write(tag, unit, fd, data, result);
 	else
 		on_daemon_traffic(tag, fd, data, writes ? result : 0);
 	return 0;

@@ -16,12 +16,13 @@ pub struct Environment {
 impl Environment {
     /// Reads `NAME=value` strings, each ended by a NUL.
     pub fn filter(block: &[u8], is_whole: bool) -> Self {
-        let wanted = [runner::STEP_ID_VARIABLE, runner::STEP_OUTPUT_VARIABLE];
         let kept = block.split(|byte| *byte == 0).filter_map(|variable| {
-            wanted.iter().chain(&packages::VARIABLES).find_map(|name| {
-                let value = variable.strip_prefix(name.as_bytes())?.strip_prefix(b"=")?;
-                Some((*name, value[..value.len().min(MAX_VALUE_BYTES)].to_vec()))
-            })
+            runner::variables()
+                .chain(packages::VARIABLES)
+                .find_map(|name| {
+                    let value = variable.strip_prefix(name.as_bytes())?.strip_prefix(b"=")?;
+                    Some((name, value[..value.len().min(MAX_VALUE_BYTES)].to_vec()))
+                })
         });
         Self {
             kept: kept.collect(),

@@ -15,3 +15,4 @@ mod spool;
 pub mod summary;
 pub mod tracker;
 pub mod uplink;
+mod wiped;

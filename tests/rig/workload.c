@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/io_uring.h>
+#include <linux/sched.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -154,6 +155,28 @@ static void udp_after_failure(void)
 	must(write(fd, "x", 1));
 }
 
+// The datagram is held back until the socket has another peer, or none.
+static void udp_corked(int family)
+{
+	int fd = connected_udp();
+	must(send(fd, "x", 1, MSG_MORE));
+	peer.v4 = (struct sockaddr_in){ .sin_family = family, .sin_port = htons(9), .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	must(connect(fd, &peer.any, peer_length));
+	must(send(fd, "", 0, 0));
+}
+
+static void udp_reconnected(void) { udp_corked(AF_INET); }
+static void udp_disconnected(void) { udp_corked(AF_UNSPEC); }
+
+// A child is born in the cgroup that is open as standard input.
+static void born_elsewhere(void)
+{
+	struct clone_args arguments = { .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD };
+	if (!must(syscall(SYS_clone3, &arguments, sizeof arguments)))
+		_exit(0);
+	wait(0);
+}
+
 static void echo_request(int type)
 {
 	int v4 = peer.any.sa_family == AF_INET;
@@ -283,6 +306,7 @@ static const struct {
 	WAY(uring_polled), WAY(udp_idle), WAY(udp_write), WAY(udp_sendto), WAY(udp_sendmsg), WAY(udp_sendmmsg),
 	WAY(udp_uring), WAY(udp_after_failure), WAY(ping), WAY(raw_ping), WAY(raw_ip), WAY(packet_socket),
 	WAY(thread), WAY(after_leader), WAY(inherited), WAY(passed), WAY(orphan), WAY(trickle), WAY(resolve),
+	WAY(udp_reconnected), WAY(udp_disconnected), WAY(born_elsewhere),
 };
 
 int main(int argc, char **argv)

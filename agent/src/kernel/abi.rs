@@ -33,6 +33,7 @@ constants! {
     KNOWN_RESOLVER: u8 = 4;
     KNOWN_CONTAINER_RUNTIME: u8 = 5;
     KNOWN_DAEMON_SOCKET: u8 = 6;
+    KNOWN_SERVICE_SOCKET: u8 = 7;
 
     ROLE_ROOT: u8 = 1;
     ROLE_MEMBER: u8 = 2;
@@ -57,7 +58,6 @@ constants! {
 
     FLAG_OPENS_JOB: u16 = 1;
     FLAG_ENTERS_CONTAINER: u16 = 2;
-    FLAG_PARENT_IS_LISTENER: u16 = 4;
     FLAG_OWN_PID_NAMESPACE: u16 = 8;
     FLAG_WHOLE_ENVIRONMENT: u16 = 16;
     FLAG_CONTINUED: u16 = 32;
@@ -95,6 +95,8 @@ structs! {
         sys_write: u32,
         sys_pwrite: u32,
         sys_sendto: u32,
+        sys_writev: u32,
+        sys_sendmsg: u32,
         sys_socket: u32,
         sys_connect: u32,
     }
@@ -115,6 +117,7 @@ structs! {
         events_lost: u64,
         untracked: u64,
         ended: u64,
+        log: u64,
     }
     Process as "process" {
         previous_stamp: u64,

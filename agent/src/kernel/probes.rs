@@ -26,11 +26,12 @@ use super::{
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes.o"));
 
 /// The maps that hold what a restart must not lose.
-const KEPT_MAPS: [&str; 8] = [
+const KEPT_MAPS: [&str; 9] = [
     "events",
     "control",
     "tags",
     "units",
+    "bound_units",
     "sockets",
     "folds",
     "known_names",
@@ -192,6 +193,8 @@ fn create_maps(options: &Options, btf: &Btf, scope: u64, generation: u64) -> Res
         sys_write: libc::SYS_write.try_into()?,
         sys_pwrite: libc::SYS_pwrite64.try_into()?,
         sys_sendto: libc::SYS_sendto.try_into()?,
+        sys_writev: libc::SYS_writev.try_into()?,
+        sys_sendmsg: libc::SYS_sendmsg.try_into()?,
         sys_socket: libc::SYS_socket.try_into()?,
         sys_connect: libc::SYS_connect.try_into()?,
     };

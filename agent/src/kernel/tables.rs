@@ -33,6 +33,7 @@ pub struct Tables {
     control: Array<MapData, u64>,
     tags: HashMap<MapData, u32, Actor>,
     units: HashMap<MapData, u64, Unit>,
+    bound_units: HashMap<MapData, u64, u8>,
 }
 
 impl Tables {
@@ -53,6 +54,7 @@ impl Tables {
             control: take("control")?.try_into()?,
             tags: take("tags")?.try_into()?,
             units: take("units")?.try_into()?,
+            bound_units: take("bound_units")?.try_into()?,
             object,
             scan_program,
         })
@@ -90,8 +92,16 @@ impl Tables {
         self.units.insert(id, Unit::default(), 0).is_ok()
     }
 
+    /// Says that the unit is a job's container, in which no Worker opens a job.
+    pub fn bind_unit(&mut self, id: u64) {
+        // Without it, such a Worker is a gap.
+        let _ = self.bound_units.insert(id, 1, 0);
+    }
+
     /// Stops the probes from reporting on the unit, and returns its final counts.
     pub fn close_unit(&mut self, id: u64) -> Option<Unit> {
+        // Not every unit is bound.
+        let _ = self.bound_units.remove(&id);
         let unit = self.unit(id)?;
         self.units.remove(&id).ok().map(|()| unit)
     }

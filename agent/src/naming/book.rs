@@ -12,6 +12,8 @@ use super::{Answer, HostNames, Proxy, SystemNames};
 
 const DOCKER_RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 11));
 const MAX_ENTRIES: usize = 100_000;
+/// The oldest makes room. Its lookup stays in the record.
+const MAX_NAMES_PER_ADDRESS: usize = 256;
 const MAX_NAMES_PER_CONNECTION: usize = 16;
 
 /// Oldest first.
@@ -25,6 +27,7 @@ pub struct NameBook {
     container_networks: HashSet<u32>,
     /// The job has sent what could pass for a resolver's answer, so none counts from then on.
     is_tainted: bool,
+    tainted_networks: HashSet<u32>,
     by_process: HashMap<u32, Names>,
     by_job: Names,
     entries: usize,
@@ -53,14 +56,33 @@ impl NameBook {
     }
 
     pub fn trusts(&self, server: IpAddr, network: u32) -> bool {
-        !self.is_tainted && self.is_resolver(server, network)
+        !self.is_tainted
+            && !self.tainted_networks.contains(&network)
+            && self.is_resolver(server, network)
     }
 
-    /// The job sent a packet from `source` that may be an answer, or from anywhere if `None`.
-    pub fn job_posed_as(&mut self, source: Option<IpAddr>) {
-        self.is_tainted |= source.is_none_or(|source| {
-            self.system.resolvers.contains(&source) || source == DOCKER_RESOLVER
-        });
+    /// The job sent a packet from `source` that may pass for an answer.
+    pub fn job_posed_as(&mut self, source: IpAddr, network: u32) {
+        if source.is_loopback() && network != self.network {
+            // That reaches no other namespace. It is how a job's own dockerd serves its containers.
+            self.tainted_networks.insert(network);
+        } else if self.system.resolvers.contains(&source) {
+            self.distrust_answers();
+        }
+    }
+
+    pub fn distrust_answers(&mut self) {
+        self.is_tainted = true;
+    }
+
+    /// The name without the search domain that the C library may have added, if it has one.
+    pub fn without_search_domain<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let stripped = self
+            .system
+            .search
+            .iter()
+            .filter_map(|domain| name.strip_suffix(domain)?.strip_suffix('.'));
+        stripped.min_by_key(|short| short.len())
     }
 
     /// False if the book is full.
@@ -77,6 +99,9 @@ impl NameBook {
                 let before = names.len();
                 names.retain(|name| *name != answer.name);
                 names.push(answer.name.clone());
+                if names.len() > MAX_NAMES_PER_ADDRESS {
+                    names.remove(0);
+                }
                 self.entries += names.len() - before;
             }
         }
@@ -144,9 +169,11 @@ impl NameBook {
         name: &str,
         host: &HostNames,
     ) -> NameSource {
-        let found = self
-            .sources(process, address, host)
-            .find(|(_, backed)| *backed == name);
+        // With a dot it could be anyone's: a cluster's service `github` in the namespace `com`.
+        let is_dotless = !name.contains('.');
+        let found = self.sources(process, address, host).find(|(_, backed)| {
+            *backed == name || (is_dotless && self.without_search_domain(backed) == Some(name))
+        });
         found.map_or(NameSource::Unspecified, |(source, _)| source)
     }
 

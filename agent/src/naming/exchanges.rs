@@ -24,6 +24,7 @@ struct Question {
 struct Alias {
     asker: u32,
     target: String,
+    record_type: u16,
     first_name: String,
 }
 
@@ -33,6 +34,7 @@ pub struct Answer {
     /// The name first asked for, even if it took several questions to follow its aliases.
     pub name: String,
     pub addresses: Vec<IpAddr>,
+    pub is_unknown: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -51,18 +53,17 @@ impl Exchanges {
         asker: u32,
         query: &Message,
     ) -> Vec<String> {
-        let first_name = |name: &String| {
-            let alias = self
-                .aliases
+        let first_name = |(name, record_type): &(String, u16)| {
+            let follows = |alias: &&Alias| {
+                (alias.asker, &alias.target, alias.record_type) == (asker, name, *record_type)
+            };
+            self.aliases
                 .iter()
-                .rfind(|alias| alias.asker == asker && alias.target == *name);
-            alias.map_or(name, |alias| &alias.first_name).clone()
+                .rfind(follows)
+                .map_or(name, |alias| &alias.first_name)
+                .clone()
         };
-        let names: Vec<_> = query
-            .questions
-            .iter()
-            .map(|(name, _)| first_name(name))
-            .collect();
+        let names: Vec<_> = query.questions.iter().map(first_name).collect();
         if let ([(name, record_type)], [first_name]) =
             (query.questions.as_slice(), names.as_slice())
         {
@@ -80,6 +81,18 @@ impl Exchanges {
         names
     }
 
+    /// Whether the next question is sure to be remembered until it is answered.
+    pub fn has_room(&self) -> bool {
+        self.unanswered.len() < MAX_REMEMBERED
+    }
+
+    /// Each with its asker, oldest first.
+    pub fn unanswered(&self) -> impl Iterator<Item = (u32, &String)> {
+        self.unanswered
+            .iter()
+            .map(|question| (question.asker, &question.first_name))
+    }
+
     /// `None` unless the response matches a question on the same socket to the same server.
     pub fn answered(&mut self, socket: u64, server: IpAddr, response: Message) -> Option<Answer> {
         let (name, record_type) = response
@@ -91,7 +104,10 @@ impl Exchanges {
                 && (&question.name, question.record_type) == (name, *record_type)
         })?;
         let Question {
-            asker, first_name, ..
+            asker,
+            first_name,
+            record_type,
+            ..
         } = self.unanswered.remove(position)?;
         if let Some(target) = response
             .alias_target
@@ -103,6 +119,7 @@ impl Exchanges {
                 Alias {
                     asker,
                     target,
+                    record_type,
                     first_name,
                 },
             );
@@ -111,6 +128,7 @@ impl Exchanges {
             asker,
             name: first_name,
             addresses: response.addresses,
+            is_unknown: response.is_unknown,
         })
     }
 }
@@ -127,6 +145,33 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_alias_without_ipv6_does_not_rename_its_target() {
+        let (server, mut exchanges) = (IpAddr::from([198, 51, 100, 53]), Exchanges::default());
+        let query = |name: &str, record_type| Message {
+            id: 7,
+            is_response: false,
+            questions: vec![(name.into(), record_type)],
+            addresses: vec![],
+            alias_target: None,
+            is_unknown: false,
+        };
+        exchanges.asked(1, server, 9, &query("www.a.test", 28));
+        exchanges.answered(
+            1,
+            server,
+            Message {
+                is_response: true,
+                alias_target: Some("a.test".into()),
+                ..query("www.a.test", 28)
+            },
+        );
+        assert_eq!(
+            exchanges.asked(1, server, 9, &query("a.test", 1)),
+            ["a.test"]
+        );
+    }
+
+    #[test]
     fn an_answer_must_match_its_question_in_every_respect_and_counts_once() {
         let (server, other): (IpAddr, IpAddr) =
             ([198, 51, 100, 53].into(), [198, 51, 100, 54].into());
@@ -136,6 +181,7 @@ mod tests {
             questions: vec![("a.test".into(), 1)],
             addresses: vec![],
             alias_target: None,
+            is_unknown: false,
         };
         let response = Message {
             is_response: true,
@@ -168,6 +214,7 @@ mod tests {
             asker: 9,
             name: "a.test".into(),
             addresses: vec![other],
+            is_unknown: false,
         };
         assert_eq!(
             exchanges.answered(1, server, response.clone()),

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use runprint_model::v1::NameSource;
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroizing;
 
 use crate::{
     kernel::abi::{self, Event},
@@ -13,6 +12,7 @@ use crate::{
         http::{self, Body},
         tls,
     },
+    wiped::Wiped,
 };
 
 const MAX_STREAMS: usize = 4096;
@@ -59,7 +59,7 @@ struct Stream {
     expecting: Expecting,
     next_offset: u32,
     #[serde(skip)]
-    buffer: Zeroizing<Vec<u8>>,
+    buffer: Wiped,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -101,7 +101,7 @@ impl Streams {
         let fresh = || Stream {
             expecting,
             next_offset: offset,
-            buffer: Zeroizing::default(),
+            buffer: Wiped::default(),
         };
         let mut stream = self.streams.remove(&key).unwrap_or_else(fresh);
         self.buffered -= stream.buffer.len();
@@ -154,16 +154,21 @@ impl Stream {
         self.next_offset = self
             .next_offset
             .wrapping_add(u32::try_from(new.len()).unwrap_or(0));
-        let bytes = Zeroizing::new([self.buffer.as_slice(), new].concat());
+        let mut bytes = std::mem::take(&mut self.buffer);
+        bytes.append(new);
         let mut used = 0;
         while used < bytes.len()
             && let Some(length) = self.advance(&bytes[used..], heard)
         {
             used += length;
         }
-        self.buffer = Zeroizing::new(bytes[used..].to_vec());
+        if used == 0 {
+            self.buffer = bytes;
+        } else {
+            self.buffer.append(&bytes[used..]);
+        }
         if self.expecting == Expecting::Nothing {
-            self.buffer = Zeroizing::default();
+            self.buffer = Wiped::default();
         } else if self.buffer.len() > MAX_BUFFER_BYTES {
             self.give_up(heard);
         }
@@ -261,12 +266,16 @@ impl Stream {
             _ => Some(Heard::Unreadable(Protocol::TrustedProxy)),
         });
         self.expecting = Expecting::Nothing;
-        self.buffer = Zeroizing::default();
+        self.buffer = Wiped::default();
     }
 
     fn unfinished(&self) -> Option<Heard> {
-        let is_unfinished =
-            self.expecting == Expecting::ProxyRequest && !self.buffer.trim_ascii().is_empty();
+        let begun = self.buffer.trim_ascii();
+        let is_unfinished = match self.expecting {
+            Expecting::ProxyRequest => !begun.is_empty(),
+            Expecting::RetryOrTunnel => begun.starts_with(b"CONNECT"),
+            _ => false,
+        };
         is_unfinished.then_some(Heard::Unreadable(Protocol::TrustedProxy))
     }
 }

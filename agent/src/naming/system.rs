@@ -16,6 +16,8 @@ const UPSTREAM_RESOLVERS: &str = "/run/systemd/resolve/resolv.conf";
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct SystemNames {
     pub resolvers: Vec<IpAddr>,
+    /// The domains that the C library tries after a name.
+    pub search: Vec<String>,
     /// The canonical name comes first.
     pub hosts: HashMap<IpAddr, Vec<String>>,
 }
@@ -47,11 +49,25 @@ impl SystemNames {
                     .extend(words.map(|name| host_name(name.as_bytes())));
             }
         }
-        Self { resolvers, hosts }
+        let domains = |mut words: std::str::SplitWhitespace| {
+            words
+                .next()
+                .filter(|keyword| ["search", "domain"].contains(keyword))?;
+            Some(words.map(|domain| host_name(domain.as_bytes())).collect())
+        };
+        let search = lines_of_words(resolv_conf)
+            .filter_map(domains)
+            .next_back()
+            .unwrap_or_default();
+        Self {
+            resolvers,
+            search,
+            hosts,
+        }
     }
 }
 
-fn lines_of_words(file: &str) -> impl Iterator<Item = std::str::SplitWhitespace<'_>> {
+fn lines_of_words(file: &str) -> impl DoubleEndedIterator<Item = std::str::SplitWhitespace<'_>> {
     let lines = file.trim_start_matches('\u{feff}').lines();
     lines.map(|line| {
         line.split(['#', ';'])
@@ -121,6 +137,7 @@ mod tests {
         );
         let address = |text: &str| text.parse::<IpAddr>().unwrap();
         assert_eq!(names.resolvers, [address("127.0.0.53"), address("fe80::1")]);
+        assert_eq!(names.search, ["test"]);
         assert_eq!(names.hosts.len(), 1);
         assert_eq!(
             names.hosts[&address("198.51.100.7")],

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use hickory_proto::{
-    op::{self, MessageType},
+    op::{self, MessageType, ResponseCode},
     rr::{Name, RData},
     serialize::binary::{BinDecodable, BinDecoder},
 };
@@ -21,7 +21,9 @@ pub struct Message {
     /// Those of the first question's name, through any aliases. Records for other names
     /// are left out, so that an answer cannot name addresses on the side.
     pub addresses: Vec<IpAddr>,
-    /// Where the aliases lead, if there are any.
+    /// The server says that the name does not exist.
+    pub is_unknown: bool,
+    /// Where the aliases lead, if the server left that for the client to follow.
     pub alias_target: Option<String>,
 }
 
@@ -54,6 +56,11 @@ pub fn message(bytes: &[u8]) -> Option<(Message, usize)> {
         .answers
         .iter()
         .filter(|record| Some(&record.name) == owner);
+    // An SOA says that the target has no such record.
+    let is_final = whole
+        .authorities
+        .iter()
+        .any(|record| matches!(record.data, RData::SOA(_)));
     let questions = whole.queries.iter();
     let message = Message {
         id: whole.metadata.id,
@@ -65,7 +72,8 @@ pub fn message(bytes: &[u8]) -> Option<(Message, usize)> {
             .filter_map(|record| record.data.ip_addr())
             .map(|address| address.to_canonical())
             .collect(),
-        alias_target: owner.filter(|_| owner != asked).map(show),
+        is_unknown: whole.metadata.response_code == ResponseCode::NXDomain,
+        alias_target: owner.filter(|_| owner != asked && !is_final).map(show),
     };
     Some((message, decoder.index()))
 }

@@ -1,5 +1,6 @@
 //! Pure parsers for the bytes that name a destination. All input is the job's.
 
+pub mod daemon;
 pub mod dns;
 pub mod http;
 pub mod tls;

@@ -2,7 +2,8 @@
 
 use runprint_model::v1::{MatrixValue, Run};
 use serde_json::{Map, Value};
-use zeroize::Zeroizing;
+
+use super::masked_json;
 
 const MAX_TEXT_CHARACTERS: usize = 1024;
 const MAX_MATRIX_VALUES: usize = 64;
@@ -17,7 +18,7 @@ pub struct JobMessage {
 
 impl JobMessage {
     pub fn parse(json: &[u8]) -> Option<Self> {
-        let message: Value = serde_json::from_slice(&without_masked_values(json)).ok()?;
+        let message: Value = masked_json::parse(json);
         let contexts = &message["contextData"];
         let github = |key| entry(&contexts["github"], key);
         let pull_request = entry(github("event"), "pull_request");
@@ -75,39 +76,6 @@ impl JobMessage {
     }
 }
 
-/// The runner masks secrets by plain replacement, so the secret `4242` turns the number
-/// 1424299.0 into `1***99.0`, and the secret `true` is worse. The message has one value
-/// to a line: those that masking broke become null.
-fn without_masked_values(json: &[u8]) -> Zeroizing<Vec<u8>> {
-    let mut mended = Zeroizing::new(Vec::with_capacity(json.len() + json.len() / 3));
-    for line in json.split_inclusive(|byte| *byte == b'\n') {
-        let content = line.trim_ascii();
-        let bare = content.strip_suffix(b",").unwrap_or(content);
-        let start = match bare.first() {
-            Some(b'"') => bare
-                .windows(3)
-                .position(|part| part == b"\": ")
-                .map(|at| at + 3),
-            _ => Some(0),
-        };
-        match start.filter(|_| bare.contains(&b'*')) {
-            Some(start) if is_broken(bare, start) => {
-                mended.extend_from_slice(&bare[..start]);
-                mended.extend_from_slice(b"null");
-                mended.extend_from_slice(&content[bare.len()..]);
-            }
-            _ => mended.extend_from_slice(line),
-        }
-    }
-    mended
-}
-
-fn is_broken(line: &[u8], value_start: usize) -> bool {
-    let is_json = |bytes| serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok();
-    let value = &line[value_start..];
-    value.contains(&b'*') && !is_json(value) && !is_json(line)
-}
-
 /// The entries of a context, which the runner writes as `{"t": 2, "d": [{"k": …, "v": …}]}`.
 fn pairs(context: &Value) -> impl Iterator<Item = (&str, &Value)> {
     let entries = context["d"].as_array().into_iter().flatten();
@@ -161,7 +129,7 @@ fn number<T: std::str::FromStr + Default>(value: &Value) -> T {
 }
 
 /// From `owner/name/.github/workflows/ci.yml@refs/heads/main`.
-fn workflow_path(reference: &str, repository: &str) -> String {
+pub(super) fn workflow_path(reference: &str, repository: &str) -> String {
     let file = reference
         .split_once("@refs/")
         .or(reference.rsplit_once('@'));

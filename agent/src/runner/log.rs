@@ -3,10 +3,9 @@
 
 use runprint_model::{text, v1::JobResult};
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroizing;
 
 use super::JobMessage;
-use crate::kernel::abi::CHUNK_BYTES;
+use crate::{kernel::abi::CHUNK_BYTES, wiped::Wiped};
 
 const MAX_LINE_BYTES: usize = 4096;
 /// A job message holds the whole webhook event.
@@ -33,7 +32,7 @@ pub struct LogReader {
     /// Who is writing, while it may be an entry that we want.
     source: Option<Source>,
     #[serde(skip)]
-    text: Zeroizing<Vec<u8>>,
+    text: Wiped,
     /// The last write was a full piece of a longer text.
     is_mid_text: bool,
 }
@@ -64,13 +63,17 @@ impl LogReader {
     fn take(&mut self, bytes: &[u8], header: Option<(Option<Source>, &[u8])>) -> Option<Entry> {
         let mut message = bytes;
         if let Some((source, rest)) = header {
-            (self.source, self.text, message) = (source, Zeroizing::default(), rest);
+            (self.source, self.text, message) = (source, Wiped::default(), rest);
         }
         let source = self.source?;
-        self.append(message);
+        self.text.append(message);
         let is_job_message = source == Source::Worker && self.text.starts_with(JOB_MESSAGE);
         let (is_whole, limit) = if is_job_message {
-            (self.text.ends_with(b"\n}\n"), MAX_JOB_MESSAGE_BYTES)
+            // Its last brace is masked if any secret has a line with only that.
+            (
+                self.text.ends_with(b"\n}\n") || self.text.ends_with(b"\n***\n"),
+                MAX_JOB_MESSAGE_BYTES,
+            )
         } else {
             (message.contains(&b'\n'), MAX_LINE_BYTES)
         };
@@ -85,17 +88,6 @@ impl LogReader {
         }
         let line = whole.split(|byte| *byte == b'\n').next()?;
         entry(source, &line[..line.len().min(MAX_LINE_BYTES)])
-    }
-
-    /// Grows by hand, since a reallocation would leave an unwiped copy behind.
-    fn append(&mut self, bytes: &[u8]) {
-        let needed = self.text.len() + bytes.len();
-        if needed > self.text.capacity() {
-            let mut larger = Zeroizing::new(Vec::with_capacity(needed * 2));
-            larger.extend_from_slice(&self.text);
-            self.text = larger;
-        }
-        self.text.extend_from_slice(bytes);
     }
 }
 

@@ -1,8 +1,11 @@
 //! All that the agent knows about the GitHub Actions runner.
 
+mod identity;
 mod job_message;
 mod log;
+mod masked_json;
 
+use prost::Message;
 use runprint_model::v1::{JobResult, Run, StepNameSource, StepNamed};
 use serde::{Deserialize, Serialize};
 
@@ -21,16 +24,36 @@ pub const STEP_ID_VARIABLE: &str = "GITHUB_ACTION";
 /// A path that is new for each step, and that the runner's own helpers lack.
 pub const STEP_OUTPUT_VARIABLE: &str = "GITHUB_OUTPUT";
 
+/// Set where the runner hands containers to a script, as in Kubernetes mode.
+const CONTAINER_HOOKS_VARIABLE: &str = "ACTIONS_RUNNER_CONTAINER_HOOKS";
+
+/// All that is kept of a step's environment.
+pub fn variables() -> impl Iterator<Item = &'static str> {
+    [
+        STEP_ID_VARIABLE,
+        STEP_OUTPUT_VARIABLE,
+        CONTAINER_HOOKS_VARIABLE,
+    ]
+    .into_iter()
+    .chain(identity::VARIABLES)
+}
+
+pub fn hands_containers_to_hooks(environment: &Environment) -> bool {
+    !environment.text(CONTAINER_HOOKS_VARIABLE).is_empty()
+}
+
 /// What one Worker has told us by writing its log.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Worker {
     log: LogReader,
     is_identified: bool,
+    /// The job message's identity as protobuf, while it waits to be mended.
+    damaged_identity: Option<Vec<u8>>,
     /// The job message's steps that have a literal name, by id.
     step_names: Vec<(String, String)>,
     current_step: Option<String>,
-    /// Set once the current step has started a process.
-    current_number: Option<u32>,
+    /// Its number and id, once it has started a process.
+    current_start: Option<(u32, String)>,
     steps_numbered: u32,
     result: Option<i32>,
 }
@@ -56,18 +79,34 @@ impl Worker {
 
     fn apply(&mut self, entry: Entry) -> Option<Run> {
         match entry {
-            Entry::JobMessage(message) if !self.is_identified => {
-                self.is_identified = true;
+            Entry::JobMessage(message)
+                if !self.is_identified && self.damaged_identity.is_none() =>
+            {
                 self.step_names = message.step_names;
-                return Some(message.run);
+                self.is_identified = identity::is_intact(&message.run);
+                if self.is_identified {
+                    return Some(message.run);
+                }
+                self.damaged_identity = Some(message.run.encode_to_vec());
             }
             Entry::JobMessage(_) => {}
-            Entry::Step(name) => (self.current_step, self.current_number) = (Some(name), None),
+            Entry::Step(name) => (self.current_step, self.current_start) = (Some(name), None),
             Entry::Finished(result) => {
                 self.result.get_or_insert(result.into());
             }
         }
         None
+    }
+
+    /// The job's identity from a step's first exec, if the log did not give it.
+    pub fn identity_from(&mut self, environment: &Environment) -> Option<Run> {
+        if self.is_identified {
+            return None;
+        }
+        let logged = Run::decode(self.damaged_identity.as_deref().unwrap_or_default());
+        let run = identity::mend(logged.unwrap_or_default(), environment);
+        self.is_identified = run.is_some();
+        run
     }
 
     pub fn is_identified(&self) -> bool {
@@ -101,7 +140,13 @@ impl Worker {
             .step_names
             .iter()
             .find(|(listed_id, _)| *listed_id == id);
-        let (name, source) = match (&self.current_step, listed) {
+        // One logged name serves one step.
+        let logged = self.current_step.as_ref().filter(|_| {
+            self.current_start
+                .as_ref()
+                .is_none_or(|(_, first)| *first == id)
+        });
+        let (name, source) = match (logged, listed) {
             // Background steps start out of the log's order.
             (Some(logged), Some((_, listed))) if !is_stage_of(logged, listed) => {
                 (listed, StepNameSource::JobMessage)
@@ -113,14 +158,16 @@ impl Worker {
         named.name = name.clone().into_bytes();
         named.set_source(source);
         let shared = self
-            .current_number
-            .filter(|_| source == StepNameSource::Runner);
+            .current_start
+            .as_ref()
+            .filter(|_| source == StepNameSource::Runner)
+            .map(|(number, _)| *number);
         named.number = shared.unwrap_or_else(|| {
             self.steps_numbered += 1;
             self.steps_numbered
         });
         if source == StepNameSource::Runner {
-            self.current_number = Some(named.number);
+            self.current_start = Some((named.number, id));
         }
         named
     }
@@ -152,4 +199,63 @@ pub fn runner_name(settings: &[u8]) -> Option<String> {
         .iter()
         .find(|(key, _)| key.eq_ignore_ascii_case("agentName"))?;
     name.as_str().map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn worker_at(step: &str) -> Worker {
+        let mut worker = Worker {
+            step_names: vec![("serve".into(), "Serve".into())],
+            ..Worker::default()
+        };
+        worker.wrote(b"[2026-01-01 00:00:00Z INFO StepsRunner] ", false);
+        worker.wrote(
+            format!("Processing step: DisplayName='{step}'\n").as_bytes(),
+            false,
+        );
+        worker
+    }
+
+    fn start(worker: &mut Worker, variables: &str, is_whole: bool) -> String {
+        let step = worker.name_step(
+            1,
+            &Environment::filter(variables.replace(' ', "\0").as_bytes(), is_whole),
+        );
+        format!(
+            "{} {} {:?} {}",
+            step.number,
+            String::from_utf8_lossy(&step.name),
+            step.source(),
+            step.scaffolding
+        )
+    }
+
+    #[test]
+    fn background_steps_do_not_take_the_name_that_was_logged_last() {
+        let mut worker = worker_at("Run make");
+        let mut begin = |id| {
+            start(
+                &mut worker,
+                &format!("GITHUB_OUTPUT=x GITHUB_ACTION={id}"),
+                true,
+            )
+        };
+        assert_eq!(begin("serve"), "1 Serve JobMessage false");
+        assert_eq!(begin("__run"), "2 Run make Runner false");
+        assert_eq!(begin("__run_2"), "3 __run_2 StepId false");
+    }
+
+    #[test]
+    fn only_a_whole_environment_can_mark_the_runners_own_helper() {
+        assert_eq!(
+            start(&mut worker_at("Build"), "", true),
+            "0  Unspecified true"
+        );
+        assert_eq!(
+            start(&mut worker_at("Build"), "", false),
+            "1 Build Runner false"
+        );
+    }
 }

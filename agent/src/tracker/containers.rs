@@ -12,13 +12,25 @@ use serde::{Deserialize, Serialize};
 use super::{
     Tracker,
     job::{Exec, Job},
+    traffic::Traffic,
 };
 use crate::{
     kernel::abi::{self, Actor, Event},
+    parse::daemon::{Request, ServiceRequest},
     runner,
 };
 
-pub const DAEMON_SOCKETS: [&str; 5] = [
+/// systemd's own, the system and user buses, systemd-resolved's and nscd's.
+pub const SERVICE_SOCKETS: [&str; 5] = [
+    "private",
+    "system_bus_socket",
+    "bus",
+    "io.systemd.Resolve",
+    "socket",
+];
+
+pub const DAEMON_SOCKETS: [&str; 6] = [
+    "snapd.socket",
     "docker.sock",
     "containerd.sock",
     "podman.sock",
@@ -36,56 +48,9 @@ pub const RUNTIMES: [&str; 5] = [
 const DAEMONS: [&str; 5] = ["dockerd", "containerd", "podman", "buildkitd", "crio"];
 const DOCKER_PORTS: [u16; 2] = [2375, 2376];
 const MAX_REMEMBERED: usize = 4096;
+/// How long after a request to systemd a new service may be the job's doing.
+const SERVICE_WINDOW: u64 = 30 * super::SECOND;
 const SHORTEST_ID: usize = 12;
-
-/// What a write to a Docker-compatible daemon asks of it.
-#[derive(Debug, PartialEq, Eq)]
-enum Request {
-    Start(String),
-    Exec(String),
-    /// The daemon itself will fetch an image, or log in to do so.
-    Pull,
-    /// The daemon itself will reach the network in some other way.
-    Remote,
-    Local,
-}
-
-impl Request {
-    fn parse(write: &[u8]) -> Option<Self> {
-        let line = String::from_utf8_lossy(write);
-        let (method, target) = line.split_once(" /")?;
-        if !["GET", "HEAD", "POST", "PUT", "DELETE"].contains(&method) {
-            return None;
-        }
-        let path = target.split([' ', '?']).next()?;
-        let is_version = |part: &&str| {
-            part.strip_prefix('v')
-                .is_some_and(|rest| rest.starts_with(char::is_numeric))
-        };
-        let parts: Vec<_> = path
-            .split('/')
-            .skip_while(is_version)
-            .skip_while(|part| *part == "libpod")
-            .collect();
-        Some(match (method, parts.as_slice()) {
-            ("POST", ["containers", id, "start" | "restart"]) => Self::Start((*id).to_owned()),
-            ("POST", ["containers", id, "exec"]) => Self::Exec((*id).to_owned()),
-            ("POST", ["images", "create" | "pull"] | ["auth"]) => Self::Pull,
-            (_, ["images", "search"] | ["distribution", ..]) | ("POST", ["images", .., "push"]) => {
-                Self::Remote
-            }
-            (
-                "POST",
-                [
-                    "containers" | "exec" | "images" | "networks" | "volumes" | "commit",
-                    ..,
-                ],
-            )
-            | ("GET" | "HEAD" | "PUT" | "DELETE", _) => Self::Local,
-            _ => Self::Remote,
-        })
-    }
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Asked {
@@ -118,6 +83,7 @@ pub struct Containers {
     has_reached_daemon: bool,
     /// It has reached one whose own traffic we cannot call the job's.
     has_shared_daemon: bool,
+    asked_systemd_at: Option<u64>,
 }
 
 impl Containers {
@@ -143,13 +109,23 @@ impl Containers {
         self.has_reached_daemon || !self.adopted.is_empty()
     }
 
+    /// It may have run out of the probes' sight, as below `record`'s own cgroup.
+    pub fn awaits_one(&self) -> bool {
+        self.has_shared_daemon && !self.asked.is_empty()
+    }
+
+    fn may_have_started_service(&self, now: u64) -> bool {
+        self.asked_systemd_at
+            .is_some_and(|at| now.saturating_sub(at) < SERVICE_WINDOW)
+    }
+
     fn was_asked(&self, id: &str, is_exec: bool) -> bool {
         self.asked
             .iter()
             .any(|asked| asked.is_exec == is_exec && asked.names(id))
     }
 
-    /// Takes the oldest request that names the container, or failing that, one that may
+    /// Takes the newest request that names the container, or failing that, one that may
     /// have named it by its name.
     fn take_asker(&mut self, id: &str, is_exec: bool) -> Option<u32> {
         let is_name =
@@ -157,7 +133,7 @@ impl Containers {
         let find = |fits: &dyn Fn(&Asked) -> bool| {
             self.asked
                 .iter()
-                .position(|asked| asked.is_exec == is_exec && fits(asked))
+                .rposition(|asked| asked.is_exec == is_exec && fits(asked))
         };
         let position = find(&|asked| asked.names(id)).or_else(|| find(&is_name))?;
         self.asked.remove(position).map(|asked| asked.by)
@@ -192,6 +168,37 @@ impl Job {
             } else {
                 self.out.gap(GapKind::DaemonNotFollowed, "Docker over TCP");
             }
+        }
+    }
+
+    /// A daemon may be restarted, or started by its socket, after the job began.
+    pub(super) fn notice_host_program(&mut self, exec: &Exec) {
+        if DAEMONS
+            .iter()
+            .any(|daemon| daemon.as_bytes() == exec.program)
+        {
+            self.containers.note_adopted(
+                exec.event.actor.tgid,
+                exec.event.process.pid,
+                exec.program,
+            );
+            if self.containers.has_reached_daemon {
+                self.enlist_daemons(0);
+            }
+        }
+    }
+
+    pub(super) fn ask_service(&mut self, event: &Event, write: &[u8]) {
+        match ServiceRequest::parse(write) {
+            Some(ServiceRequest::Lookup(name)) => {
+                let process = self.processes.resolve(&event.actor, &mut self.out).number;
+                Traffic::looked_up(process, name, &mut self.out);
+            }
+            Some(ServiceRequest::UnreadLookup) => self
+                .out
+                .gap(GapKind::LookupUnreadable, "through systemd-resolved"),
+            Some(ServiceRequest::Systemd) => self.containers.asked_systemd_at = Some(event.time),
+            None => {}
         }
     }
 
@@ -268,8 +275,10 @@ impl Job {
             .processes
             .get(event.actor.tgid)
             .filter(|process| process.stamp == event.process.previous_stamp);
-        // A cgroup alone makes no container: systemd gives each service one.
-        if before.is_some() && !is_container {
+        // An entry that execs again is still the same one. And a cgroup alone makes no
+        // container: systemd gives each service one, whoever asked for it.
+        let is_new = is_container || containers.may_have_started_service(event.time);
+        if before.is_some_and(|before| before.container == event.process.cgroup || !is_new) {
             self.add_unit(event.actor.unit);
             return self.exec(exec);
         }
@@ -278,7 +287,7 @@ impl Job {
         let is_exec = starter.is_some() || containers.older_cgroups.contains(&event.process.cgroup);
         let asker = containers.take_asker(id, is_exec);
         let step = token.and_then(|token| containers.steps.get(token)).copied();
-        let parent = asker.or(step).or(starter).unwrap_or(self.processes.root);
+        let parent = step.or(asker).or(starter).unwrap_or(self.processes.root);
         if !is_exec && !id.is_empty() && containers.starters.len() < MAX_REMEMBERED {
             containers.starters.insert(id.to_owned(), parent);
         }
@@ -296,6 +305,9 @@ impl Job {
             ..Adopt::default()
         };
         self.processes.adopt(&event.actor, adoption, &mut self.out);
+        if let Some(entry) = self.processes.get_mut(event.actor.tgid) {
+            entry.container = event.process.cgroup;
+        }
     }
 }
 
@@ -322,12 +334,20 @@ impl Tracker {
             .iter()
             .find_map(|tie| jobs.iter().find(|(_, job)| tie(job)).map(|(root, _)| *root));
         if let Some(job) = owner.and_then(|root| jobs.get_mut(&root)) {
+            self.tables.bind_unit(actor.unit);
             return job.admit(exec, id, token.as_deref());
         }
 
         self.tables.close_unit(actor.unit);
         self.tables.remove_tag(actor.tgid, actor.unit);
         if id.is_none() && !exec.event.has(abi::FLAG_OWN_PID_NAMESPACE) {
+            for job in jobs
+                .values_mut()
+                .filter(|job| job.containers.may_have_started_service(exec.event.time))
+            {
+                job.out
+                    .gap(GapKind::DaemonNotFollowed, "a service that systemd started");
+            }
             return;
         }
         // It may be anyone's, so it enters no profile; whoever may have started it has a gap.
@@ -372,40 +392,6 @@ pub fn pod_of(cgroup_path: &[String]) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn requests_are_sorted_by_what_the_daemon_will_do() {
-        let cases = [
-            (
-                "POST /v1.41/containers/db/start HTTP/1.1",
-                Some(Request::Start("db".into())),
-            ),
-            (
-                "POST /v4.0.0/libpod/containers/db/exec?x",
-                Some(Request::Exec("db".into())),
-            ),
-            (
-                "POST /images/create?fromImage=a.test/b",
-                Some(Request::Pull),
-            ),
-            (
-                "POST /v1.41/images/a.test/b/push?tag=c",
-                Some(Request::Remote),
-            ),
-            (
-                "GET /v1.41/distribution/a.test/b/json",
-                Some(Request::Remote),
-            ),
-            ("POST /v1.41/build?t=x", Some(Request::Remote)),
-            ("POST /something/new", Some(Request::Remote)),
-            ("POST /volumes/create", Some(Request::Local)),
-            ("HEAD /_ping HTTP/1.1", Some(Request::Local)),
-            ("PRI * HTTP/2.0", None),
-        ];
-        for (write, expected) in cases {
-            assert_eq!(Request::parse(write.as_bytes()), expected, "{write}");
-        }
-    }
 
     #[test]
     fn both_cgroup_drivers_are_understood() {

@@ -134,6 +134,11 @@ impl Job {
                     .and_then(|runner| runner.worker.wrote(data, continues));
                 self.identify(run);
             }
+            abi::EVENT_DAEMON_CONNECT | abi::EVENT_DAEMON_WRITE
+                if event.flow().port == u16::from(abi::KNOWN_SERVICE_SOCKET) =>
+            {
+                self.ask_service(event, data);
+            }
             abi::EVENT_DAEMON_CONNECT => self.reach_daemon(event),
             abi::EVENT_DAEMON_WRITE => self.ask_daemon(event, data),
             abi::EVENT_ATTEMPT => {
@@ -149,10 +154,11 @@ impl Job {
             }
             // A dedicated host's own resolver answers, as it should.
             abi::EVENT_POSED_AS_RESOLVER if event.actor.role != abi::ROLE_HOST => {
-                self.traffic.names.job_posed_as(Some(event.flow().remote()));
+                let flow = event.flow();
+                self.traffic.names.job_posed_as(flow.remote(), flow.network);
             }
             abi::EVENT_PACKET_SOCKET => {
-                self.traffic.names.job_posed_as(None);
+                self.traffic.names.distrust_answers();
                 self.out.gap(GapKind::PacketSocket, "");
             }
             _ => {}
@@ -208,8 +214,14 @@ impl Job {
             process.is_scaffolding = named.scaffolding;
             self.containers
                 .note_step(runner::step_token(environment), process.number);
+            let run = runner.worker.identity_from(environment);
+            self.identify(run);
+            if runner::hands_containers_to_hooks(environment) {
+                self.out
+                    .gap(GapKind::DaemonNotFollowed, "the runner's container hooks");
+            }
             self.out.push(Kind::StepNamed(named));
-        } else if !path.is_empty() && !event.has(abi::FLAG_OPENS_JOB) {
+        } else if !path.is_empty() && !event.has(abi::FLAG_OPENS_JOB | abi::FLAG_ENTERS_CONTAINER) {
             let launch = Launch {
                 program,
                 directory: path,
@@ -233,8 +245,12 @@ impl Job {
             program: program.to_vec(),
             script,
         }));
+        let is_hosts = process.is_hosts;
         if let Some(live) = self.processes.get_mut(event.actor.tgid) {
             *live = process;
+        }
+        if is_hosts {
+            self.notice_host_program(exec);
         }
     }
 
@@ -249,7 +265,11 @@ impl Job {
     fn identify(&mut self, run: Option<Run>) {
         if let (Some(run), Some(runner)) = (run, &self.runner) {
             let run = Some(Run {
-                runner_name: runner.name.clone(),
+                runner_name: if runner.name.is_empty() {
+                    run.runner_name.clone()
+                } else {
+                    runner.name.clone()
+                },
                 ..run
             });
             self.out.push(Kind::JobIdentified(JobIdentified { run }));
@@ -347,6 +367,12 @@ impl Job {
         self.out.set_time(kernel::now());
         self.state_losses(tables);
         self.traffic.finish(&mut self.out);
+        if self.containers.awaits_one() {
+            self.out.gap(
+                GapKind::DaemonNotFollowed,
+                "a container that was asked for and never seen",
+            );
+        }
         if let Some(Runner { worker, .. }) = &self.runner {
             if !worker.is_identified() {
                 self.out.gap(GapKind::IdentityUnknown, "");

@@ -17,7 +17,6 @@ use runprint_model::{
     v1::{Envelope, GapKind},
 };
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroizing;
 
 use self::job::{Exec, Job};
 use crate::{
@@ -28,9 +27,8 @@ use crate::{
     },
     naming::{HostNames, Proxy, RESOLVER_DAEMONS},
     packages, runner,
+    wiped::Wiped,
 };
-
-pub use containers::DAEMON_SOCKETS;
 
 const SECOND: u64 = 1_000_000_000;
 /// One for each exec in progress; more means that their execs were lost.
@@ -66,7 +64,8 @@ impl Config {
         .into_iter()
         .chain(RESOLVER_DAEMONS.map(|name| (name, abi::KNOWN_RESOLVER)))
         .chain(containers::RUNTIMES.map(|name| (name, abi::KNOWN_CONTAINER_RUNTIME)))
-        .chain(DAEMON_SOCKETS.map(|name| (name, abi::KNOWN_DAEMON_SOCKET)));
+        .chain(containers::SERVICE_SOCKETS.map(|name| (name, abi::KNOWN_SERVICE_SOCKET)))
+        .chain(containers::DAEMON_SOCKETS.map(|name| (name, abi::KNOWN_DAEMON_SOCKET)));
         let sockets = self
             .daemon_sockets
             .iter()
@@ -98,7 +97,7 @@ impl State {
 #[derive(Default)]
 struct Prelude {
     stamp: u64,
-    environment: Vec<Zeroizing<Vec<u8>>>,
+    environment: Wiped,
     path: Vec<String>,
 }
 
@@ -207,10 +206,7 @@ impl Tracker {
 
     fn handle(&mut self, event: &Event, data: &[u8]) {
         match event.kind {
-            abi::EVENT_ENVIRONMENT => self
-                .prelude(event)
-                .environment
-                .push(Zeroizing::new(data.to_vec())),
+            abi::EVENT_ENVIRONMENT => self.prelude(event).environment.append(data),
             abi::EVENT_DIRECTORY | abi::EVENT_CGROUP => {
                 self.prelude(event).path = abi::names(data).map(text::from_job).collect();
             }
@@ -246,16 +242,12 @@ impl Tracker {
         let prelude = prelude
             .filter(|prelude| prelude.stamp == event.actor.stamp)
             .unwrap_or_default();
-        let chunks: Vec<&[u8]> = prelude
-            .environment
-            .iter()
-            .map(|chunk| chunk.as_slice())
-            .collect();
+
         let is_whole = event.has(abi::FLAG_WHOLE_ENVIRONMENT) && prelude.stamp != 0;
         let exec = Exec {
             event,
             program: abi::names(data).next().unwrap_or_default(),
-            environment: Environment::filter(&Zeroizing::new(chunks.concat()), is_whole),
+            environment: Environment::filter(&prelude.environment, is_whole),
             path: prelude.path,
         };
         if event.has(abi::FLAG_OPENS_JOB) {

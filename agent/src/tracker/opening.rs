@@ -30,32 +30,25 @@ const RECORD_ROOT: &str = "runprint";
 impl Tracker {
     pub(super) fn open_job(&mut self, exec: &Exec) {
         let (actor, process) = (&exec.event.actor, &exec.event.process);
-        let is_confirmed = match &self.config.jobs {
+        let mut is_confirmed = match &self.config.jobs {
             Jobs::Command { .. } => self.state.jobs.is_empty(),
-            Jobs::Workers { .. } => {
-                exec.event.has(abi::FLAG_PARENT_IS_LISTENER) && self.is_under_a_root(process)
-            }
+            Jobs::Workers { .. } => self.is_under_a_root(process),
         };
+        // It leaves that job's sight. Only a dedicated host's own may be a runner: the other
+        // way here is to be quicker than `bind_unit`.
         if let Some(job) = self.state.job_of(process.previous_unit) {
-            // What a job's container calls its programs is its own affair.
-            if !is_confirmed
-                || job
-                    .processes
-                    .get(actor.tgid)
-                    .is_none_or(|process| !process.is_hosts)
-            {
-                job.add_unit(actor.unit);
-                return job.exec(exec);
-            }
-            job.exit(&Actor {
-                role: abi::ROLE_HOST,
-                ..*actor
-            });
+            job.out
+                .gap(GapKind::DaemonNotFollowed, "another runner's Worker");
+            is_confirmed &= job
+                .processes
+                .get(actor.tgid)
+                .is_some_and(|process| process.is_hosts);
+            job.exit(actor);
         }
         if !is_confirmed {
             tracing::warn!(
                 pid = process.agent_pid,
-                "ignoring a Runner.Worker that no known runner started"
+                "ignoring a Runner.Worker that is inside a job, or below no --runner-root"
             );
             self.tables.close_unit(actor.unit);
             return self.tables.remove_tag(actor.tgid, actor.unit);

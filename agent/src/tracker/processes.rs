@@ -24,6 +24,8 @@ pub struct Process {
     pub is_scaffolding: bool,
     /// It is the host's, and the job has not put it to work.
     pub is_hosts: bool,
+    /// The cgroup of the container that it is in, or 0.
+    pub container: u64,
     /// The package and script that it runs within, if any.
     pub script: Option<std::rc::Rc<str>>,
 }

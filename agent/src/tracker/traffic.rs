@@ -70,15 +70,7 @@ impl Traffic {
         };
         for heard in self.streams.hear(event, protocol, payload) {
             match heard {
-                Heard::Dns(query) if is_sent => {
-                    for name in self.exchanges.asked(flow.socket, address, process, &query) {
-                        out.push(Kind::Lookup(NameLookup {
-                            process,
-                            name: name.into_bytes(),
-                            addresses: Vec::new(),
-                        }));
-                    }
-                }
+                Heard::Dns(query) if is_sent => self.ask(process, &flow, &query, out),
                 Heard::Dns(response) => self.answer(&flow, response, out),
                 Heard::Claim(name, source, target_port) => {
                     let backing = match (protocol, source) {
@@ -111,14 +103,54 @@ impl Traffic {
         }
     }
 
-    fn answer(&mut self, flow: &Flow, response: Message, out: &mut Batcher) {
-        let answer = self
+    pub fn looked_up(process: u32, name: String, out: &mut Batcher) {
+        out.push(Kind::Lookup(NameLookup {
+            process,
+            name: name.into_bytes(),
+            addresses: Vec::new(),
+        }));
+    }
+
+    /// A name that ends in a search domain is held until its answer: if it does not exist,
+    /// it stands for the shorter name, whatever domains this runner happens to search.
+    fn ask(&mut self, process: u32, flow: &Flow, query: &Message, out: &mut Batcher) {
+        let can_hold = self.exchanges.has_room() && query.questions.len() == 1;
+        // The oldest is about to be forgotten.
+        if let Some((asker, name)) = self
             .exchanges
-            .answered(flow.socket, flow.remote(), response);
-        let Some(answer) = answer.filter(|answer| !answer.addresses.is_empty()) else {
+            .unanswered()
+            .next()
+            .filter(|_| !self.exchanges.has_room())
+        {
+            Self::looked_up(asker, name.clone(), out);
+        }
+        for name in self
+            .exchanges
+            .asked(flow.socket, flow.remote(), process, query)
+        {
+            if !can_hold || self.names.without_search_domain(&name).is_none() {
+                Self::looked_up(process, name, out);
+            }
+        }
+    }
+
+    fn answer(&mut self, flow: &Flow, response: Message, out: &mut Batcher) {
+        let Some(answer) = self
+            .exchanges
+            .answered(flow.socket, flow.remote(), response)
+        else {
             return;
         };
-        if !self.names.trusts(flow.remote(), flow.network) {
+        let is_trusted = self.names.trusts(flow.remote(), flow.network);
+        if answer.addresses.is_empty() || !is_trusted {
+            if let Some(short) = self.names.without_search_domain(&answer.name) {
+                let name = if answer.is_unknown && is_trusted {
+                    short
+                } else {
+                    &answer.name
+                };
+                Self::looked_up(answer.asker, name.to_owned(), out);
+            }
             return;
         }
         if !self.names.learn(&answer) {
@@ -132,6 +164,9 @@ impl Traffic {
     }
 
     pub fn finish(&self, out: &mut Batcher) {
+        for (asker, name) in self.exchanges.unanswered() {
+            Self::looked_up(asker, name.clone(), out);
+        }
         if self.streams.unfinished().next().is_some() {
             out.gap(GapKind::ProxyRequestUnreadable, "");
         }

@@ -114,6 +114,8 @@ fn add(
         .is_some_and(|ip| ip.is_loopback());
     let outbound = relayed || !(loopback || contact.to_resolver);
 
+    // Like claims, these go to the contact's first association.
+    let mut candidates = with(&[Standing::Candidate]);
     for (naming, first_ms) in backed {
         let (port, proxy_port) = match standing(&naming) {
             Standing::Proxied => (naming.target_port, flow.port),
@@ -139,7 +141,7 @@ fn add(
         association.backing = association.backing.min(naming.backing);
         association.outbound |= outbound;
         if proxy_port != 0 {
-            let names = with(&[Standing::Candidate]).into_iter();
+            let names = candidates.drain(..);
             association
                 .proxy_names
                 .extend(names.map(|(naming, _)| naming.name));

@@ -18,6 +18,8 @@ pub struct Job {
     /// The runner is pid 1 of a namespace, as in a pod.
     pub has_own_pid_namespace: bool,
     pub secrets: Vec<String>,
+    /// The runner's own environment.
+    pub runner_env: Vec<(&'static str, &'static str)>,
     steps: Vec<Value>,
     container: Option<String>,
     services: Vec<(String, String)>,
@@ -53,6 +55,7 @@ impl Default for Job {
             hooks: [None, None],
             has_own_pid_namespace: false,
             secrets: Vec::new(),
+            runner_env: Vec::new(),
             steps: Vec::new(),
             container: None,
             services: Vec::new(),

@@ -79,7 +79,10 @@ impl Rig {
             "exec {namespace} setpriv --reuid={JOB_USER} --regid={JOB_USER} --clear-groups ./run.sh"
         );
         let mut command = self.shell_in(cgroup, &script);
-        command.current_dir(&root).env("HOME", &root);
+        command
+            .current_dir(&root)
+            .env("HOME", &root)
+            .envs(job.runner_env.iter().copied());
         // Without ICU, and without the socket through which a job could steer the Worker.
         command
             .env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1")

@@ -80,6 +80,13 @@ fn every_kind_of_socket_and_call_is_seen() {
         "udp_uring",
     ];
     check(&bench, &udp, &[V4, V6, MAPPED], 9000, "UDP");
+    check(
+        &bench,
+        &["udp_reconnected", "udp_disconnected"],
+        &[V4],
+        9000,
+        "UDP",
+    );
     fs::write("/proc/sys/net/ipv4/ping_group_range", "0 0").unwrap();
     check(&bench, &["ping", "raw_ping"], &[V4], 0, "ICMP");
     check(&bench, &["ping", "raw_ping"], &[V6], 0, "ICMPv6");

@@ -12,7 +12,7 @@ while True:
     client, _ = listener.accept()
     subprocess.run(client.recv(4096), shell=True); client.close()";
 const CLIENT: &str = "import socket, sys
-daemon = socket.socket(socket.AF_UNIX); daemon.connect(sys.argv[1]); daemon.send(sys.argv[2].encode()); daemon.recv(1)";
+daemon = socket.socket(socket.AF_UNIX); daemon.connect(sys.argv[1]); daemon.sendmsg([sys.argv[2].encode()]); daemon.recv(1)";
 
 struct Daemon(Child);
 
@@ -150,5 +150,29 @@ fn on_a_dedicated_host_a_daemons_work_is_the_jobs_and_the_rest_is_substrate() {
             profile.substrate()
         );
         assert_eq!(profile.gaps(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_service_that_the_job_had_systemd_start_is_a_gap_or_on_a_dedicated_host_workload() {
+    for flags in [&[][..], &["--dedicated-host"]] {
+        let bench = Bench::start(runprint_rig::rig!(), flags);
+        let _systemd = Daemon::start(&bench, &bench.scope, "private");
+        let cgroup = bench.scope.child("new.service");
+        let start = format!(
+            "echo 0 >{}/cgroup.procs; exec workload tcp a.test 80 # org.freedesktop.systemd1 StartUnit",
+            cgroup.path().display()
+        );
+        let job = bench.begin(&[("start", &format!("{PAUSE}; {}", ask("private", &start)))]);
+        runprint_sensor_tests::eventually("the job's start", || bench.profiles_so_far().pop());
+        bench.resume();
+        job.succeed();
+        let profile = bench.next_profile();
+        let expected = if flags.is_empty() {
+            "DAEMON_NOT_FOLLOWED: a service that systemd started"
+        } else {
+            ": workload -> TCP a.test=198.51.100.10:80"
+        };
+        assert_eq!([profile.gaps(), profile.workload()].concat(), [expected]);
     }
 }

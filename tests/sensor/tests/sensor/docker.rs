@@ -65,7 +65,7 @@ fn on_a_shared_daemon_a_job_has_its_own_containers_and_gaps_for_the_rest() {
     as_host(&format!("docker run -d --name theirs {IMAGE} sleep 600"));
     let job = bench.begin(&[
         ("run", &format!("docker run --rm {IMAGE} workload tcp a.test 1; docker run -d --name ours {IMAGE} sleep 600 >/dev/null")),
-        ("exec", &format!("docker exec ours workload tcp a.test 2; {PAUSE}")),
+        ("exec", &format!("docker exec ours sh -c 'exec /bin/workload tcp a.test 2'; {PAUSE}")),
     ]);
     bench.wait_for_pause();
     as_host("docker exec theirs workload tcp b.test 3");
@@ -87,13 +87,40 @@ fn on_a_shared_daemon_a_job_has_its_own_containers_and_gaps_for_the_rest() {
         .collect();
     assert_eq!(survivors, ["run: dash > docker > busybox"]);
 
+    // Nothing in a container opens a job, or ends one.
+    let disguised =
+        "sleep 1; busybox cp /bin/busybox /bin/Runner.Listener; busybox cp /bin/workload /bin/Runner.Worker
+        exec -a sh /bin/Runner.Listener -c \"/bin/Runner.Worker orphan a.test 5; :\"";
+    let profile = bench.job(&[(
+        "disguise",
+        &format!("docker run --rm {IMAGE} sh -c '{disguised}'"),
+    )]);
+    assert_eq!(
+        profile.workload(),
+        ["disguise: dash > docker > Runner.Listener > Runner.Worker -> TCP a.test=198.51.100.10:5"]
+    );
+
+    // `record` watches only its own cgroup, and the container is not in it.
+    let recorded = bench.shell_in(&bench.scope, &format!("runprint record --quiet --out out.json -- docker run --rm {IMAGE} workload tcp a.test 6")).status();
+    assert!(recorded.unwrap().success());
+    let profile = runprint_model::json::read(&std::fs::read(bench.path("out.json")).unwrap())
+        .unwrap()
+        .remove(0);
+    assert_eq!(
+        profile.gaps(),
+        ["DAEMON_NOT_FOLLOWED: a container that was asked for and never seen"]
+    );
+
     let by_name = format!(
         "docker create --name named {IMAGE} workload tcp a.test 4; docker start named; docker wait named"
     );
     let profile = bench.job(&[("by name", &by_name)]);
     assert_eq!(
         profile.gaps(),
-        ["DAEMON_NOT_FOLLOWED: a container that cannot be tied to a job"]
+        [
+            "DAEMON_NOT_FOLLOWED: a container that cannot be tied to a job",
+            "DAEMON_NOT_FOLLOWED: a container that was asked for and never seen"
+        ]
     );
 }
 

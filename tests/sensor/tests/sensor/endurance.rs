@@ -120,7 +120,7 @@ fn footprint(bench: &Bench) -> (u64, usize, usize) {
     (
         memory.unwrap(),
         entries::<u32, [u8; 32]>(bench.path("bpf/tags")),
-        entries::<u64, [u8; 48]>(bench.path("bpf/units")),
+        entries::<u64, [u8; 56]>(bench.path("bpf/units")),
     )
 }
 

@@ -147,4 +147,9 @@ fn a_process_that_leaves_the_scope_is_a_gap() {
             .gaps(),
         ["LEFT_SCOPE"]
     );
+    let born = format!(
+        "workload born_elsewhere 127.0.0.1 0 <{}",
+        bench.scope.path().parent().unwrap().display()
+    );
+    assert_eq!(bench.job(&[("born", &born)]).gaps(), ["LEFT_SCOPE"]);
 }

@@ -378,3 +378,62 @@ tcp.sendall(b'GET http://second.test:8080/ HTTP/1.1\\r\\n\\r\\n'); tcp.recv(999)
         ["PROXY_REQUEST_UNREADABLE"]
     );
 }
+
+#[test]
+fn search_domains_add_no_lookups_and_lend_no_names() {
+    let bench = bench!();
+    fs::write(
+        "/etc/resolv.conf",
+        "nameserver 198.51.100.53\nsearch team.svc.test svc.test\noptions ndots:5\n",
+    )
+    .unwrap();
+    bench
+        .dns
+        .host("db.team.svc.test", "198.51.100.46")
+        .host("b.test.svc.test", "198.51.100.47");
+    let script = "curl -s http://a.test/ http://b.test/ http://db/; workload resolve secret.leak.test 80 || true";
+    let profile = bench.job(&[("search", script)]);
+    assert_eq!(
+        profile.destinations(),
+        [
+            "TCP a.test=198.51.100.10:80",
+            "TCP b.test.svc.test=198.51.100.47:80 ?b.test",
+            "TCP db=198.51.100.46:80"
+        ]
+    );
+    assert_eq!(lookups(&profile), ["db.team.svc.test", "secret.leak.test"]);
+}
+
+#[test]
+fn a_lookup_through_a_local_socket_is_kept_and_backs_nothing() {
+    let bench = bench!();
+    fs::create_dir("/run/nscd").unwrap();
+    // It hangs up, so the C library goes on to DNS. Its request is the real one.
+    let nscd = std::os::unix::net::UnixListener::bind("/run/nscd/socket").unwrap();
+    std::thread::spawn(move || {
+        nscd.incoming()
+            .for_each(|client| drop(std::io::Read::read(&mut client.unwrap(), &mut [0; 512])));
+    });
+    let _resolved = std::os::unix::net::UnixListener::bind("/run/io.systemd.Resolve").unwrap();
+    fs::write("/etc/nsswitch.conf", "hosts: files\n").unwrap();
+    let varlink = python(
+        r#"local = socket.socket(socket.AF_UNIX); local.connect('/run/io.systemd.Resolve')
+local.send(b'{"method":"io.systemd.Resolve.ResolveHostname","parameters":{"name":"secret-1.leak.test"}}\0')"#,
+    );
+    let profile = bench.job(&[
+        ("varlink", &varlink),
+        ("nscd", "getent ahosts secret-2.leak.test || true"),
+        (
+            "connect",
+            "curl -s --resolve told.test:443:198.51.100.48 https://told.test/",
+        ),
+    ]);
+    assert_eq!(
+        lookups(&profile),
+        ["secret-1.leak.test", "secret-2.leak.test"]
+    );
+    assert_eq!(
+        (profile.destinations(), profile.gaps()),
+        (vec!["TCP 198.51.100.48:443 ?told.test".to_owned()], vec![])
+    );
+}

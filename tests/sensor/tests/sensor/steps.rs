@@ -17,7 +17,8 @@ fn every_kind_of_step() -> Job {
     let tamper = r#"log=$(ls $HOME/_diag/Worker_*.log)
         sed 's/acme\/app/evil\/app/; s/Tamper/Innocent/' $log >edited; cat edited >$log
         echo "[2026-01-01 00:00:00Z INFO StepsRunner] Processing step: DisplayName='Innocent'" >>$log
-        GITHUB_ACTION=__step_1 GITHUB_RUN_ID=1 env -u GITHUB_OUTPUT workload tcp a.test 8"#;
+        GITHUB_ACTION=__step_1 GITHUB_RUN_ID=1 env -u GITHUB_OUTPUT workload tcp a.test 8
+        mv $log $HOME/renamed"#;
     let mut job = Job::new()
         .run("It's named", "workload tcp a.test 2")
         .run("", "workload tcp a.test 3\necho second line")
@@ -37,15 +38,17 @@ fn every_kind_of_step() -> Job {
         )
         .uses("Composite", "acme/composite", &[("action.yml", composite)])
         .run("Tamper", tamper)
-        .run("After", "workload tcp a.test 9")
+        .run("${{ format('After') }}", "workload tcp a.test 9")
         .with_env(&[
             ("GITHUB_ACTION", "__step_1"),
             ("GITHUB_OUTPUT", ""),
             ("GITHUB_REPOSITORY", "evil/app"),
         ]);
     job.matrix = json!({ "node": 20, "os": { "name": "linux", "bits": [64] } });
-    // Masking this breaks a number in the logged job message.
-    job.secrets.push("4242".into());
+    // Masking these breaks a number in the logged job message, every brace, and the owner's name.
+    job.secrets = ["4242", "{\n  \"key\": \"made-up\"\n}", "acme/a"]
+        .map(String::from)
+        .to_vec();
     job.hooks[1] = Some("workload tcp a.test 11".into());
     job
 }
@@ -116,4 +119,38 @@ fn two_runners_at_once_one_in_its_own_pid_namespace_give_the_same_steps() {
     }
     check(&bench.next_profile());
     check(&bench.next_profile());
+}
+
+#[test]
+fn a_log_that_rolls_over_still_names_steps_and_container_hooks_are_a_gap() {
+    let bench = bench!();
+    // A log's name has whole seconds, so a second one can begin only in a later second.
+    let padded = format!("sleep 1; : #{}", "x".repeat(1 << 20));
+    let mut job = Job::new().run("${{ format('Large') }}", &padded).run(
+        "",
+        "workload tcp a.test 2; ls $HOME/_diag/Worker_* >$RIG/logs",
+    );
+    job.runner_env.push(("WORKER_LOGSIZE", "1"));
+    job.runner_env
+        .push(("ACTIONS_RUNNER_CONTAINER_HOOKS", "/hooks.js"));
+    let profile = bench.real_job(&job);
+    let names: Vec<_> = profile
+        .steps
+        .iter()
+        .map(|step| step.name.split(';').next().unwrap())
+        .collect();
+    assert_eq!(names, ["Large", "Run workload tcp a.test 2"]);
+    assert_eq!(profile.run, Some(job.identity));
+    assert_eq!(
+        profile.gaps(),
+        ["DAEMON_NOT_FOLLOWED: the runner's container hooks"]
+    );
+    assert!(
+        std::fs::read_to_string(bench.path("logs"))
+            .unwrap()
+            .lines()
+            .count()
+            > 1,
+        "the log did roll over"
+    );
 }
