@@ -68,6 +68,12 @@ impl ListedRun {
         self.run.path.split('@').next().unwrap_or_default()
     }
 
+    /// A branch can have several pull requests, whose runs test merges into different bases.
+    fn is_for_other_than(&self, pull: u64) -> bool {
+        let mut confirmed = self.claims.iter().filter_map(Claim::confirmed);
+        confirmed.any(|run| ![0, pull].contains(&run.pull_request))
+    }
+
     fn with_claim<'a>(&'a self, job: &'a Job) -> HeadJob<'a> {
         let claims = self.claims.iter();
         let claims = claims.filter(|claim| claim.github_job_id() == Some(job.id));
@@ -117,12 +123,18 @@ fn after_rerun<'a>(mut earlier: Vec<HeadJob<'a>>, attempt: Vec<HeadJob<'a>>) -> 
 
 /// One commit can get several runs of a workflow: for its push and its pull request, or for
 /// each label that is added. Of each job, the run that says most counts.
-pub(crate) fn of_head(runs: &[ListedRun]) -> Vec<HeadJob<'_>> {
+pub(crate) fn of_head(runs: &[ListedRun], pull: u64) -> Vec<HeadJob<'_>> {
     let rank = |jobs: &[HeadJob]| {
         let run = &jobs[0].listed.run;
         let ran = jobs.iter().any(|each| !each.job.never_ran());
         let whole = jobs.iter().all(|each| !each.job.was_cancelled());
-        (ran, whole, run.event != "push", run.id)
+        (
+            ran,
+            !jobs[0].listed.is_for_other_than(pull),
+            whole,
+            run.event != "push",
+            run.id,
+        )
     };
     let mut chosen = BTreeMap::<_, Vec<HeadJob>>::new();
     for listed in runs {

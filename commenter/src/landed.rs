@@ -20,6 +20,8 @@ pub(crate) struct Landing {
     pub changes_at: Option<Timestamp>,
     /// No job is at work, so GitHub should report the end at any moment.
     pub is_ending: bool,
+    /// Jobs are at work, and no agent will tell when the last of them ends.
+    pub ends_unannounced: bool,
 }
 
 pub(crate) struct Rule<'a> {
@@ -80,10 +82,17 @@ impl Rule<'_> {
         let at_work = |(job, reviewed): (&HeadJob, &ReviewedJob)| {
             reviewed.state() == JobState::Running && !job.claim.is_some_and(is_sealed)
         };
+        let working: Vec<_> = jobs
+            .iter()
+            .zip(&reviewed)
+            .filter(|it| at_work(*it))
+            .collect();
+        let has_agent = working.iter().any(|(job, _)| job.claim.is_some());
         Landing {
             state,
             changes_at: moments.filter(|at| is_pending && *at > self.now).min(),
-            is_ending: !open.is_empty() && !jobs.iter().zip(&reviewed).any(at_work),
+            is_ending: !open.is_empty() && working.is_empty(),
+            ends_unannounced: !working.is_empty() && !has_agent,
             jobs: reviewed,
         }
     }
@@ -183,14 +192,14 @@ impl Rule<'_> {
     }
 }
 
-/// As `runprint_review::Head::is_incomplete`, without loading a profile.
+/// Whether the comment will be incomplete, found without loading a profile.
 fn is_lacking(jobs: &[HeadJob], reviewed: &[ReviewedJob]) -> bool {
     let is_whole = |claim: &Claim| claim.job.complete && claim.standing() == Standing::Confirmed;
     let has_gap = |(job, reviewed): (&HeadJob, &ReviewedJob)| {
         reviewed.state() == JobState::Recorded && !job.claim.is_some_and(is_whole)
     };
     let states = || reviewed.iter().map(ReviewedJob::state);
-    states().all(|state| state == JobState::NotRun)
+    states().all(|state| state != JobState::Recorded)
         || states().any(|state| state == JobState::Missing)
         || jobs.iter().zip(reviewed).any(has_gap)
 }

@@ -21,6 +21,7 @@ mod jobs;
 mod landed;
 mod memory;
 mod origin;
+mod pace;
 mod pull;
 mod settings;
 mod sweep;
@@ -42,6 +43,7 @@ pub struct Commenter {
     settings: Settings,
     /// Tells the worker that a webhook has made a task due.
     woken: Notify,
+    pace: pace::Pace,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +67,7 @@ impl Commenter {
             github,
             settings,
             woken: Notify::new(),
+            pace: pace::Pace::default(),
         }
     }
 

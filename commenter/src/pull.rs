@@ -3,7 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use prost::Message;
-use runprint_github::{PullRequest, Repository};
+use runprint_github::{Error::Refused, PullRequest, Repository};
 use runprint_model::v1::{JobState, Review, ReviewState};
 use runprint_store::{
     StoreError,
@@ -129,10 +129,20 @@ impl Look<'_> {
         let may_post = self.pull.is_open() && !is_premature;
         // The check must not wait on a comment that cannot be written, as on a locked thread.
         let comment = self.keep_comment(&review, may_post).await;
-        if let Some(settings) = &self.commenter.settings.check_run {
-            self.keep_check(&review, settings).await?;
+        let check = match &self.commenter.settings.check_run {
+            Some(settings) => self.keep_check(&review, settings).await,
+            None => Ok(()),
+        };
+        match check.and(comment) {
+            Ok(comment) => Ok(sooner(comment, self.next_look(&landing, runs.len()))),
+            // Refused tasks are slowed and then given up, which would leave the other pending.
+            Err(Error::GitHub(error @ Refused { .. })) if landing.state == ReviewState::Pending => {
+                tracing::warn!(%error, "cannot write the comment or the check run");
+                let poll = self.commenter.now() + self.commenter.settings.waits.poll;
+                Ok(sooner(Some(poll), landing.changes_at))
+            }
+            Err(error) => Err(error),
         }
-        Ok(sooner(comment?, self.next_look(&landing)))
     }
 
     async fn runs(&mut self) -> Result<Vec<ListedRun>, Error> {
@@ -163,13 +173,12 @@ impl Look<'_> {
 
     async fn review(&mut self, runs: &[ListedRun]) -> Result<(Review, Landing), Error> {
         let (commenter, repo) = (self.commenter, &self.lease.repo);
-        let jobs = jobs::of_head(runs);
+        let jobs = jobs::of_head(runs, self.pull.number);
         let baselines = commenter.baselines(repo, &self.pull, runs).await?;
         self.note_expected(&jobs, &baselines).await?;
         let pull = &self.pull;
         let rule = Rule {
             settings: &commenter.settings,
-
             now: commenter.now(),
             runs,
         };
@@ -268,7 +277,7 @@ impl Look<'_> {
         Ok(())
     }
 
-    fn next_look(&self, landing: &Landing) -> Next {
+    fn next_look(&self, landing: &Landing, runs: usize) -> Next {
         let (commenter, waits) = (self.commenter, &self.commenter.settings.waits);
         let idle_since = self.memory.head.review_changed_at;
         if landing.state == ReviewState::Pending {
@@ -278,7 +287,10 @@ impl Look<'_> {
                 waits.poll
             };
             let poll = commenter.back_off(idle_since, least, waits.poll);
-            return sooner(Some(poll), landing.changes_at);
+            // The pull request, its runs, its comment, and each run's jobs.
+            let book = || commenter.pace.book(commenter.now(), 3 + runs, waits.poll);
+            let close = landing.ends_unannounced.then(book).flatten();
+            return sooner(sooner(Some(poll), close), landing.changes_at);
         }
         // For a re-run or an edit of which no webhook tells.
         let is_live = self.pull.is_open() && commenter.now() < idle_since + MONTH;

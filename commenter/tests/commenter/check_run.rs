@@ -2,8 +2,9 @@
 
 use runprint_commenter::CheckRun;
 use runprint_fake_github::PullRequest;
+use runprint_review::gate::{Outcome, Policy, judge_comment};
 
-use crate::world::{Shown, World, cut_short, profile, shown};
+use crate::world::{Shown, World, body, cut_short, profile, shown};
 
 const POLICY: &str = ".github/runprint.toml";
 const ALLOW: &str = "[[allow]]\ndestination = \"new.test\"\n";
@@ -116,4 +117,39 @@ async fn the_comment_does_not_depend_on_the_checks_permissions() {
     let pull = world.repo.open_pull_request("bump");
     world.build(&pull.start_run("CI"), &["a.test"]).await;
     assert_eq!((shown(&pull), states(&pull).len()), (Shown::Recorded, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_check_that_is_refused_leaves_no_comment_pending() {
+    let world = world().await;
+    let least = [("actions", "read"), ("pull_requests", "write")];
+    world.github.register_app(&least);
+    let pull = world.repo.open_pull_request("bump");
+    let run = pull.start_run("CI");
+    let silent = world.start(run.job("build")).await;
+    world.pass(1100).await;
+    silent.complete(&[]);
+    run.complete();
+    world.pass(125).await;
+    assert_eq!(shown(&pull), Shown::Incomplete);
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_gate_passes_a_head_whose_jobs_all_ran_unwatched() {
+    let world = world().await;
+    let pull = world.repo.open_pull_request("bump");
+    let run = pull.start_run("Mac");
+    let job = run.job("mac").runs_on(&["macos"]);
+    job.start("hosted 1").complete(&[]);
+    run.complete();
+    world.pass(5).await;
+    assert_eq!(states(&pull), ["failure"]);
+    let (body, head) = (body(&pull), pull.head().parse().unwrap());
+    assert!(
+        runprint_review::facts::parse(body.as_bytes())
+            .unwrap()
+            .incomplete
+    );
+    let verdict = judge_comment("comment", body.as_bytes(), &head, None, &Policy::default());
+    assert_eq!(verdict.outcome, Outcome::NoEvidence);
 }

@@ -386,6 +386,38 @@ async fn a_head_whose_jobs_all_ran_unwatched_says_so() {
     world.pass(5).await;
     assert_line(&pull, &["recorded for 0 jobs"]);
     assert_line(&pull, &["mac", "ran with no record."]);
+    assert_line(&pull, &["(this commit)", "ran with no record"]);
     let state = world.review(&pull, &pull.head()).await.state();
-    assert_eq!(state == ReviewState::Complete, shown(&pull) == Recorded);
+    assert_eq!((state, shown(&pull)), (ReviewState::Incomplete, Incomplete));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_last_job_with_no_agent_is_seen_to_end_within_five_seconds() {
+    let world = World::without_webhooks().await;
+    // Two lengths, so that no slower poll can happen to fit both.
+    for seconds in [100, 110] {
+        let pull = world.repo.open_pull_request(&format!("bump{seconds}"));
+        let run = pull.start_run("CI");
+        let mac = run.job("mac").runs_on(&["macos"]).start("hosted 1");
+        world.record(run.job("build"), &["a.test"]).await;
+        world.pass(seconds).await;
+        assert_eq!(shown(&pull), Pending);
+        mac.complete(&[]);
+        run.complete();
+        world.pass(4).await;
+        assert_eq!(shown(&pull), Recorded);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_pull_request_from_the_branch_hides_no_job() {
+    let world = World::new().await;
+    let first = world.landed_pull(&["first.test"]).await;
+    let second = world.repo.open_pull_request("bump");
+    second.force_push(&first.head());
+    world.build(&second.start_run("CI"), &["second.test"]).await;
+    for (pull, host) in [(&first, "first[.]test"), (&second, "second[.]test")] {
+        assert_line(pull, &["recorded for 1 job"]);
+        assert_line(pull, &[host]);
+    }
 }

@@ -294,7 +294,7 @@ impl History {
 
     fn is_whole(&self) -> bool {
         let is_in = |leg: &Leg| leg.fate != Fate::Partial && self.delivered.contains(&leg.job.id());
-        self.legs().next().is_some()
+        self.legs().any(|leg| leg.fate != Fate::NoAgent)
             && self
                 .legs()
                 .all(|leg| leg.fate == Fate::NoAgent || is_in(leg))
