@@ -10,9 +10,23 @@ use anyhow::{Context, bail};
 use runprint_model::{saved::DecodeError, text::visible};
 use runprint_review::gate::MAX_POLICY_BYTES;
 
-/// The base branch, if this is a pull request's job and `path` may be that request's file.
-pub fn revision_for(path: &Path) -> Option<String> {
-    let base = env::var("GITHUB_BASE_REF").ok().filter(|b| !b.is_empty())?;
+/// The base branch, if this is a GitHub Actions job and `path` may be a pull request's file.
+pub fn revision_for(path: &Path) -> anyhow::Result<Option<String>> {
+    let base = env::var("GITHUB_BASE_REF").ok().filter(|b| !b.is_empty());
+    let in_actions = base.is_some() || env::var("GITHUB_ACTIONS").is_ok_and(|set| set == "true");
+    if !in_actions || is_outside_checkout(path) {
+        return Ok(None);
+    }
+    // A review, a merge queue and a push check out the pull request's files too.
+    let base = base.context(
+        "this job's event names no base branch, and its checkout may be the pull request's; \
+         say where to read the policy, as in --policy-ref refs/remotes/origin/main",
+    )?;
+    // In full, so that a tag or branch named origin/main cannot stand in for it.
+    Ok(Some(format!("refs/remotes/origin/{base}")))
+}
+
+fn is_outside_checkout(path: &Path) -> bool {
     let mut checkouts = [
         env::var_os("GITHUB_WORKSPACE").map(PathBuf::from),
         top_level(),
@@ -20,9 +34,7 @@ pub fn revision_for(path: &Path) -> Option<String> {
     .into_iter()
     .flatten();
     let inside = |root: PathBuf| path.starts_with(&root) || locate(path).starts_with(real(&root));
-    let outside = path == Path::new("-") || (path.is_absolute() && !checkouts.any(inside));
-    // In full, so that a tag or branch named origin/main cannot stand in for it.
-    (!outside).then(|| format!("refs/remotes/origin/{base}"))
+    path == Path::new("-") || (path.is_absolute() && !checkouts.any(inside))
 }
 
 /// The file as it is in `revision`; `None` if the revision has no such file.

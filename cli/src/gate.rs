@@ -68,8 +68,11 @@ fn judge(args: &Args) -> anyhow::Result<ExitCode> {
 /// Also says where the policy came from, if not from the file itself.
 fn read_policy(path: &Path, revision: Option<&str>) -> anyhow::Result<(Policy, Option<String>)> {
     let name = files::name(path);
-    let revision = revision.map(str::to_owned);
-    let Some(revision) = revision.or_else(|| base_branch::revision_for(path)) else {
+    let revision = match revision {
+        Some(given) => Some(given.to_owned()),
+        None => base_branch::revision_for(path).context(name.clone())?,
+    };
+    let Some(revision) = revision else {
         let policy = Policy::parse(&files::read(path, MAX_POLICY_BYTES)?).context(name)?;
         return Ok((policy, None));
     };

@@ -217,6 +217,13 @@ fn in_a_pull_requests_job_the_policy_comes_from_the_base_branch() {
             assert_eq!(ran.code, code, "{base} {path:?} {ran:?}");
         }
     }
+    folder.variables = vec![("GITHUB_ACTIONS", "true"), ("GITHUB_BASE_REF", "")];
+    let ran = folder.gate("--policy policy.toml");
+    assert_eq!(ran.code, 2, "{ran:?}");
+    assert!(ran.err.contains("--policy-ref"), "{ran:?}");
+    let ran = folder.gate("--policy policy.toml --policy-ref HEAD~");
+    assert_eq!(ran.code, 1, "{ran:?}");
+
     let operators = elsewhere.root.path().join("policy.toml");
     assert_eq!(
         folder
