@@ -81,7 +81,12 @@ impl<'a> Chain<'a> {
 
     /// Gives the same result in either order, so the order of a profile's lists never shows.
     fn absorb(&mut self, other: &mut Self) {
-        self.tag = self.tag.max(other.tag);
+        // A name may have a loopback address beside a real one. A contact with the resolver's
+        // port there must not make the workload's contact look like resolver chatter.
+        let weight = |c: &Self| (c.is_metadata(), !c.substrate && c.tag.is_none(), c.tag);
+        if weight(other) > weight(self) {
+            self.tag = other.tag;
+        }
         self.attributed = self.attributed.max(other.attributed);
         self.substrate &= other.substrate;
         self.steps.append(&mut other.steps);

@@ -137,8 +137,9 @@ fn without_expressions(mut name: &str) -> String {
         kept.push_str(before);
         name = expression.split_once("}}").map_or("", |(_, after)| after);
         // Brackets that held only expressions go with them.
-        let opened = kept.trim_end_matches([' ', ',']).strip_suffix('(');
-        if let Some((opened, closed)) = opened.zip(name.trim_start().strip_prefix(')')) {
+        if let Some(closed) = name.trim_start().strip_prefix(')')
+            && let Some(opened) = kept.trim_end_matches([' ', ',']).strip_suffix('(')
+        {
             kept.truncate(opened.len());
             name = closed;
         }
@@ -203,6 +204,14 @@ mod tests {
         ] {
             assert_eq!(step(recorded).as_deref(), shown);
         }
+    }
+
+    #[test]
+    fn a_step_of_many_expressions_takes_linear_time() {
+        let name = format!("Run{}", " ${{}}".repeat(100_000));
+        let started = std::time::Instant::now();
+        assert_eq!(step(&name).as_deref(), Some("Run"));
+        assert!(started.elapsed().as_secs() < 20);
     }
 
     #[test]

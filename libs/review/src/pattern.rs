@@ -63,8 +63,15 @@ impl HostPattern {
     /// Whether a `*` reaches the part of the name that says who owns it.
     fn spans_owners(&self) -> bool {
         let sample = self.text.replace(['*', '{', '}'], "x");
-        let owned = psl::domain_str(&sample).unwrap_or(&sample);
-        self.text[sample.len() - owned.len()..].contains('*')
+        self.spans_owner_of(&sample)
+    }
+
+    /// The same for one matching host, which may lie under a shared suffix further down:
+    /// `**.amazonaws.com` matches every tenant of `s3.amazonaws.com`.
+    fn spans_owner_of(&self, host: &str) -> bool {
+        let owned = psl::domain_str(host).unwrap_or(host).split('.').count();
+        let mut labels = self.text.rsplit('.').take(owned);
+        labels.any(|label| label.contains('*'))
     }
 }
 
@@ -177,7 +184,8 @@ impl Aliases {
 
     /// The first pattern that takes the host, or the host itself.
     pub(crate) fn resolve<'a>(&'a self, host: &'a str) -> &'a str {
-        let alias = self.0.iter().find(|pattern| pattern.matches(host));
+        let takes = |pattern: &&HostPattern| pattern.matches(host) && !pattern.spans_owner_of(host);
+        let alias = self.0.iter().find(takes);
         alias.map_or(host, |pattern| &pattern.text)
     }
 }

@@ -136,7 +136,8 @@ fn judge_job(verdict: &mut Verdict, facts: &Facts, job: &JobFacts, policy: &Poli
 /// The lineage layout does not say what is workload, so only what cannot be is passed over.
 fn may_be_workload(leaf: &Leaf) -> bool {
     let in_job = match names::job_root(&leaf.path) {
-        Some(root) => root + 1 < leaf.path.len(),
+        // A process whose parents are unknown can call itself the Worker, but is bold.
+        Some(root) => root + 1 < leaf.path.len() || leaf.bold,
         None => leaf.path[0] == names::UNKNOWN_PROCESS || leaf.bold || !leaf.steps.is_empty(),
     };
     let loopback = leaf

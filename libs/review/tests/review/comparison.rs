@@ -91,6 +91,19 @@ fn rotating_hosts_are_quiet_and_another_tenant_is_not() {
 }
 
 #[test]
+fn an_alias_does_not_join_the_tenants_of_a_shared_suffix_below_it() {
+    let options = Options {
+        aliases: Aliases::new(&["**.amazonaws.com"]).unwrap(),
+        ..options()
+    };
+    let ours = "node > acme.s3.amazonaws.com";
+    let thief = "node > thief.s3.amazonaws.com";
+    let before = job("test", &[ours, "node > sts.amazonaws.com"]);
+    let now = job("test", &[ours, thief, "node > iam.amazonaws.com"]);
+    assert_eq!(marked(&now, &before, &options), [format!("+{thief}")]);
+}
+
+#[test]
 fn a_forged_name_does_not_pass_for_a_known_host() {
     let forged = "Install: bash node > 198.51.100.66 !registry.example.org";
     assert_eq!(

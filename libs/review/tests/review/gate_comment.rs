@@ -83,6 +83,21 @@ fn in_the_lineage_layout_what_might_be_workload_holds() {
     assert_eq!(held(&gate_comment(&body, "")), ["localhost", "a.test"]);
 }
 
+#[test]
+fn in_the_lineage_layout_workload_cannot_pass_for_the_resolver_or_the_worker() {
+    let (real, decoy) = ("sh > a.test", "sh > a.test @127.0.0.1 :53 substrate");
+    let mut orphan = job("test", &["/Runner.Worker > a.test"]);
+    orphan.associations[0].lineage.as_mut().unwrap().attributed = 1;
+    for profile in [
+        job("test", &[real, decoy]),
+        job("test", &[decoy, real]),
+        orphan,
+    ] {
+        let body = render(&head([first(&profile)]), &lineage_options());
+        assert_eq!(held(&gate_comment(&body, "")), ["a.test"], "{body}");
+    }
+}
+
 /// All that the contract tells a gate about evidence.
 fn contract_gate_accepts(comment: &str) -> bool {
     comment.contains("<!-- garnet-runtime-review -->")
