@@ -1,5 +1,5 @@
-//! Follows work that a job hands to a container daemon. A container descends from its
-//! runtime and not from the job, so the two are tied by what the job asked the daemon.
+//! Ties containers to jobs. A container descends from its runtime and not from the job, so
+//! the two are joined by their pod, or by what the job asked the daemon.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -12,31 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     Tracker,
     job::{Exec, Job},
-    traffic::Traffic,
 };
-use crate::{
-    kernel::abi::{self, Actor, Event},
-    parse::daemon::{Request, ServiceRequest},
-    runner,
-};
+use crate::{kernel::abi, runner};
 
-/// systemd's own, the system and user buses, systemd-resolved's and nscd's.
-pub const SERVICE_SOCKETS: [&str; 5] = [
-    "private",
-    "system_bus_socket",
-    "bus",
-    "io.systemd.Resolve",
-    "socket",
-];
-
-pub const DAEMON_SOCKETS: [&str; 6] = [
-    "snapd.socket",
-    "docker.sock",
-    "containerd.sock",
-    "podman.sock",
-    "buildkitd.sock",
-    "crio.sock",
-];
 /// runc runs a sealed copy of itself, under one of these names.
 pub const RUNTIMES: [&str; 5] = [
     "runc",
@@ -45,19 +23,17 @@ pub const RUNTIMES: [&str; 5] = [
     "memfd:runc_cloned",
     "memfd:crun_cloned",
 ];
-const DAEMONS: [&str; 5] = ["dockerd", "containerd", "podman", "buildkitd", "crio"];
-const DOCKER_PORTS: [u16; 2] = [2375, 2376];
-const MAX_REMEMBERED: usize = 4096;
+pub const MAX_REMEMBERED: usize = 4096;
 /// How long after a request to systemd a new service may be the job's doing.
 const SERVICE_WINDOW: u64 = 30 * super::SECOND;
 const SHORTEST_ID: usize = 12;
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Asked {
+pub struct Asked {
     /// An id, a prefix of one, or a name.
-    container: String,
-    by: u32,
-    is_exec: bool,
+    pub container: String,
+    pub by: u32,
+    pub is_exec: bool,
 }
 
 impl Asked {
@@ -72,18 +48,18 @@ pub struct Containers {
     /// Cgroups that had processes when the job began.
     older_cgroups: HashSet<u64>,
     /// The host's or pod's processes that were tagged for this job: tgid, pid and program.
-    adopted: Vec<(u32, u32, String)>,
+    pub adopted: Vec<(u32, u32, String)>,
     /// The first process of each step, by the step's token.
     steps: HashMap<String, u32>,
     /// Who started each container, by its id.
     starters: HashMap<String, u32>,
-    asked: VecDeque<Asked>,
+    pub asked: VecDeque<Asked>,
     /// Connections on which nothing has been written yet, by tgid and descriptor.
-    silent: HashSet<(u32, u64)>,
-    has_reached_daemon: bool,
+    pub silent: HashSet<(u32, u64)>,
+    pub has_reached_daemon: bool,
     /// It has reached one whose own traffic we cannot call the job's.
-    has_shared_daemon: bool,
-    asked_systemd_at: Option<u64>,
+    pub has_shared_daemon: bool,
+    pub asked_systemd_at: Option<u64>,
 }
 
 impl Containers {
@@ -141,133 +117,6 @@ impl Containers {
 }
 
 impl Job {
-    pub(super) fn reach_daemon(&mut self, event: &Event) {
-        let flow = event.flow();
-        let daemon = flow.offset;
-        if self.containers.silent.len() < MAX_REMEMBERED {
-            self.containers
-                .silent
-                .insert((event.actor.tgid, flow.socket));
-        }
-        self.containers.has_reached_daemon = true;
-        self.containers.has_shared_daemon |= self.processes.get(daemon).is_none();
-        self.enlist_daemons(daemon);
-    }
-
-    /// Docker over TCP says nothing that we can read.
-    pub(super) fn notice_daemon_port(&mut self, event: &Event) {
-        if DOCKER_PORTS.contains(&event.flow().port) && event.actor.role != abi::ROLE_HOST {
-            self.containers.has_reached_daemon = true;
-            let has_own = self
-                .containers
-                .adopted
-                .iter()
-                .any(|(_, _, program)| program == "dockerd");
-            if has_own && event.flow().remote().is_loopback() {
-                self.enlist_daemons(0);
-            } else {
-                self.out.gap(GapKind::DaemonNotFollowed, "Docker over TCP");
-            }
-        }
-    }
-
-    /// A daemon may be restarted, or started by its socket, after the job began.
-    pub(super) fn notice_host_program(&mut self, exec: &Exec) {
-        if DAEMONS
-            .iter()
-            .any(|daemon| daemon.as_bytes() == exec.program)
-        {
-            self.containers.note_adopted(
-                exec.event.actor.tgid,
-                exec.event.process.pid,
-                exec.program,
-            );
-            if self.containers.has_reached_daemon {
-                self.enlist_daemons(0);
-            }
-        }
-    }
-
-    pub(super) fn ask_service(&mut self, event: &Event, write: &[u8]) {
-        match ServiceRequest::parse(write) {
-            Some(ServiceRequest::Lookup(name)) => {
-                let process = self.processes.resolve(&event.actor, &mut self.out).number;
-                Traffic::looked_up(process, name, &mut self.out);
-            }
-            Some(ServiceRequest::UnreadLookup) => self
-                .out
-                .gap(GapKind::LookupUnreadable, "through systemd-resolved"),
-            Some(ServiceRequest::Systemd) => self.containers.asked_systemd_at = Some(event.time),
-            None => {}
-        }
-    }
-
-    /// From now on, what the job's own pod's or host's daemons do is the job's workload.
-    fn enlist_daemons(&mut self, listener: u32) {
-        for (tgid, pid, program) in &self.containers.adopted {
-            // With socket activation, the listener is systemd.
-            let is_daemon =
-                DAEMONS.contains(&program.as_str()) || (*tgid == listener && program != "systemd");
-            let Some(process) = self
-                .processes
-                .get(*tgid)
-                .filter(|process| process.is_hosts && is_daemon)
-            else {
-                continue;
-            };
-            let actor = Actor {
-                unit: process.unit,
-                stamp: process.stamp,
-                tgid: *tgid,
-                ..Actor::default()
-            };
-            let adoption = Adopt {
-                parent: self.processes.root,
-                pid: *pid,
-                program: program.clone().into_bytes(),
-                origin: Origin::Delegated.into(),
-                ..Adopt::default()
-            };
-            self.processes.adopt(&actor, adoption, &mut self.out);
-        }
-    }
-
-    pub(super) fn ask_daemon(&mut self, event: &Event, write: &[u8]) {
-        let client = self.processes.resolve(&event.actor, &mut self.out);
-        let containers = &mut self.containers;
-        let is_first = containers
-            .silent
-            .remove(&(event.actor.tgid, event.flow().socket));
-        let (container, is_exec) = match Request::parse(write) {
-            Some(Request::Start(container)) => (container, false),
-            Some(Request::Exec(container)) => (container, true),
-            Some(Request::Local) => return,
-            // The runner pulls only the images that the workflow names, which the diff shows.
-            Some(Request::Pull) if client.is_scaffolding => return,
-            // A request's body, or a container's input.
-            None if !is_first => return,
-            unfollowed => {
-                if containers.has_shared_daemon {
-                    let detail = match unfollowed {
-                        Some(Request::Pull) => "an image pull",
-                        Some(_) => "a build, push or other remote work",
-                        None => "a request that is not Docker's",
-                    };
-                    self.out.gap(GapKind::DaemonNotFollowed, detail);
-                }
-                return;
-            }
-        };
-        if containers.asked.len() == MAX_REMEMBERED {
-            containers.asked.pop_front();
-        }
-        containers.asked.push_back(Asked {
-            container,
-            by: client.number,
-            is_exec,
-        });
-    }
-
     fn admit(&mut self, exec: &Exec, id: Option<&str>, token: Option<&str>) {
         let (event, containers) = (exec.event, &mut self.containers);
         let is_container = id.is_some() || event.has(abi::FLAG_OWN_PID_NAMESPACE);

@@ -2,6 +2,7 @@
 
 mod batcher;
 mod containers;
+mod daemons;
 mod job;
 mod opening;
 mod processes;
@@ -64,8 +65,8 @@ impl Config {
         .into_iter()
         .chain(RESOLVER_DAEMONS.map(|name| (name, abi::KNOWN_RESOLVER)))
         .chain(containers::RUNTIMES.map(|name| (name, abi::KNOWN_CONTAINER_RUNTIME)))
-        .chain(containers::SERVICE_SOCKETS.map(|name| (name, abi::KNOWN_SERVICE_SOCKET)))
-        .chain(containers::DAEMON_SOCKETS.map(|name| (name, abi::KNOWN_DAEMON_SOCKET)));
+        .chain(daemons::SERVICE_SOCKETS.map(|name| (name, abi::KNOWN_SERVICE_SOCKET)))
+        .chain(daemons::DAEMON_SOCKETS.map(|name| (name, abi::KNOWN_DAEMON_SOCKET)));
         let sockets = self
             .daemon_sockets
             .iter()
