@@ -1,6 +1,6 @@
 //! Every way to send something is seen, and credited to whoever used it.
 
-use std::fs;
+use std::{fs, net::UdpSocket};
 
 use nix::sys::signal::Signal;
 use runprint_rig::net::ip;
@@ -80,13 +80,7 @@ fn every_kind_of_socket_and_call_is_seen() {
         "udp_uring",
     ];
     check(&bench, &udp, &[V4, V6, MAPPED], 9000, "UDP");
-    check(
-        &bench,
-        &["udp_reconnected", "udp_disconnected"],
-        &[V4],
-        9000,
-        "UDP",
-    );
+
     fs::write("/proc/sys/net/ipv4/ping_group_range", "0 0").unwrap();
     check(&bench, &["ping", "raw_ping"], &[V4], 0, "ICMP");
     check(&bench, &["ping", "raw_ping"], &[V6], 0, "ICMPv6");
@@ -117,6 +111,34 @@ fn what_fails_is_recorded_and_what_sends_nothing_is_not() {
             "unroutable: dash > workload -> TCP 2001:db8:2::1:80",
         ]
     );
+}
+
+#[test]
+fn a_datagram_that_is_held_back_is_recorded_where_it_arrives() {
+    let bench = bench!();
+    // Kernels differ in whether a second connect redirects it.
+    let peers = [format!("{V4}:9100"), "127.0.0.1:9".to_owned()]
+        .map(|address| UdpSocket::bind(address).unwrap());
+    for way in ["udp_reconnected", "udp_disconnected"] {
+        let profile = bench.job(&[("held", &format!("workload {way} {V4} 9100"))]);
+        let has_datagram = |peer: &&UdpSocket| {
+            peer.set_nonblocking(true)
+                .and_then(|()| peer.recv(&mut [0]))
+                .is_ok()
+        };
+        let arrived = peers
+            .iter()
+            .find(has_datagram)
+            .expect("it arrives somewhere")
+            .local_addr()
+            .unwrap();
+        let recorded: Vec<_> = profile
+            .associations
+            .iter()
+            .map(|found| format!("{}:{}", found.remote_address, found.remote_ports[0]))
+            .collect();
+        assert_eq!(recorded, [arrived.to_string()], "{way}");
+    }
 }
 
 #[test]
