@@ -36,24 +36,13 @@ impl<'a> Evidence<'a> {
 
     pub fn head(&self, commit: &CommitSha, web_url: &str) -> Head<'_> {
         let jobs = self.review.jobs.iter();
-        let mut head = Head {
+        Head {
             commit: commit.clone(),
             repository_url: format!("{web_url}/{}", self.review.repository).parse().ok(),
             pending: self.review.state() == ReviewState::Pending,
             explainer_open: true,
             jobs: jobs.filter_map(|job| self.job(job)).collect(),
-        };
-        // No job need have a record, but a head with none at all must not get the pin.
-        let is_blank = |job: &Job| !matches!(job, Job::Recorded { .. });
-        if !head.pending && !head.is_incomplete() && head.jobs.iter().all(is_blank) {
-            let name = JobName {
-                job: "(this commit)".to_owned(),
-                ..JobName::default()
-            };
-            let expected = true;
-            head.jobs.push(Job::NotRecorded { name, expected });
         }
-        head
     }
 
     pub fn profile(&self, profile: &ProfileRef) -> Option<&Profile> {

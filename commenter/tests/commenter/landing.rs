@@ -386,7 +386,7 @@ async fn a_head_whose_jobs_all_ran_unwatched_says_so() {
     world.pass(5).await;
     assert_line(&pull, &["recorded for 0 jobs"]);
     assert_line(&pull, &["mac", "ran with no record."]);
-    assert_line(&pull, &["(this commit)", "ran with no record"]);
+    assert_line(&pull, &["No job of this commit was recorded."]);
     let state = world.review(&pull, &pull.head()).await.state();
     assert_eq!((state, shown(&pull)), (ReviewState::Incomplete, Incomplete));
 }

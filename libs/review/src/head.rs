@@ -45,13 +45,18 @@ pub struct Baseline<'a> {
 impl<'a> Head<'a> {
     /// Whether a job may have done something that the record lacks.
     pub fn is_incomplete(&self) -> bool {
-        self.nothing_ran()
+        self.has_no_record()
             || self.jobs.iter().any(|job| match job {
                 Job::Recorded { profile, .. } => !is_complete(profile),
                 Job::NotRecorded { expected, .. } => *expected,
                 Job::Outstanding { .. } => !self.pending,
                 Job::NoLongerRun { .. } => false,
             })
+    }
+
+    /// No one job need have a record, but a final head with none must not get the pin.
+    pub(crate) fn has_no_record(&self) -> bool {
+        !self.pending && self.profiles().next().is_none()
     }
 
     pub(crate) fn nothing_ran(&self) -> bool {

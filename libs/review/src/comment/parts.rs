@@ -100,6 +100,8 @@ impl Blocks {
         self.hidden_jobs(page);
         if page.head.nothing_ran() {
             self.push(wording::NOTHING_RAN);
+        } else if page.head.has_no_record() {
+            self.push(wording::NOTHING_RECORDED);
         }
     }
 

@@ -31,6 +31,7 @@ pub const OUTSTANDING: &str = "had not finished when the wait for it ended.";
 pub const NO_LONGER_RUN: &str = "no longer run.";
 
 pub const NOTHING_RAN: &str = "<sub>No job ran for this commit, so nothing was recorded.</sub>";
+pub const NOTHING_RECORDED: &str = "<sub>No job of this commit was recorded.</sub>";
 
 /// The number and its noun, pluralised and joined by `space`.
 pub fn counted(count: usize, space: &str, noun: &str) -> String {

@@ -38,7 +38,7 @@ fn one_line(line: &str, facts: &mut Facts) -> Option<()> {
             incomplete,
         });
     };
-    if line == wording::NOTHING_RAN {
+    if [wording::NOTHING_RAN, wording::NOTHING_RECORDED].contains(&line) {
         notice(JobFacts::default(), text, true);
         return Some(());
     }

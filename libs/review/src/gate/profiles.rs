@@ -62,7 +62,7 @@ fn check_evidence(verdict: &mut Verdict, head: &Head) {
         verdict.waits();
     } else if head.nothing_ran() {
         verdict.lacks("no job ran for this commit".to_owned());
-    } else if head.profiles().next().is_none() {
+    } else if head.has_no_record() {
         verdict.lacks("no job was recorded".to_owned());
     }
     let mut reasons = Vec::new();

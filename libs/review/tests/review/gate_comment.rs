@@ -197,7 +197,10 @@ fn a_missing_stale_or_empty_record_is_no_evidence() {
         ),
         (MARKER.to_owned(), "file: line 1: expected the headline"),
         (render(&stale, &options()), "the record is stale"),
-        (comment([unrecorded("macos", false)]), "no job was recorded"),
+        (
+            comment([unrecorded("macos", false)]),
+            "the record is incomplete",
+        ),
     ] {
         let verdict = gate_comment(&body, "");
         assert_eq!(verdict.outcome, Outcome::NoEvidence);
