@@ -37,8 +37,11 @@ pub fn actions_runner() -> PathBuf {
     installed("runner/lib/actions-runner")
 }
 
-/// Where cargo puts this build's programs.
+/// Where cargo puts this build's programs, unless `$RUNPRINT_TEST_PROGRAMS` names others.
 pub fn build_folder() -> PathBuf {
+    if let Some(folder) = env::var_os("RUNPRINT_TEST_PROGRAMS") {
+        return folder.into();
+    }
     let program = env::current_exe().expect("this program's path");
     let folder = program.parent().expect("a folder");
     let is_test = folder.ends_with("deps");
