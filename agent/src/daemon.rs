@@ -60,6 +60,7 @@ struct Recorder<'a> {
 /// detaches them.
 pub async fn run(settings: Settings) -> anyhow::Result<()> {
     let (agent, directory) = (settings.tracker.agent.clone(), &settings.state_directory);
+    let health = settings.uplink.health.clone();
     let mut uplink = Uplink::new(agent.clone(), settings.uplink)?;
     let _lock = lock_state_directory(directory)?;
     let spool = RefCell::new(
@@ -97,6 +98,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
         pushed: &pushed,
     };
     tracing::info!(scope = %settings.probes.scope.display(), took_over, "recording");
+    health.set_started();
 
     let will_hand_over = select! {
         _ = terminate.recv() => probes.can_be_left_running(),

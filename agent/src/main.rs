@@ -6,12 +6,12 @@ mod commands {
     pub mod run;
 }
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{env, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use clap::Parser;
 use runprint_agent::kernel::{self, preflight};
-use tracing_subscriber::EnvFilter;
+use runprint_telemetry::{DEFAULT_FILTER, LogFormat};
 
 use crate::commands::{doctor, hook, run};
 
@@ -37,26 +37,20 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = match runprint_settings::try_parse_from(std::env::args_os()) {
+    let command = match runprint_settings::try_parse_from(env::args_os()) {
         Ok(command) => command,
         // Not even a wrong setting may fail a job.
-        Err(error)
-            if std::env::args_os()
-                .nth(1)
-                .is_some_and(|word| word == "hook") =>
-        {
+        Err(error) if env::args_os().nth(1).is_some_and(|word| word == "hook") => {
             let _ = error.print();
             return ExitCode::SUCCESS;
         }
         Err(error) => error.exit(),
     };
-    tracing_subscriber::fmt()
-        .with_env_filter(
-            EnvFilter::try_from_env("RUNPRINT_LOG").unwrap_or_else(|_| "info,aya=error".into()),
-        )
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_writer(std::io::stderr)
-        .init();
+    // `run` has flags for its log.
+    if !matches!(command, Command::Run(_)) {
+        let filter = env::var("RUNPRINT_LOG").unwrap_or_else(|_| DEFAULT_FILTER.to_owned());
+        let _ = runprint_telemetry::start_log(&filter, LogFormat::Text);
+    }
     let outcome = match command {
         Command::Run(args) => run::run(*args).map(|()| ExitCode::SUCCESS),
         Command::Doctor(args) => Ok(doctor::run(&args)),

@@ -1,16 +1,32 @@
 //! Sends the spool to ingest, and drops a batch only when ingest has answered for it.
 
-use std::{cell::RefCell, time::Duration};
+use std::{
+    cell::RefCell,
+    fs,
+    hash::{BuildHasher, RandomState},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
+use metrics::counter;
 use runprint_model::{
     AgentName,
-    v1::{SubmitRequest, ingest_service_client::IngestServiceClient},
+    v1::{Envelope, Rejection, SubmitRequest, ingest_service_client::IngestServiceClient},
 };
-use tokio::{sync::Notify, time::sleep};
+use runprint_net::{
+    Reloaded,
+    client::{self, Bearer, ClientArgs},
+};
+use runprint_telemetry::Health;
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
 use tonic::{
-    metadata::{Ascii, MetadataValue},
-    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Uri},
+    Code, Status,
+    transport::{Channel, Uri},
 };
 
 use crate::spool::Spool;
@@ -22,58 +38,66 @@ const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
 pub struct Settings {
     pub url: Uri,
-    pub token: Option<String>,
-    /// PEM, trusted beside the system's roots.
-    pub authority: Option<Vec<u8>>,
+    pub token: Token,
+    pub client: ClientArgs,
     pub allow_plaintext: bool,
+    /// It is not ready while ingest refuses its token. An outage is no such case.
+    pub health: Health,
+}
+
+pub struct Token(Reloaded<Bearer>);
+
+impl Token {
+    pub fn fixed(token: Option<&str>) -> anyhow::Result<Self> {
+        let bearer = Bearer::new(token)?;
+        Reloaded::new(Vec::new(), move || Ok(bearer.clone())).map(Self)
+    }
+
+    /// The file is read again when it changes.
+    pub fn in_file(path: PathBuf) -> anyhow::Result<Self> {
+        Reloaded::new(vec![path.clone()], move || read_token(&path)).map(Self)
+    }
+}
+
+fn read_token(path: &Path) -> anyhow::Result<Bearer> {
+    const GROUP_AND_OTHERS: u32 = 0o077;
+    let shown = path.display();
+    let content = fs::read(path).with_context(|| format!("cannot read the token in {shown}"))?;
+    ensure!(
+        path.metadata()?.mode() & GROUP_AND_OTHERS == 0,
+        "a job could read the token in {shown}: run `chmod 600` on it"
+    );
+    let content = String::from_utf8_lossy(&content);
+    // Ingest's file may be this one, and hold the next token above the last.
+    let token = content.trim_start_matches('\u{feff}').trim().lines().next();
+    let token = token.with_context(|| format!("{shown} is empty: put the agent's token in it"))?;
+    Bearer::new(Some(token.trim())).with_context(|| format!("cannot use {shown}"))
 }
 
 pub struct Uplink {
     agent: AgentName,
-    client: IngestServiceClient<Channel>,
-    authorization: Option<MetadataValue<Ascii>>,
+    channel: Channel,
+    token: Token,
+    health: Health,
 }
 
 impl Uplink {
     /// Checks the settings. Nothing is sent until there is a batch.
     pub fn new(agent: AgentName, settings: Settings) -> anyhow::Result<Self> {
-        let url = settings.url;
-        let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost"
-            || host
-                .parse()
-                .is_ok_and(|address: std::net::IpAddr| address.is_loopback());
-        let mut endpoint = Endpoint::from(url.clone())
-            .timeout(TIMEOUT)
-            .connect_timeout(LONGEST_RETRY);
-        match url.scheme_str() {
-            Some("https") => {
-                let tls = ClientTlsConfig::new().with_native_roots();
-                let tls = tls.ca_certificates(settings.authority.map(Certificate::from_pem));
-                endpoint = endpoint
-                    .tls_config(tls)
-                    .context("cannot set up TLS to ingest")?;
-            }
-            Some("http") if is_local || settings.allow_plaintext => {}
-            Some("http") => {
-                bail!("{url} is plaintext to another host: use https, or set --allow-plaintext")
-            }
-            _ => bail!("--ingest must start with https:// or http://"),
-        }
-        let authorization = settings
-            .token
-            .map(|token| format!("Bearer {token}").parse::<MetadataValue<Ascii>>());
-        let mut authorization = authorization
-            .transpose()
-            .context("the token must be one line of ASCII")?;
-        if let Some(value) = &mut authorization {
-            value.set_sensitive(true);
-        }
+        let channel = settings
+            .client
+            .channel(&settings.url, settings.allow_plaintext);
         Ok(Self {
             agent,
-            client: IngestServiceClient::new(endpoint.connect_lazy()),
-            authorization,
+            channel: channel.context("cannot use --ingest")?,
+            token: settings.token,
+            health: settings.health,
         })
+    }
+
+    /// Asks once whether ingest would take this agent's batches.
+    pub async fn check(&self) -> Result<(), Status> {
+        self.submit(Vec::new()).await.map(drop)
     }
 
     /// Sends whenever `pushed` says that the spool has grown. Never returns.
@@ -86,7 +110,7 @@ impl Uplink {
 
     /// Returns when the spool is empty. Safe to cancel: what is in flight is sent again.
     pub async fn drain(&mut self, spool: &RefCell<Spool>) {
-        let mut wait = FIRST_RETRY;
+        let mut backoff = FIRST_RETRY;
         while !spool.borrow().is_empty() {
             let (positions, envelopes): (Vec<_>, Vec<_>) =
                 spool.borrow_mut().oldest(REQUEST_BYTES).into_iter().unzip();
@@ -94,32 +118,63 @@ impl Uplink {
                 sleep(FIRST_RETRY).await;
                 continue;
             }
-            let mut request = tonic::Request::new(SubmitRequest {
-                agent: self.agent.to_string(),
-                envelopes,
-            });
-            if let Some(authorization) = &self.authorization {
-                request
-                    .metadata_mut()
-                    .insert("authorization", authorization.clone());
-            }
-            match self.client.submit(request).await {
-                Ok(response) => {
-                    for rejection in response.into_inner().rejections {
+            match self.submit(envelopes).await {
+                Ok(rejections) => {
+                    for rejection in &rejections {
                         tracing::error!(reason = rejection.reason, "ingest refused a batch");
-                        metrics::counter!("runprint_agent_batches_dropped_total", "reason" => "refused").increment(1);
+                        counter!("runprint_agent_batches_dropped_total", "reason" => "refused")
+                            .increment(1);
                     }
+                    let taken = positions.len().saturating_sub(rejections.len());
+                    counter!("runprint_agent_batches_sent_total").increment(taken as u64);
                     for position in positions {
                         spool.borrow_mut().remove(position);
                     }
-                    wait = FIRST_RETRY;
+                    self.health.report("token", None);
+                    backoff = FIRST_RETRY;
                 }
                 Err(status) => {
-                    tracing::warn!(code = ?status.code(), reason = status.message(), ?wait, "cannot send to ingest");
+                    let wait = pushback(&status).unwrap_or_else(|| with_jitter(backoff));
+                    self.note_failure(&status, wait);
                     sleep(wait).await;
-                    wait = (wait * 2).min(LONGEST_RETRY);
+                    backoff = (backoff * 2).min(LONGEST_RETRY);
                 }
             }
         }
     }
+
+    async fn submit(&self, envelopes: Vec<Envelope>) -> Result<Vec<Rejection>, Status> {
+        let bearer = self.token.0.current();
+        let mut client = IngestServiceClient::with_interceptor(self.channel.clone(), bearer);
+        let request = SubmitRequest {
+            agent: self.agent.to_string(),
+            envelopes,
+        };
+        let answer = timeout(TIMEOUT, client.submit(request)).await;
+        let answer = answer.map_err(|_| Status::deadline_exceeded("ingest did not answer"))?;
+        Ok(answer?.into_inner().rejections)
+    }
+
+    fn note_failure(&self, status: &Status, wait: Duration) {
+        let (code, reason) = (status.code(), client::cause(status));
+        tracing::warn!(?code, reason, ?wait, "cannot send to ingest");
+        counter!("runprint_agent_uplink_failures_total", "code" => format!("{code:?}"))
+            .increment(1);
+        if matches!(code, Code::Unauthenticated | Code::PermissionDenied) {
+            self.health.report("token", Some(reason));
+        }
+    }
+}
+
+/// The wait that a rate limit asks for.
+fn pushback(status: &Status) -> Option<Duration> {
+    let asked = status.metadata().get("grpc-retry-pushback-ms")?;
+    let asked = Duration::from_millis(asked.to_str().ok()?.parse().ok()?);
+    Some(asked.clamp(FIRST_RETRY, LONGEST_RETRY))
+}
+
+/// From half of it to all, so that a fleet does not come back from an outage in step.
+fn with_jitter(backoff: Duration) -> Duration {
+    let [random, ..] = RandomState::new().hash_one(()).to_le_bytes();
+    backoff / 2 + backoff / 2 * u32::from(random) / 255
 }

@@ -1,6 +1,6 @@
 //! Turns GitHub's webhooks into tasks.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -14,8 +14,7 @@ use runprint_store::{
     StoreError,
     github::{RepoId, Task},
 };
-use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
-use tokio_util::sync::CancellationToken;
+use tokio::{sync::Semaphore, time::timeout};
 
 use crate::Commenter;
 
@@ -28,13 +27,8 @@ const MAX_DELIVERIES_AT_ONCE: usize = 64;
 const DEADLINE: Duration = Duration::from_secs(10);
 
 impl Commenter {
-    /// Takes deliveries at `POST /github/webhook` until `shutdown`.
-    pub async fn serve_webhooks(
-        self: Arc<Self>,
-        listener: TcpListener,
-        secret: Secret,
-        shutdown: CancellationToken,
-    ) -> io::Result<()> {
+    /// Takes deliveries at `POST /github/webhook`.
+    pub fn webhook_router(self: Arc<Self>, secret: Secret) -> Router {
         let room = Arc::new(Semaphore::new(MAX_DELIVERIES_AT_ONCE));
         let handle = move |request: Request| async move {
             let receive = async {
@@ -51,10 +45,7 @@ impl Commenter {
             let late = |_| answer(StatusCode::REQUEST_TIMEOUT, "it took too long");
             timeout(DEADLINE, receive).await.unwrap_or_else(late)
         };
-        let server = axum::serve(listener, Router::new().route(PATH, post(handle)));
-        // A delivery that is cut off was not acknowledged, and the sweep makes it good.
-        let outcome = shutdown.run_until_cancelled(server.into_future()).await;
-        outcome.unwrap_or(Ok(()))
+        Router::new().route(PATH, post(handle))
     }
 
     /// Answers with success only once what the delivery wakes is stored.

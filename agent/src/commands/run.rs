@@ -1,14 +1,19 @@
 //! `runprint-agent run`.
 
-use std::{
-    fs,
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
-use runprint_agent::{daemon, kernel::preflight, options::SensorArgs, tracker::Jobs, uplink};
+use anyhow::Context;
+use runprint_agent::{
+    daemon,
+    kernel::preflight,
+    options::SensorArgs,
+    tracker::Jobs,
+    uplink::{self, Token},
+};
 use runprint_model::AgentName;
+use runprint_net::{ListenArgs, client::ClientArgs};
+use runprint_telemetry::{Health, TelemetryArgs};
+use tokio_util::sync::CancellationToken;
 use tonic::transport::Uri;
 
 #[derive(Debug, clap::Args)]
@@ -16,15 +21,11 @@ pub struct Args {
     /// The ingest service
     #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:7410")]
     ingest: Uri,
-    /// A file that holds the agents' token, and that only its owner can read
+    /// A file that holds the agent's token, and that only its owner can read. Reloaded when it changes
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
-    /// A PEM certificate authority to trust for ingest, beside the system's
-    #[arg(long, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
-    /// Allow an http:// URL that is not on loopback
-    #[arg(long)]
-    allow_plaintext: bool,
+    #[command(flatten)]
+    client: ClientArgs,
     /// The name to report under [default: the host's]
     #[arg(long, value_name = "NAME")]
     name: Option<AgentName>,
@@ -51,9 +52,14 @@ pub struct Args {
     hook_socket: PathBuf,
     #[command(flatten)]
     sensor: SensorArgs,
+    #[command(flatten)]
+    listen: ListenArgs,
+    #[command(flatten)]
+    telemetry: TelemetryArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    let metrics_listener = args.telemetry.start(&args.listen.check(None)?)?;
     preflight::host(&args.sensor.btf)?;
     let scope = preflight::scope(args.scope.as_deref())?;
     let name = match args.name {
@@ -73,13 +79,16 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         args.sensor
             .resolve(name, Jobs::Workers { runner_roots }, scope);
     tracker.is_dedicated_host = args.dedicated_host;
-    let read_authority =
-        |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+    let health = Health::default();
     let uplink = uplink::Settings {
         url: args.ingest,
-        token: args.token_file.as_deref().map(read_token).transpose()?,
-        authority: args.ca_file.as_deref().map(read_authority).transpose()?,
-        allow_plaintext: args.allow_plaintext,
+        token: match args.token_file {
+            Some(path) => Token::in_file(path)?,
+            None => Token::fixed(None)?,
+        },
+        client: args.client,
+        allow_plaintext: args.listen.allow_plaintext,
+        health: health.clone(),
     };
     match preflight::bpf_filesystem(&args.pin_dir) {
         Ok(()) => probes.pin_directory = Some(args.pin_dir),
@@ -93,27 +102,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         spool_bytes: u64::from(args.spool_mib) << 20,
         hook_socket: args.hook_socket,
     };
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?
-        .block_on(daemon::run(settings))
-}
-
-fn read_token(path: &Path) -> anyhow::Result<String> {
-    const GROUP_AND_OTHERS: u32 = 0o077;
-    let shown = path.display();
-    let content = fs::read(path).with_context(|| format!("cannot read the token in {shown}"))?;
-    ensure!(
-        path.metadata()?.mode() & GROUP_AND_OTHERS == 0,
-        "a job could read the token in {shown}: run `chmod 600` on it"
-    );
-    let token = String::from_utf8_lossy(&content)
-        .trim_start_matches('\u{feff}')
-        .trim()
-        .to_owned();
-    ensure!(
-        !token.is_empty(),
-        "{shown} is empty: put the agents' token in it"
-    );
-    Ok(token)
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_all().build()?.block_on(async {
+        // On the recorder's thread, so that /healthz goes unanswered if that is stuck.
+        if let Some(listener) = metrics_listener {
+            let router = runprint_telemetry::router(health)?;
+            let bound = listener.bind("metrics").await?;
+            tokio::spawn(bound.serve_http(router, CancellationToken::new()));
+        }
+        daemon::run(settings).await
+    })
 }

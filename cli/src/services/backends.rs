@@ -6,9 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow};
-use runprint_eventlog::EventLog;
+use anyhow::{Context, anyhow, bail};
+use runprint_eventlog::{EventLog, Topic};
 use runprint_store::{DatabaseUrl, Store};
+
+use super::Supervisor;
 
 const DEFAULT_DATA_DIR: &str = "runprint-data";
 
@@ -57,15 +59,37 @@ pub enum Database {
 }
 
 impl DatabaseArgs {
-    pub fn check(&self, data_dir: &DataDir) -> anyhow::Result<Database> {
-        Ok(match &self.database {
-            Some(url) => Database::Named(url.parse().context("invalid --database")?),
-            None => Database::InDataDir(data_dir.file("store.db", "--database")?),
-        })
+    pub fn check(&self, data_dir: &DataDir, allow_plaintext: bool) -> anyhow::Result<Database> {
+        let Some(url) = &self.database else {
+            return Ok(Database::InDataDir(
+                data_dir.file("store.db", "--database")?,
+            ));
+        };
+        let url: DatabaseUrl = url.parse().context("invalid --database")?;
+        if let Some(host) = url.plaintext_host()
+            && !(allow_plaintext || runprint_net::is_loopback(&host))
+        {
+            bail!(
+                "PostgreSQL at {host} could be reached in plaintext: \
+                 add ?sslmode=verify-full to --database, or set --allow-plaintext"
+            );
+        }
+        Ok(Database::Named(url))
     }
 }
 
 impl Database {
+    /// Opens it, and makes the process's readiness depend on it.
+    pub async fn open_for(self, services: &Supervisor) -> anyhow::Result<Store> {
+        let store = self.open().await?;
+        let probed = store.clone();
+        services.health().depend_on("store", move || {
+            let store = probed.clone();
+            async move { store.ping().await }
+        });
+        Ok(store)
+    }
+
     pub async fn open(self) -> anyhow::Result<Store> {
         let url = match self {
             Self::Named(url) => url,
@@ -96,6 +120,9 @@ pub struct LogArgs {
     #[arg(long = "kafka-partitions", value_name = "N", default_value_t = 12)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     partitions: u16,
+    #[cfg(feature = "kafka")]
+    #[command(flatten)]
+    security: super::kafka::KafkaSecurityArgs,
 }
 
 fn topic_prefix(text: &str) -> Result<String, &'static str> {
@@ -109,28 +136,47 @@ fn topic_prefix(text: &str) -> Result<String, &'static str> {
 pub enum Log {
     Embedded(PathBuf),
     #[cfg(feature = "kafka")]
-    Kafka(runprint_eventlog::KafkaSettings),
+    Kafka(Box<runprint_eventlog::KafkaSettings>),
 }
 
 impl LogArgs {
-    pub fn check(&self, data_dir: &DataDir) -> anyhow::Result<Log> {
+    #[cfg_attr(
+        not(feature = "kafka"),
+        expect(unused_variables, reason = "it is for Kafka")
+    )]
+    pub fn check(&self, data_dir: &DataDir, allow_plaintext: bool) -> anyhow::Result<Log> {
         if self.brokers.is_empty() {
             return Ok(Log::Embedded(
                 data_dir.file("events.db", "--kafka-brokers")?,
             ));
         }
         #[cfg(not(feature = "kafka"))]
-        anyhow::bail!("--kafka-brokers needs a runprint built with its `kafka` feature");
+        bail!("--kafka-brokers needs a runprint built with its `kafka` feature");
         #[cfg(feature = "kafka")]
-        Ok(Log::Kafka(runprint_eventlog::KafkaSettings {
+        Ok(Log::Kafka(Box::new(runprint_eventlog::KafkaSettings {
             brokers: self.brokers.join(","),
             prefix: self.prefix.clone(),
             partitions: self.partitions,
-        }))
+            credentials: self
+                .security
+                .check(&self.brokers, allow_plaintext)?
+                .read()?,
+        })))
     }
 }
 
 impl Log {
+    /// Opens it, and makes the process's readiness depend on it.
+    pub async fn open_for(self, services: &Supervisor) -> anyhow::Result<EventLog> {
+        let log = self.open().await?;
+        let probed = log.clone();
+        services.health().depend_on("log", move || {
+            let log = probed.clone();
+            async move { log.end_offset(Topic::Events, 0).await }
+        });
+        Ok(log)
+    }
+
     pub async fn open(self) -> anyhow::Result<EventLog> {
         let (place, log) = match self {
             Self::Embedded(file) => {
@@ -138,7 +184,7 @@ impl Log {
                 (file.display().to_string(), EventLog::embedded(&file).await)
             }
             #[cfg(feature = "kafka")]
-            Self::Kafka(settings) => (settings.brokers.clone(), EventLog::kafka(settings).await),
+            Self::Kafka(settings) => (settings.brokers.clone(), EventLog::kafka(*settings).await),
         };
         log.map_err(|error| anyhow!("cannot open the event log at {place}: {error}"))
     }

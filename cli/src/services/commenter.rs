@@ -7,14 +7,12 @@ use humantime::Duration;
 use runprint_commenter::{CheckRun, Commenter, Compare, Patterns, Settings, Waits};
 use runprint_eventlog::{EventLog, Topic};
 use runprint_github::{Client, webhook::Secret};
+use runprint_net::{Listener, Listeners};
 use runprint_review::{Aliases, BaseUrl, Layout, Options};
 use runprint_store::Store;
 use tokio::sync::Notify;
 
-use super::{
-    Supervisor,
-    listeners::{Plaintext, listen},
-};
+use super::Supervisor;
 use crate::github::Account;
 
 #[derive(clap::Args)]
@@ -112,12 +110,12 @@ impl WaitArgs {
 pub struct Checked {
     github: Client,
     settings: Settings,
-    webhooks: Option<(SocketAddr, Secret)>,
+    webhooks: Option<(Listener, Secret)>,
 }
 
 impl Args {
     /// `None` if GitHub is not configured.
-    pub fn check(self, plaintext: Plaintext) -> anyhow::Result<Option<Checked>> {
+    pub fn check(self, listeners: &Listeners) -> anyhow::Result<Option<Checked>> {
         let settings = Settings {
             comment: Options {
                 brand: self.brand,
@@ -138,14 +136,17 @@ impl Args {
         let Some(github) = self.account.client()? else {
             return Ok(None);
         };
-        let secret = self.account.webhook_secret()?;
-        if secret.is_some() {
-            plaintext.check("--webhook-listen", self.webhook_listen)?;
-        }
+        let webhooks = match self.account.webhook_secret()? {
+            Some(secret) => Some((
+                listeners.http("--webhook-listen", self.webhook_listen)?,
+                secret,
+            )),
+            None => None,
+        };
         Ok(Some(Checked {
             github,
             settings,
-            webhooks: secret.map(|secret| (self.webhook_listen, secret)),
+            webhooks,
         }))
     }
 }
@@ -158,11 +159,9 @@ impl Checked {
         store: Store,
     ) -> anyhow::Result<()> {
         let commenter = Arc::new(Commenter::new(store, self.github, self.settings));
-        if let Some((address, secret)) = self.webhooks {
-            let listener = listen("webhooks", address).await?;
-            services.spawn("webhooks", |shutdown| {
-                Arc::clone(&commenter).serve_webhooks(listener, secret, shutdown)
-            });
+        if let Some((listener, secret)) = self.webhooks {
+            let router = Arc::clone(&commenter).webhook_router(secret);
+            services.serve_http("webhooks", listener, router).await?;
         }
         services.spawn("commenter", |shutdown| async move {
             let landed = Arc::new(Notify::new());

@@ -2,11 +2,14 @@
 //!
 //! Each command checks its settings, then opens its back ends, and only then listens.
 
+mod api;
 mod backends;
 mod commenter;
-mod listeners;
+mod common;
+mod ingest;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod supervisor;
-mod telemetry;
 
 use std::{process::ExitCode, time::Duration};
 
@@ -16,34 +19,24 @@ use runprint_profiler::service as profiler;
 use runprint_store::Store;
 
 use crate::github::Account;
-use backends::{DataDir, DatabaseArgs, LogArgs};
-use listeners::{ApiArgs, IngestArgs, Plaintext};
+use api::ApiArgs;
+use backends::{DatabaseArgs, LogArgs};
+use common::Common;
+use ingest::IngestArgs;
 use supervisor::Supervisor;
-use telemetry::Telemetry;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Run all the services in one process, by default on SQLite and the embedded log
     Serve(Box<Serve>),
     /// Take agents' batches into the event log
-    Ingest(Ingest),
+    Ingest(Box<Ingest>),
     /// Fold the event log into profiles
-    Profiler(Profiler),
+    Profiler(Box<Profiler>),
     /// Keep each pull request's comment current
     Commenter(Box<Commenter>),
     /// Answer queries for profiles
-    Api(Api),
-}
-
-/// What every service takes.
-#[derive(clap::Args)]
-struct Common {
-    #[command(flatten)]
-    data_dir: DataDir,
-    #[command(flatten)]
-    plaintext: Plaintext,
-    #[command(flatten)]
-    telemetry: Telemetry,
+    Api(Box<Api>),
 }
 
 #[derive(clap::Args)]
@@ -147,23 +140,21 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
     })
 }
 
-impl Common {
-    async fn start(&self, services: &mut Supervisor) -> anyhow::Result<()> {
-        self.telemetry.start(services, self.plaintext).await
-    }
-}
-
 impl Serve {
     async fn start(mut self, services: &mut Supervisor) -> anyhow::Result<()> {
         let common = &mut self.common;
         common.data_dir.set_default();
-        let ingest = self.ingest.check(common.plaintext)?;
-        let api = self.api.check(common.plaintext)?;
-        let commenter = self.commenter.check(common.plaintext)?;
-        let database = self.database.check(&common.data_dir)?;
-        let log = self.log.check(&common.data_dir)?;
+        let listeners = common.listeners()?;
+        let ingest = self.ingest.check(&listeners)?;
+        let api = self.api.check(&listeners)?;
+        let commenter = self.commenter.check(&listeners)?;
+        let database = common.database(&self.database)?;
+        let log = common.log(&self.log)?;
         common.start(services).await?;
-        let (store, log) = (database.open().await?, log.open().await?);
+        let (store, log) = (
+            database.open_for(services).await?,
+            log.open_for(services).await?,
+        );
         ingest.start(services, log.clone()).await?;
         api.start(services, store.clone()).await?;
         if let Some(commenter) = commenter {
@@ -180,41 +171,49 @@ impl Serve {
 
 impl Ingest {
     async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
-        let ingest = self.own.check(self.common.plaintext)?;
-        let log = self.log.check(&self.common.data_dir)?;
+        let ingest = self.own.check(&self.common.listeners()?)?;
+        let log = self.common.log(&self.log)?;
         self.common.start(services).await?;
-        ingest.start(services, log.open().await?).await
+        let log = log.open_for(services).await?;
+        ingest.start(services, log).await
     }
 }
 
 impl Profiler {
     async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
-        let database = self.database.check(&self.common.data_dir)?;
-        let log = self.log.check(&self.common.data_dir)?;
+        let database = self.common.database(&self.database)?;
+        let log = self.common.log(&self.log)?;
         self.common.start(services).await?;
-        self.own
-            .start(services, log.open().await?, database.open().await?);
+        let (store, log) = (
+            database.open_for(services).await?,
+            log.open_for(services).await?,
+        );
+        self.own.start(services, log, store);
         Ok(())
     }
 }
 
 impl Commenter {
     async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
-        let commenter = self.own.check(self.common.plaintext)?;
+        let commenter = self.own.check(&self.common.listeners()?)?;
         let commenter = commenter.context(Account::LACKING)?;
-        let database = self.database.check(&self.common.data_dir)?;
-        let log = self.log.check(&self.common.data_dir)?;
+        let database = self.common.database(&self.database)?;
+        let log = self.common.log(&self.log)?;
         self.common.start(services).await?;
-        let (store, log) = (database.open().await?, log.open().await?);
+        let (store, log) = (
+            database.open_for(services).await?,
+            log.open_for(services).await?,
+        );
         commenter.start(services, log, store).await
     }
 }
 
 impl Api {
     async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
-        let api = self.own.check(self.common.plaintext)?;
-        let database = self.database.check(&self.common.data_dir)?;
+        let api = self.own.check(&self.common.listeners()?)?;
+        let database = self.common.database(&self.database)?;
         self.common.start(services).await?;
-        api.start(services, database.open().await?).await
+        let store = database.open_for(services).await?;
+        api.start(services, store).await
     }
 }

@@ -3,12 +3,16 @@
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow};
+use axum::Router;
+use runprint_net::Listener;
+use runprint_telemetry::Health;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
     time::timeout,
 };
 use tokio_util::sync::CancellationToken;
+use tonic::service::Routes;
 
 /// Under the 30 s that Kubernetes allows. Nothing is lost past it, only done again.
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(20);
@@ -19,6 +23,7 @@ const LEAVE_DEADLINE: Duration = Duration::from_secs(3);
 pub struct Supervisor {
     shutdown: CancellationToken,
     services: JoinSet<anyhow::Result<()>>,
+    health: Health,
 }
 
 /// An error while starting is returned. A service that fails later is logged, and gives exit code 1.
@@ -38,6 +43,7 @@ pub fn run(
         }
         if let Some(started) = shutdown.run_until_cancelled(start(&mut supervisor)).await {
             started?;
+            supervisor.health.set_started();
             tracing::info!(version = env!("CARGO_PKG_VERSION"), "ready");
         }
         Ok(supervisor.supervise().await)
@@ -59,6 +65,35 @@ impl Supervisor {
             anyhow::ensure!(shutdown.is_cancelled(), "{name} ended by itself");
             Ok(())
         });
+    }
+
+    pub async fn serve_grpc(
+        &mut self,
+        name: &'static str,
+        listener: Listener,
+        routes: Routes,
+    ) -> anyhow::Result<()> {
+        let bound = listener.bind(name).await?;
+        self.spawn(name, |shutdown| bound.serve_grpc(routes, shutdown));
+        Ok(())
+    }
+
+    pub async fn serve_http(
+        &mut self,
+        name: &'static str,
+        listener: Listener,
+        router: Router,
+    ) -> anyhow::Result<()> {
+        let bound = listener.bind(name).await?;
+        self.spawn(name, |shutdown| async move {
+            bound.serve_http(router, shutdown).await;
+            anyhow::Ok(())
+        });
+        Ok(())
+    }
+
+    pub fn health(&self) -> Health {
+        self.health.clone()
     }
 
     async fn supervise(mut self) -> ExitCode {

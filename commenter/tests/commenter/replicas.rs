@@ -141,9 +141,9 @@ async fn a_webhook_is_acknowledged_only_when_signed_well_formed_and_stored() {
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/github/webhook", listener.local_addr().unwrap());
-    let (secret, forever) = (Secret::new(SECRET).unwrap(), CancellationToken::new());
+    let secret = Secret::new(SECRET).unwrap();
     let commenter = commenter(&github, &store, Direct(github.clone()));
-    tokio::spawn(commenter.serve_webhooks(listener, secret, forever));
+    tokio::spawn(axum::serve(listener, commenter.webhook_router(secret)).into_future());
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let send = async |change: fn(&mut Request<Bytes>)| {
         let mut request = delivery.request(&url);

@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 
 #[cfg(feature = "kafka")]
-pub use kafka::KafkaSettings;
+pub use kafka::{KafkaCredentials, KafkaSecurity, KafkaSettings, Sasl};
 
 /// How long records are kept, where the operator has not made the topics otherwise.
 const RETENTION: Duration = Duration::from_hours(7 * 24);
@@ -96,7 +96,12 @@ impl EventLog {
     /// Creates the topics that are missing.
     #[cfg(feature = "kafka")]
     pub async fn kafka(settings: KafkaSettings) -> Result<Self, LogError> {
-        Ok(Self(Arc::new(kafka::Kafka::connect(settings).await?)))
+        let can_change = settings.credentials.come_from_files();
+        let kafka = kafka::Kafka::connect(settings).await?;
+        if can_change {
+            return Ok(Self(Arc::new(kafka::Renewing::new(kafka))));
+        }
+        Ok(Self(Arc::new(kafka)))
     }
 
     /// Tells this log from any other, in which its offsets would mean nothing.

@@ -162,6 +162,7 @@ async fn kafka() {
     let brokers = broker.brokers();
     let open = async |name: &str| {
         let settings = runprint_eventlog::KafkaSettings {
+            credentials: runprint_eventlog::KafkaCredentials::default(),
             brokers: brokers.clone(),
             prefix: name.to_owned(),
             partitions: 2,

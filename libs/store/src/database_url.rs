@@ -6,6 +6,7 @@ use std::{
     str::FromStr,
 };
 
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use url::Url;
 
 use crate::Dialect;
@@ -35,6 +36,21 @@ impl DatabaseUrl {
             with_secrets: url + "?mode=rwc",
             shown: format!("sqlite:{}", path.display()),
         }
+    }
+
+    /// The host that would be reached without TLS, if it offered none. `PGHOST` and `PGSSLMODE`
+    /// count as they do for the connection.
+    pub fn plaintext_host(&self) -> Option<String> {
+        if self.dialect == Dialect::Sqlite {
+            return None;
+        }
+        let options: PgConnectOptions = self.with_secrets.parse().ok()?;
+        let is_socket = options.get_socket().is_some() || options.get_host().starts_with('/');
+        let insists = matches!(
+            options.get_ssl_mode(),
+            PgSslMode::Require | PgSslMode::VerifyCa | PgSslMode::VerifyFull
+        );
+        (!is_socket && !insists).then(|| options.get_host().to_owned())
     }
 
     pub(crate) fn dialect(&self) -> Dialect {

@@ -97,6 +97,12 @@ impl Store {
         Ok(store)
     }
 
+    /// Succeeds if the database answers.
+    pub async fn ping(&self) -> Result<(), StoreError> {
+        self.pool.execute("SELECT 1").await?;
+        Ok(())
+    }
+
     /// A transaction that will write. SQLite takes its lock at once, because one that
     /// starts as a reader fails, rather than waits, when it meets another writer.
     async fn begin(&self) -> Result<Transaction<'static, Any>, StoreError> {

@@ -1,7 +1,9 @@
 //! The log in Apache Kafka.
 
 mod consumer;
+mod credentials;
 mod logging;
+mod renewing;
 
 use std::{io, time::Duration};
 
@@ -15,7 +17,9 @@ use rdkafka::{
 };
 
 use crate::{Assignment, Backend, LogError, RETENTION, Reader, Record, Topic};
+pub use credentials::{KafkaCredentials, KafkaSecurity, Sasl};
 use logging::Logging;
+pub use renewing::Renewing;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const PRODUCER: [(&str, &str); 6] = [
@@ -36,6 +40,7 @@ pub struct KafkaSettings {
     pub prefix: String,
     /// Of the events topic, if it has to be created.
     pub partitions: u16,
+    pub credentials: KafkaCredentials,
 }
 
 impl KafkaSettings {
@@ -48,6 +53,7 @@ impl KafkaSettings {
         config.set("bootstrap.servers", &self.brokers);
         config.set("client.id", "runprint");
         config.set("reconnect.backoff.max.ms", "2000");
+        self.credentials.apply(&mut config);
         for (name, value) in properties {
             config.set(*name, *value);
         }

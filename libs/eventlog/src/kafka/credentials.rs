@@ -1,0 +1,98 @@
+//! TLS and SASL towards the brokers.
+
+use std::{
+    fmt, fs, io,
+    path::{Path, PathBuf},
+};
+
+use rdkafka::ClientConfig;
+
+/// Where the credentials are. The default is plaintext, with none.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct KafkaSecurity {
+    pub tls: bool,
+    /// Trusted in place of the system's roots.
+    pub authority: Option<PathBuf>,
+    /// A client certificate and its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+    pub sasl: Option<Sasl>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Sasl {
+    pub mechanism: String,
+    pub username: String,
+    pub password_file: PathBuf,
+}
+
+/// What the files held when they were read.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct KafkaCredentials {
+    source: KafkaSecurity,
+    properties: Vec<(&'static str, String)>,
+}
+
+impl KafkaSecurity {
+    pub fn read(self) -> io::Result<KafkaCredentials> {
+        let protocol = match (self.sasl.is_some(), self.tls) {
+            (false, false) => "plaintext",
+            (false, true) => "ssl",
+            (true, false) => "sasl_plaintext",
+            (true, true) => "sasl_ssl",
+        };
+        let mut properties = vec![("security.protocol", protocol.to_owned())];
+        if let Some(authority) = &self.authority {
+            properties.push(("ssl.ca.pem", read(authority)?));
+        }
+        if let Some((certificate, key)) = &self.identity {
+            properties.push(("ssl.certificate.pem", read(certificate)?));
+            properties.push(("ssl.key.pem", read(key)?));
+        }
+        if let Some(sasl) = &self.sasl {
+            properties.push(("sasl.mechanism", sasl.mechanism.clone()));
+            properties.push(("sasl.username", sasl.username.clone()));
+            properties.push(("sasl.password", read(&sasl.password_file)?));
+        }
+        Ok(KafkaCredentials {
+            source: self,
+            properties,
+        })
+    }
+}
+
+/// Without a byte order mark or a last line break, which editors add.
+fn read(file: &Path) -> io::Result<String> {
+    let unusable =
+        |why: &dyn fmt::Display| io::Error::other(format!("cannot use {}: {why}", file.display()));
+    let text = fs::read_to_string(file).map_err(|error| unusable(&error))?;
+    match text
+        .trim_start_matches('\u{feff}')
+        .trim_end_matches(['\r', '\n'])
+    {
+        "" => Err(unusable(&"it is empty")),
+        text => Ok(text.to_owned()),
+    }
+}
+
+impl KafkaCredentials {
+    pub(super) fn apply(&self, config: &mut ClientConfig) {
+        for (name, value) in &self.properties {
+            config.set(*name, value);
+        }
+    }
+
+    pub(crate) fn come_from_files(&self) -> bool {
+        let source = &self.source;
+        source.authority.is_some() || source.identity.is_some() || source.sasl.is_some()
+    }
+
+    pub(super) fn read_again(&self) -> io::Result<Self> {
+        self.source.clone().read()
+    }
+}
+
+impl fmt::Debug for KafkaCredentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source.fmt(f)
+    }
+}
