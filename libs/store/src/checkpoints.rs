@@ -1,5 +1,7 @@
 //! A partition's jobs and its offset, which move together or not at all.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use runprint_model::{
     AgentName, ProfileId,
     v1::{Profile, Run},
@@ -7,19 +9,51 @@ use runprint_model::{
 
 use crate::{Store, StoreError, jobs, now_ms};
 
+/// A place in a partition, between two records.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Position {
+    pub next_offset: u64,
+    /// Of the record before it, by which to tell whether the log is still the same. 0 if unknown.
+    pub last_digest: u32,
+}
+
+impl From<u64> for Position {
+    fn from(next_offset: u64) -> Self {
+        Self {
+            next_offset,
+            last_digest: 0,
+        }
+    }
+}
+
+/// What the store has for going on with a job.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SavedJob {
+    Unknown,
+    Checkpoint(Vec<u8>),
+    /// Its profile is complete and its checkpoint has expired. Nothing more can be added.
+    Closed,
+}
+
 /// The right to commit for one partition, until somebody claims it again.
 #[derive(Debug)]
 pub struct Lease {
     log: String,
     partition: u32,
     fence: i64,
-    resume_at: u64,
+    claimed_at: Position,
+    /// The offset that the store must have. With another, it was restored or has lost a commit.
+    committed: AtomicU64,
 }
 
 impl Lease {
     /// The first offset that was in no checkpoint when the partition was claimed.
     pub fn resume_at(&self) -> u64 {
-        self.resume_at
+        self.claimed_at.next_offset
+    }
+
+    pub fn claimed_at(&self) -> Position {
+        self.claimed_at
     }
 }
 
@@ -40,10 +74,10 @@ impl Store {
     /// `log` names the log, since offsets mean nothing in another.
     pub async fn claim_partition(&self, log: &str, partition: u32) -> Result<Lease, StoreError> {
         let mut transaction = self.begin().await?;
-        let (fence, next_offset): (i64, i64) = sqlx::query_as(
+        let (fence, next_offset, last_digest): (i64, i64, i64) = sqlx::query_as(
             "INSERT INTO log_partitions (log, number, fence, next_offset) VALUES ($1, $2, 1, 0)
              ON CONFLICT (log, number) DO UPDATE SET fence = log_partitions.fence + 1
-             RETURNING fence, next_offset",
+             RETURNING fence, next_offset, last_digest",
         )
         .bind(log)
         .bind(i64::from(partition))
@@ -54,7 +88,11 @@ impl Store {
             log: log.to_owned(),
             partition,
             fence,
-            resume_at: next_offset.cast_unsigned(),
+            claimed_at: Position {
+                next_offset: next_offset.cast_unsigned(),
+                last_digest: last_digest.try_into().unwrap_or_default(),
+            },
+            committed: next_offset.cast_unsigned().into(),
         })
     }
 
@@ -80,24 +118,84 @@ impl Store {
             .await?)
     }
 
+    pub async fn saved_job(&self, id: ProfileId) -> Result<SavedJob, StoreError> {
+        let query = sqlx::query_as(
+            "SELECT 0 AS closed, state FROM checkpoints WHERE profile_id = $1
+             UNION ALL SELECT 1, $2 FROM profiles WHERE id = $1 AND complete = 1
+             ORDER BY closed LIMIT 1",
+        );
+        let query = query.bind(id.to_string()).bind(Vec::<u8>::new());
+        let found: Option<(i32, Vec<u8>)> = query.fetch_optional(&self.pool).await?;
+        Ok(match found {
+            None => SavedJob::Unknown,
+            Some((0, state)) => SavedJob::Checkpoint(state),
+            Some(_) => SavedJob::Closed,
+        })
+    }
+
+    /// Jobs that were left open in a log other than `log` before that time. No partition's
+    /// owner will ever seal them.
+    pub async fn stranded_jobs(
+        &self,
+        log: &str,
+        before_ms: i64,
+    ) -> Result<Vec<ProfileId>, StoreError> {
+        let query = sqlx::query_scalar(
+            "SELECT profile_id FROM checkpoints WHERE sealed = 0 AND log <> $1 AND updated_ms < $2",
+        );
+        let ids: Vec<String> = query
+            .bind(log)
+            .bind(before_ms)
+            .fetch_all(&self.pool)
+            .await?;
+        ids.iter().map(|id| Ok(id.parse()?)).collect()
+    }
+
+    /// Seals one of [`Self::stranded_jobs`]. False if it has been taken up or sealed since.
+    pub async fn seal_stranded(
+        &self,
+        before_ms: i64,
+        profile: &Profile,
+    ) -> Result<bool, StoreError> {
+        let mut transaction = self.begin().await?;
+        let query = sqlx::query(
+            "UPDATE checkpoints SET sealed = 1
+             WHERE profile_id = $1 AND sealed = 0 AND updated_ms < $2",
+        );
+        let query = query.bind(profile.id.as_str()).bind(before_ms);
+        if query.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        jobs::seal(&mut transaction, profile).await?;
+        transaction.commit().await?;
+        Ok(true)
+    }
+
     /// Writes the offset, checkpoints, identities, profiles and notices in one transaction.
-    /// Fails with [`StoreError::Fenced`] if the partition has been claimed since `lease`.
+    /// Fails with [`StoreError::Fenced`] if the partition has been claimed since `lease`, or
+    /// if the store no longer has the lease's last commit.
     pub async fn commit_partition(
         &self,
         lease: &Lease,
-        next_offset: u64,
+        position: impl Into<Position>,
         updates: Vec<JobUpdate>,
     ) -> Result<(), StoreError> {
+        let Position {
+            next_offset,
+            last_digest,
+        } = position.into();
         let mut transaction = self.begin().await?;
         // It comes first because it locks the row: a claim waits for this transaction.
         let moved = sqlx::query(
-            "UPDATE log_partitions SET next_offset = $1
-             WHERE log = $2 AND number = $3 AND fence = $4",
+            "UPDATE log_partitions SET next_offset = $1, last_digest = $5
+             WHERE log = $2 AND number = $3 AND fence = $4 AND next_offset = $6",
         )
         .bind(next_offset.cast_signed())
         .bind(&lease.log)
         .bind(i64::from(lease.partition))
         .bind(lease.fence)
+        .bind(i64::from(last_digest))
+        .bind(lease.committed.load(Ordering::Relaxed).cast_signed())
         .execute(&mut *transaction)
         .await?;
         if moved.rows_affected() == 0 {
@@ -126,6 +224,8 @@ impl Store {
                 jobs::seal(&mut transaction, profile).await?;
             }
         }
-        Ok(transaction.commit().await?)
+        transaction.commit().await?;
+        lease.committed.store(next_offset, Ordering::Relaxed);
+        Ok(())
     }
 }

@@ -3,19 +3,23 @@
 //! Both run the same SQL, with `$1` placeholders and the column types `BIGINT` (also for
 //! booleans), `TEXT` (never with a NUL) and `BYTEA`.
 
+mod backup;
 mod checkpoints;
 mod database_url;
 pub mod github;
 mod jobs;
 mod migrate;
+mod retention;
 
 use std::time::{Duration, SystemTime};
 
 use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor, Transaction, any::AnyPoolOptions};
 
-pub use checkpoints::{JobUpdate, Lease};
+pub use backup::{BackupError, back_up};
+pub use checkpoints::{JobUpdate, Lease, Position, SavedJob};
 pub use database_url::{DatabaseUrl, InvalidDatabaseUrl};
 pub use jobs::{Job, Notice, github_host};
+pub use retention::ExpiryCursor;
 
 const CONNECTIONS: u32 = 8;
 const CONNECTION_WAIT: Duration = Duration::from_secs(15);

@@ -15,6 +15,11 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     // (version, description, SQL)
     (1, "jobs", include_str!("../migrations/0001_jobs.sql")),
     (2, "reviews", include_str!("../migrations/0002_reviews.sql")),
+    (
+        4,
+        "retention",
+        include_str!("../migrations/0004_retention.sql"),
+    ),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;

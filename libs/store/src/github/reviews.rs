@@ -47,6 +47,10 @@ impl Store {
             .fetch_one(&mut *transaction)
             .await?;
         let id: i64 = row.try_get(0)?;
+        let sql = "INSERT INTO base_branches (github_host, repository_id, branch)
+            VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        let query = lease.repo.query(sql).bind(review.base_ref.as_str());
+        query.execute(&mut *transaction).await?;
 
         let query =
             sqlx::query_scalar("SELECT profile_id FROM review_profiles WHERE review_id = $1");

@@ -8,9 +8,10 @@ both!(
     the_next_owner_resumes_with_the_open_jobs,
     a_former_owner_commits_nothing,
     a_commit_that_fails_leaves_nothing,
+    a_job_left_open_in_another_log_is_sealed_once,
 );
 
-fn open(job: u8) -> JobUpdate {
+pub fn open(job: u8) -> JobUpdate {
     JobUpdate {
         id: id(job),
         agent: agent(),
@@ -20,7 +21,7 @@ fn open(job: u8) -> JobUpdate {
     }
 }
 
-fn sealed(job: u8) -> JobUpdate {
+pub fn sealed(job: u8) -> JobUpdate {
     JobUpdate {
         sealed: Some(profile(job, true)),
         ..open(job)
@@ -79,6 +80,21 @@ async fn a_commit_that_fails_leaves_nothing(url: DatabaseUrl) {
         .await;
     assert!(matches!(refused, Err(StoreError::Id(_))), "{refused:?}");
     assert_untouched(&store).await;
+}
+
+async fn a_job_left_open_in_another_log_is_sealed_once(url: DatabaseUrl) {
+    let store = Store::open(&url).await.unwrap();
+    for (log, updates) in [("old", vec![open(1), sealed(2)]), ("new", vec![open(3)])] {
+        let lease = store.claim_partition(log, 0).await.unwrap();
+        store.commit_partition(&lease, 9, updates).await.unwrap();
+    }
+    assert_eq!(store.stranded_jobs("new", 0).await.unwrap(), []);
+    assert_eq!(store.stranded_jobs("new", i64::MAX).await.unwrap(), [id(1)]);
+    for (before_ms, expected) in [(0, false), (i64::MAX, true), (i64::MAX, false)] {
+        let sealed = store.seal_stranded(before_ms, &profile(1, false)).await;
+        assert_eq!(sealed.unwrap(), expected);
+    }
+    assert_eq!(store.profile(id(1)).await.unwrap(), Some(profile(1, false)));
 }
 
 async fn assert_untouched(store: &Store) {

@@ -18,6 +18,7 @@ macro_rules! both {
 mod checkpoints;
 mod github;
 mod jobs;
+mod retention;
 
 fn on_sqlite(test: impl AsyncFnOnce(DatabaseUrl)) {
     let folder = tempfile::tempdir().unwrap();

@@ -1,0 +1,162 @@
+//! Deletes what is old, and keeps what is still in use. Any number of replicas may do so at once.
+//!
+//! Each call does a bounded amount in one short transaction, since SQLite has one writer.
+
+use runprint_model::ProfileId;
+use sqlx::AnyConnection;
+
+use crate::{Dialect, Store, StoreError};
+
+const ROWS_AT_ONCE: i64 = 100;
+
+/// Completes a statement on `jobs` so that it touches none that is in use.
+///
+/// A branch's record is in use while fewer than 10 of its job are newer, which is as far back
+/// as the commenter looks. Until a repository has had a pull request, any branch may be a base.
+macro_rules! unless_in_use {
+    ($start:literal, $end:literal) => {
+        concat!(
+            $start,
+            " AND NOT EXISTS (SELECT 1 FROM pins WHERE pins.profile_id = jobs.profile_id)
+            AND NOT EXISTS (SELECT 1 FROM review_profiles r WHERE r.profile_id = jobs.profile_id)
+            AND NOT EXISTS (SELECT 1 FROM checkpoints k
+                WHERE k.profile_id = jobs.profile_id AND k.sealed = 0)
+            AND NOT EXISTS (SELECT 1 FROM confirmations c
+                JOIN pull_requests p ON p.github_host = c.github_host
+                    AND p.repository_id = c.repository_id AND p.number = c.pull_request
+                WHERE c.profile_id = jobs.profile_id AND p.is_open = 1)
+            AND NOT EXISTS (SELECT 1 FROM branch_records b
+                JOIN confirmations c ON c.profile_id = b.profile_id AND c.comparable = 1
+                JOIN profiles p ON p.id = b.profile_id AND p.complete = 1
+                WHERE b.profile_id = jobs.profile_id
+                AND COALESCE((SELECT MAX(CASE WHEN base.branch = b.branch THEN 1 ELSE 0 END)
+                    FROM base_branches base WHERE base.github_host = b.github_host
+                    AND base.repository_id = b.repository_id), 1) = 1
+                AND (SELECT 1 FROM confirmations newer
+                    JOIN jobs nj ON nj.profile_id = newer.profile_id AND nj.run = newer.claimed
+                    JOIN profiles np ON np.id = newer.profile_id AND np.complete = 1
+                    JOIN branch_records nb ON nb.profile_id = newer.profile_id
+                    WHERE newer.github_host = c.github_host
+                    AND newer.repository_id = c.repository_id AND newer.job_key = c.job_key
+                    AND newer.comparable = 1 AND nb.branch = b.branch
+                    AND nb.entered_ms > b.entered_ms LIMIT 1 OFFSET 9) IS NULL) ",
+            $end
+        )
+    };
+}
+
+/// How far one pass over the old jobs has come.
+#[derive(Debug, Clone, Default)]
+pub struct ExpiryCursor(i64, String);
+
+impl Store {
+    /// Every job that was first seen from this time on is still stored, unless it was purged.
+    /// `None` while no job has expired.
+    pub async fn kept_since_ms(&self) -> Result<Option<i64>, StoreError> {
+        let query = sqlx::query_scalar("SELECT kept_since_ms FROM retention");
+        Ok(query.fetch_optional(&self.pool).await?)
+    }
+
+    /// Keeps these jobs from expiring, in place of those that `holder` pinned before.
+    pub async fn pin_profiles(&self, holder: &str, ids: &[ProfileId]) -> Result<(), StoreError> {
+        let mut transaction = self.begin().await?;
+        pin(&mut transaction, holder, ids).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Deletes some reviews that last changed before that time and whose pull request is not
+    /// open. Returns how many: 0 when none is left.
+    pub async fn expire_reviews(&self, before_ms: i64) -> Result<u64, StoreError> {
+        let sql = "DELETE FROM reviews WHERE updated_ms < $1 AND id IN (SELECT id FROM reviews r
+            WHERE updated_ms < $1 AND NOT EXISTS (SELECT 1 FROM pull_requests p
+                WHERE p.github_host = r.github_host AND p.repository_id = r.repository_id
+                AND p.number = r.pull_request AND p.is_open = 1) LIMIT $2)";
+        self.delete_some(sql, before_ms).await
+    }
+
+    /// Deletes some checkpoints of profiles that were complete before that time. Any batch
+    /// that may still come for those is a repeat. Returns how many: 0 when none is left.
+    pub async fn expire_checkpoints(&self, before_ms: i64) -> Result<u64, StoreError> {
+        let sql = "DELETE FROM checkpoints WHERE updated_ms < $1 AND profile_id IN (
+            SELECT profile_id FROM checkpoints JOIN profiles ON profiles.id = profile_id
+            WHERE sealed = 1 AND updated_ms < $1 AND complete = 1 LIMIT $2)";
+        self.delete_some(sql, before_ms).await
+    }
+
+    async fn delete_some(&self, sql: &'static str, before_ms: i64) -> Result<u64, StoreError> {
+        let query = sqlx::query(sql).bind(before_ms).bind(ROWS_AT_ONCE);
+        Ok(query.execute(&self.pool).await?.rows_affected())
+    }
+
+    /// Deletes some jobs that were first seen before that time and are not in use, with all
+    /// that hangs on them. Returns how many, or `None` when `cursor` has passed the last.
+    pub async fn expire_jobs(
+        &self,
+        before_ms: i64,
+        cursor: &mut ExpiryCursor,
+    ) -> Result<Option<u64>, StoreError> {
+        let query = sqlx::query_as(unless_in_use!(
+            "SELECT first_seen_ms, profile_id FROM jobs
+             WHERE first_seen_ms < $1 AND (first_seen_ms, profile_id) > ($2, $3)",
+            "ORDER BY first_seen_ms, profile_id LIMIT $4"
+        ));
+        let query = query.bind(before_ms).bind(cursor.0).bind(cursor.1.clone());
+        let old: Vec<(i64, String)> = query.bind(ROWS_AT_ONCE).fetch_all(&self.pool).await?;
+        let Some((first_seen_ms, id)) = old.last().cloned() else {
+            return Ok(None);
+        };
+        let mut transaction = self.begin().await?;
+        let mut deleted = 0;
+        for (_, id) in &old {
+            deleted += u64::from(self.expire_job(&mut transaction, id).await?);
+        }
+        if deleted > 0 {
+            let sql = "INSERT INTO retention (id, kept_since_ms) VALUES (1, $1)
+                ON CONFLICT (id) DO UPDATE SET kept_since_ms = $1
+                WHERE retention.kept_since_ms < $1";
+            let query = sqlx::query(sql).bind(before_ms);
+            query.execute(&mut *transaction).await?;
+        }
+        transaction.commit().await?;
+        *cursor = ExpiryCursor(first_seen_ms, id);
+        Ok(Some(deleted))
+    }
+
+    /// False if it has come into use since it was chosen.
+    async fn expire_job(
+        &self,
+        connection: &mut AnyConnection,
+        id: &str,
+    ) -> Result<bool, StoreError> {
+        if self.dialect == Dialect::Postgres {
+            // It waits for a pin that is being made, so that the next statement sees that.
+            let lock = sqlx::query("SELECT 1 FROM jobs WHERE profile_id = $1 FOR UPDATE");
+            lock.bind(id).execute(&mut *connection).await?;
+        }
+        let delete = sqlx::query(unless_in_use!("DELETE FROM jobs WHERE profile_id = $1", ""));
+        let deleted = delete.bind(id).execute(&mut *connection).await?;
+        if deleted.rows_affected() == 0 {
+            return Ok(false);
+        }
+        let delete = sqlx::query("DELETE FROM checkpoints WHERE profile_id = $1");
+        delete.bind(id).execute(connection).await?;
+        Ok(true)
+    }
+}
+
+/// [`Store::pin_profiles`] inside a transaction. Ids of no job are skipped.
+pub(crate) async fn pin(
+    connection: &mut AnyConnection,
+    holder: &str,
+    ids: &[ProfileId],
+) -> Result<(), StoreError> {
+    let unpin = sqlx::query("DELETE FROM pins WHERE holder = $1");
+    unpin.bind(holder).execute(&mut *connection).await?;
+    let sql = "INSERT INTO pins (holder, profile_id)
+        SELECT $1, profile_id FROM jobs WHERE profile_id = $2 ON CONFLICT DO NOTHING";
+    for id in ids {
+        let query = sqlx::query(sql).bind(holder).bind(id.to_string());
+        query.execute(&mut *connection).await?;
+    }
+    Ok(())
+}
