@@ -1,41 +1,52 @@
-//! One Apache Kafka broker, in KRaft mode, from Apache's jars.
+//! Apache Kafka in KRaft mode, from Apache's jars: one broker, or a cluster.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, net::SocketAddrV4, path::Path, process::Command, thread};
 
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use crate::tools::{Daemon, free_ports, installed};
+use crate::{
+    ServerSetup,
+    tools::{Daemon, free_ports, installed},
+};
 
 const CLUSTER_ID: &str = "cnVucHJpbnQtcmlnLTAwMQ";
+const STARTED: &str = "Kafka Server started";
 /// For a short life on few cores.
-const JVM_FLAGS: [&str; 5] = [
-    "-Xmx512m",
+const BRIEF_JVM: &[&str] = &["-Xmx256m", "-XX:TieredStopAtLevel=1"];
+const LASTING_JVM: &[&str] = &["-Xmx1g"];
+const JVM_FLAGS: [&str; 3] = [
     "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",
     "-XX:-UsePerfData",
     "-Djava.net.preferIPv4Stack=true",
 ];
 const SETTINGS: &str = "
 process.roles=broker,controller
-node.id=1
 controller.listener.names=CONTROLLER
 listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT
 log.dirs=data
 auto.create.topics.enable=false
 offsets.topic.num.partitions=1
-offsets.topic.replication.factor=1
 group.initial.rebalance.delay.ms=0
+log.cleaner.dedupe.buffer.size=2097152
+";
+const ALONE: &str = "
 broker.heartbeat.interval.ms=100
 broker.session.timeout.ms=3000
 controller.quorum.election.timeout.ms=100
 controller.quorum.election.backoff.max.ms=100
-log.cleaner.dedupe.buffer.size=2097152
+";
+/// Patient enough that a busy machine is not taken for a dead one.
+const TOGETHER: &str = "
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=6000
+initial.broker.registration.timeout.ms=600000
 ";
 
-/// It listens on loopback in the calling thread's namespace, and stops when dropped.
+/// It listens in the calling thread's namespace, and stops when dropped.
 pub struct Kafka {
-    port: u16,
+    address: SocketAddrV4,
+    jvm: &'static [&'static str],
     broker: Daemon,
     folder: TempDir,
 }
@@ -43,29 +54,60 @@ pub struct Kafka {
 impl Kafka {
     /// Call `net::isolate` first.
     pub fn start() -> Self {
-        let folder = tempfile::tempdir().expect("make a folder");
-        let [port, controller] = free_ports();
-        let settings = format!(
-            "{SETTINGS}listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}\n\
-             controller.quorum.voters=1@127.0.0.1:{controller}\n"
-        );
-        fs::write(folder.path().join("server.properties"), settings).expect("write the settings");
-        fs::write(folder.path().join("hosts"), hosts()).expect("write a hosts file");
+        Self::start_with(ServerSetup::default())
+    }
 
-        let mut format = java(folder.path(), "kafka.tools.StorageTool");
-        format.args(["format", "-c", "server.properties", "-t", CLUSTER_ID]);
-        let formatted = format.output().expect("run java");
-        assert!(formatted.status.success(), "{formatted:?}");
-        Self {
-            port,
-            broker: start_broker(folder.path()),
-            folder,
-        }
+    pub fn start_with(setup: ServerSetup) -> Self {
+        Self::cluster(&[setup]).remove(0)
+    }
+
+    /// Up to five brokers, each of which is a controller too.
+    pub fn cluster(setups: &[ServerSetup]) -> Vec<Self> {
+        let ports: [u16; 10] = free_ports();
+        let (ports, _) = ports[..2 * setups.len()].as_chunks();
+        let voter = |(id, [_, port]): (u32, &[u16; 2])| format!("{id}@127.0.0.1:{port}");
+        let voters: Vec<_> = (1..).zip(ports).map(voter).collect();
+        let shared = format!(
+            "{SETTINGS}{}controller.quorum.voters={}\noffsets.topic.replication.factor={}\n",
+            if setups.len() == 1 { ALONE } else { TOGETHER },
+            voters.join(","),
+            setups.len(),
+        );
+        let start = |setup: &ServerSetup, id: u32, [port, controller]: [u16; 2]| {
+            let folder = tempfile::tempdir_in(&setup.parent).expect("make a folder");
+            let address = SocketAddrV4::new(setup.address, port);
+            let jvm = if setup.as_in_production {
+                LASTING_JVM
+            } else {
+                BRIEF_JVM
+            };
+            let own = format!(
+                "node.id={id}\n\
+                 listeners=PLAINTEXT://{address},CONTROLLER://127.0.0.1:{controller}\n"
+            );
+            format_storage(folder.path(), &format!("{shared}{own}"));
+            let mut broker = spawn_broker(folder.path(), jvm);
+            broker.wait_for_output(STARTED);
+            Self {
+                address,
+                jvm,
+                broker,
+                folder,
+            }
+        };
+        thread::scope(|scope| {
+            let nodes = setups.iter().zip(1..).zip(ports);
+            let starting: Vec<_> = nodes
+                .map(|((setup, id), ports)| scope.spawn(move || start(setup, id, *ports)))
+                .collect();
+            let started = starting.into_iter().map(thread::ScopedJoinHandle::join);
+            started.map(|node| node.expect("start Kafka")).collect()
+        })
     }
 
     /// As `--kafka-brokers` takes it.
     pub fn brokers(&self) -> String {
-        format!("127.0.0.1:{}", self.port)
+        self.address.to_string()
     }
 
     /// Ends the broker with SIGKILL.
@@ -73,23 +115,35 @@ impl Kafka {
         self.broker.stop(Signal::SIGKILL);
     }
 
+    pub fn is_running(&mut self) -> bool {
+        self.broker.is_running()
+    }
+
     /// Starts a killed broker again, with its records and on its port.
     pub fn restart(&mut self) {
-        self.broker = start_broker(self.folder.path());
+        self.broker = spawn_broker(self.folder.path(), self.jvm);
+        self.broker.wait_for_output(STARTED);
     }
 }
 
-fn start_broker(folder: &Path) -> Daemon {
-    let mut command = java(folder, "kafka.Kafka");
-    command.arg("server.properties");
-    let mut broker = Daemon::spawn(&mut command, &folder.join("log"), Signal::SIGKILL);
-    broker.wait_for_output("Kafka Server started");
-    broker
+fn format_storage(folder: &Path, settings: &str) {
+    fs::write(folder.join("server.properties"), settings).expect("write the settings");
+    fs::write(folder.join("hosts"), hosts()).expect("write a hosts file");
+    let mut format = java(folder, BRIEF_JVM, "kafka.tools.StorageTool");
+    format.args(["format", "-c", "server.properties", "-t", CLUSTER_ID]);
+    let formatted = format.output().expect("run java");
+    assert!(formatted.status.success(), "{formatted:?}");
 }
 
-fn java(folder: &Path, class: &str) -> Command {
+fn spawn_broker(folder: &Path, jvm: &[&str]) -> Daemon {
+    let mut command = java(folder, jvm, "kafka.Kafka");
+    command.arg("server.properties");
+    Daemon::spawn(&mut command, &folder.join("log"), Signal::SIGKILL)
+}
+
+fn java(folder: &Path, jvm: &[&str], class: &str) -> Command {
     let mut command = Command::new("java");
-    command.current_dir(folder).args(JVM_FLAGS);
+    command.current_dir(folder).args(JVM_FLAGS).args(jvm);
     command.arg("-Djdk.net.hosts.file=hosts");
     command
         .arg("-cp")

@@ -13,11 +13,13 @@ pub mod proxy;
 pub mod registry;
 pub mod runner;
 mod sensor;
+mod setup;
 pub mod tools;
 pub mod web;
 
 pub use machine::{JOB_USER, Rig, eventually};
 pub use sensor::{can_load_probes, why_probes_cannot_load};
+pub use setup::ServerSetup;
 
 /// Starts a rig for a test that loads probes, or leaves the test where the kernel allows none.
 #[macro_export]

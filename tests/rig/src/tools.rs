@@ -95,6 +95,10 @@ impl Daemon {
         Pid::from_raw(self.child.id().cast_signed())
     }
 
+    pub fn is_running(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
     pub fn output(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
@@ -103,9 +107,8 @@ impl Daemon {
     pub fn wait_for_output(&mut self, text: &str) {
         let started = Instant::now();
         while !self.output().contains(text) {
-            let running = matches!(self.child.try_wait(), Ok(None));
             assert!(
-                running && started.elapsed() < START_DEADLINE,
+                self.is_running() && started.elapsed() < START_DEADLINE,
                 "the server never printed {text:?}:\n{}",
                 self.output()
             );
@@ -116,7 +119,7 @@ impl Daemon {
     /// Sends the signal, unless the process has ended, and returns its exit code.
     pub fn stop(&mut self, signal: Signal) -> Option<i32> {
         // Once it has been waited for, its id may be another process's.
-        if let Ok(None) = self.child.try_wait() {
+        if self.is_running() {
             let _ = kill(self.pid(), signal);
         }
         self.child.wait().ok()?.code()
