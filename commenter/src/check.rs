@@ -3,13 +3,15 @@
 use runprint_github::{CheckReport, CheckState};
 use runprint_model::{
     text::visible,
-    v1::{ProfileRef, Review, ReviewState},
+    v1::{Review, ReviewState},
 };
-use runprint_review::gate::{self, Outcome, Policy};
+use runprint_review::{
+    Evidence,
+    gate::{Outcome, Policy},
+};
 
 use crate::{
     CheckRun, Error,
-    evidence::Evidence,
     memory::{CheckMemory, digest},
     pull::Look,
 };
@@ -83,18 +85,10 @@ impl Look<'_> {
 
     async fn judge(&self, review: &Review, policy: &Policy) -> Result<CheckReport, Error> {
         let commenter = self.commenter;
-        let others = review.replaced.iter().chain(&review.base_records);
-        let evidence = Evidence::load(&commenter.store, review, others.collect()).await?;
-        let loaded = |refs: &[ProfileRef]| -> Vec<_> {
-            refs.iter().filter_map(|it| evidence.profile(it)).collect()
-        };
-        let verdict = gate::judge_profiles(
-            &evidence.head(&self.pull.head.sha, commenter.github.endpoints().web_url()),
-            &loaded(&review.replaced),
-            &loaded(&review.base_records),
-            policy,
-            &commenter.settings.comment.aliases,
-        );
+        let wanted = Evidence::wanted_for_gate(review);
+        let evidence = commenter.evidence(review, &wanted).await?;
+        let aliases = &commenter.settings.comment.aliases;
+        let verdict = evidence.judge(&self.pull.head.sha, policy, aliases);
         Ok(CheckReport {
             // Branch protection takes a neutral conclusion for a pass.
             state: match verdict.outcome {

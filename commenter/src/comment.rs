@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use runprint_github::Comment;
 use runprint_model::v1::{Review, ReviewState};
-use runprint_review::{MARKER, render};
+use runprint_review::{Evidence, MARKER, render};
 
 use crate::{
     Error, Next,
-    evidence::Evidence,
     memory::{Written, digest},
     pull::Look,
     sooner,
@@ -97,8 +96,8 @@ impl Look<'_> {
             }
         }
 
-        let baselines = review.jobs.iter().flat_map(|job| &job.baseline).collect();
-        let evidence = Evidence::load(&commenter.store, review, baselines).await?;
+        let wanted = Evidence::wanted_for_comment(review);
+        let evidence = commenter.evidence(review, &wanted).await?;
         let mut head = evidence.head(&self.pull.head.sha, commenter.github.endpoints().web_url());
         head.explainer_open = last.explainer_open;
         let mut body = render(&head, &commenter.settings.comment);

@@ -15,7 +15,6 @@ mod baselines;
 mod check;
 mod comment;
 mod confirm;
-mod evidence;
 pub mod install;
 mod jobs;
 mod landed;
@@ -32,6 +31,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use runprint_github::Client;
+use runprint_model::v1::{ProfileRef, Review};
+use runprint_review::Evidence;
 use runprint_store::{Store, StoreError};
 use tokio::sync::Notify;
 
@@ -77,6 +78,20 @@ impl Commenter {
 
     fn now_ms(&self) -> i64 {
         self.now().as_millisecond()
+    }
+
+    async fn evidence<'a>(
+        &self,
+        review: &'a Review,
+        wanted: &[&ProfileRef],
+    ) -> Result<Evidence<'a>, Error> {
+        let evidence = Evidence::new(review, self.store.reviewed_profiles(wanted).await?);
+        match evidence.lacking(wanted) {
+            Some(ProfileRef { id, .. }) => {
+                Err(Error::Inconsistent(format!("profile {id} was withdrawn")))
+            }
+            None => Ok(evidence),
+        }
     }
 
     /// The longer nothing has happened, the later the next look.

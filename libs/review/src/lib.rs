@@ -7,6 +7,7 @@ mod comment;
 mod compare;
 mod destination;
 mod escape;
+mod evidence;
 pub mod facts;
 mod files;
 mod gaps;
@@ -21,6 +22,7 @@ mod terminal;
 mod tree;
 
 pub use comment::{MARKER, render};
+pub use evidence::Evidence;
 pub use files::{Files, FilesError, Overrides, Source};
 pub use head::{Baseline, Head, Job, JobKey, JobName, can_be_baseline, is_complete};
 pub use options::{BaseUrl, InvalidOption, Layout, Options};

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use prost::Message;
-use runprint_model::{CommitSha, v1::Review};
+use runprint_model::{
+    CommitSha,
+    v1::{Profile, ProfileRef, Review},
+};
 use sqlx::Row;
 
 use super::{RepoId, TaskLease};
@@ -23,6 +26,19 @@ impl Store {
         let row = query.bind(head.as_str()).fetch_optional(&self.pool).await?;
         row.map(|row| Ok(Review::decode(row.try_get::<&[u8], _>(0)?)?))
             .transpose()
+    }
+
+    /// Each as [`Self::reviewed_profile`] gives it, once. One that is gone is left out.
+    pub async fn reviewed_profiles(
+        &self,
+        wanted: &[&ProfileRef],
+    ) -> Result<Vec<Profile>, StoreError> {
+        let ids: BTreeSet<_> = wanted.iter().map(|profile| &profile.id).collect();
+        let mut profiles = Vec::with_capacity(ids.len());
+        for id in ids {
+            profiles.extend(self.reviewed_profile(id.parse()?).await?);
+        }
+        Ok(profiles)
     }
 
     /// Stores it, unless the task's lease has passed to another replica.
