@@ -87,7 +87,11 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
         state.unwrap_or_default(),
         &mut ring,
     );
-    let journals = Journals::open(&directory.join("journals"), tracker.open_jobs())?;
+    let journals = Journals::open(
+        &directory.join("journals"),
+        tracker.open_jobs(),
+        uplink.token_name(),
+    )?;
     let (ring, pushed) = (ring.into_async()?, Notify::new());
     let mut recorder = Recorder {
         agent,

@@ -15,10 +15,11 @@ use std::{
 use anyhow::{Context, ensure};
 use prost::Message;
 use runprint_model::{
-    JobId,
-    v1::{Envelope, SubmitRequest},
+    JobId, ProfileId,
+    v1::{Envelope, Grant, SubmitRequest},
 };
 use runprint_profiler::JobFold;
+use tokio::sync::watch;
 
 /// Past this, the summary says that batches are missing. The profile has them all.
 const MAX_JOURNAL_BYTES: u64 = 8 << 20;
@@ -26,13 +27,19 @@ const MAX_JOURNAL_BYTES: u64 = 8 << 20;
 /// Protobuf messages merge when joined, so a journal is one `SubmitRequest` that grows.
 pub struct Journals {
     directory: PathBuf,
+    token_name: watch::Receiver<Option<String>>,
 }
 
 impl Journals {
     /// Removes the journals of jobs that are no longer open.
-    pub fn open(directory: &Path, open_jobs: impl Iterator<Item = JobId>) -> io::Result<Self> {
+    pub fn open(
+        directory: &Path,
+        open_jobs: impl Iterator<Item = JobId>,
+        token_name: watch::Receiver<Option<String>>,
+    ) -> io::Result<Self> {
         let journals = Self {
             directory: directory.to_owned(),
+            token_name,
         };
         let wanted: HashSet<_> = open_jobs.map(|job| journals.path(job)).collect();
         fs::create_dir_all(directory)?;
@@ -68,7 +75,11 @@ impl Journals {
         )
     }
 
-    pub fn reply(&self, agent: String, job: JobId, last: Envelope) -> Vec<u8> {
+    pub fn reply(&self, agent: String, job: JobId, mut last: Envelope) -> Vec<u8> {
+        last.grant = self.token_name.borrow().clone().map(|token_name| Grant {
+            token_name,
+            ..Grant::default()
+        });
         let mut reply = fs::read(self.path(job)).unwrap_or_default();
         reply.extend(
             SubmitRequest {
@@ -98,11 +109,16 @@ pub fn fetch(socket: &Path, timeout: Duration) -> anyhow::Result<String> {
         .context("the agent sent no batch")?
         .job_id
         .as_slice();
-    let mut fold = JobFold::new(record.agent.parse()?, job.try_into()?);
+    let job = JobId::try_from(job)?;
+    let mut fold = JobFold::new(record.agent.parse()?, job);
     for envelope in &record.envelopes {
         fold.accept(envelope);
     }
     let mut profile = fold.profile();
+    // No id is better than a wrong one, while ingest has not named the token.
+    let grant = record.envelopes.last().and_then(|last| last.grant.as_ref());
+    let id = grant.map(|grant| ProfileId::derive(fold.agent(), job.under_token(&grant.token_name)));
+    profile.id = id.map(|id| id.to_string()).unwrap_or_default();
     // The job is not over, so nothing has outlived it yet.
     profile.survivors.clear();
     Ok(runprint_review::execution_summary(&profile))

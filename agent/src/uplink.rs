@@ -21,7 +21,7 @@ use runprint_net::{
 };
 use runprint_telemetry::Health;
 use tokio::{
-    sync::Notify,
+    sync::{Notify, watch},
     time::{sleep, timeout},
 };
 use tonic::{
@@ -78,6 +78,7 @@ pub struct Uplink {
     agent: AgentName,
     channel: Channel,
     token: Token,
+    token_name: watch::Sender<Option<String>>,
     health: Health,
 }
 
@@ -91,8 +92,14 @@ impl Uplink {
             agent,
             channel: channel.context("cannot use --ingest")?,
             token: settings.token,
+            token_name: watch::Sender::new(None),
             health: settings.health,
         })
+    }
+
+    /// What ingest calls the token, once it has answered. It is part of a profile's id.
+    pub fn token_name(&self) -> watch::Receiver<Option<String>> {
+        self.token_name.subscribe()
     }
 
     /// Asks once whether ingest would take this agent's batches.
@@ -152,7 +159,9 @@ impl Uplink {
         };
         let answer = timeout(TIMEOUT, client.submit(request)).await;
         let answer = answer.map_err(|_| Status::deadline_exceeded("ingest did not answer"))?;
-        Ok(answer?.into_inner().rejections)
+        let answer = answer?.into_inner();
+        self.token_name.send_replace(Some(answer.token_name));
+        Ok(answer.rejections)
     }
 
     fn note_failure(&self, status: &Status, wait: Duration) {

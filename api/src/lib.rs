@@ -1,5 +1,7 @@
 //! What people and tools read from: the Query gRPC service.
 
+pub mod access;
+
 use metrics::counter;
 use runprint_model::{
     ProfileId,

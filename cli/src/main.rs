@@ -1,6 +1,7 @@
 //! The `runprint` command: flags, configuration and wiring.
 
 mod base_branch;
+mod direct;
 mod files;
 mod gate;
 mod github;
@@ -10,6 +11,7 @@ mod profile;
 mod record;
 mod render;
 mod services;
+mod token;
 
 use std::process::ExitCode;
 
@@ -33,6 +35,9 @@ enum Command {
     /// Read stored profiles
     #[command(subcommand)]
     Profile(profile::Command),
+    /// Create, list and revoke the tokens of agents and readers
+    #[command(subcommand)]
+    Token(token::Command),
     /// Create or verify the GitHub App
     Github(github::Args),
     #[command(flatten)]
@@ -47,6 +52,7 @@ fn main() -> ExitCode {
         Command::Gate(args) => gate::run(&args),
         Command::Policy(args) => policy::run(args),
         Command::Profile(command) => files::exit_code(profile::run(command)),
+        Command::Token(command) => files::exit_code(token::run(command)),
         Command::Github(args) => files::exit_code(github::run(args)),
         Command::Service(command) => files::exit_code(services::run(command)),
     }

@@ -1,41 +1,77 @@
-//! The secret that a fleet's agents share.
+//! Who may submit.
 
-use std::str::FromStr;
+use std::{str::FromStr, sync::Arc};
 
-use sha2::{Digest, Sha256};
-use tonic::metadata::MetadataMap;
+use http::{HeaderMap, header::AUTHORIZATION};
+use runprint_model::grant::DEFAULT_TOKEN_NAME;
+use runprint_store::tokens::{self, Digest, InvalidSecret, Keyring, Role, Token};
+use tonic::Status;
 
-const MIN_LENGTH: usize = 16;
+use crate::refuse;
 
-#[derive(Debug, thiserror::Error)]
-#[error("an agent token is at least {MIN_LENGTH} printable ASCII characters, without spaces")]
-pub struct InvalidToken;
-
-/// Only its digest is kept and compared, so the time of a comparison says nothing of the token.
+/// The secret in a file, which covers everything. During a rotation it has several, one a line.
 #[derive(Clone)]
-pub struct AgentToken([u8; 32]);
+pub struct AgentToken(Vec<Digest>);
 
-impl AgentToken {
-    pub(crate) fn is_in(&self, metadata: &MetadataMap) -> bool {
-        let header = metadata.get("authorization");
-        let sent = header.and_then(|value| value.to_str().ok()?.split_once(' '));
-        sent.is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case("bearer") && digest(token) == self.0
-        })
-    }
-}
-
-/// Space around it, such as a file's last newline, is no part of it.
 impl FromStr for AgentToken {
-    type Err = InvalidToken;
+    type Err = InvalidSecret;
 
-    fn from_str(text: &str) -> Result<Self, InvalidToken> {
-        let token = text.trim();
-        let valid = token.len() >= MIN_LENGTH && token.bytes().all(|byte| byte.is_ascii_graphic());
-        valid.then(|| Self(digest(token))).ok_or(InvalidToken)
+    fn from_str(text: &str) -> Result<Self, InvalidSecret> {
+        let lines = text.lines().filter(|line| !line.trim().is_empty());
+        let digests: Vec<_> = lines.map(str::parse).collect::<Result<_, _>>()?;
+        if digests.is_empty() {
+            return Err(InvalidSecret);
+        }
+        Ok(Self(digests))
     }
 }
 
-fn digest(token: &str) -> [u8; 32] {
-    Sha256::digest(token).into()
+pub enum Agents {
+    Anybody,
+    /// The holders of the file's token, or of an agent's token in the store.
+    Holders {
+        file: Option<AgentToken>,
+        stored: Option<Keyring>,
+    },
+}
+
+/// Whoever was let in, with their token if it is a stored one.
+#[derive(Clone)]
+pub(crate) struct Holder(pub Option<Arc<Token>>);
+
+impl Holder {
+    pub fn name(&self) -> &str {
+        let token = self.0.as_ref();
+        token.map_or(DEFAULT_TOKEN_NAME, |token| &token.name)
+    }
+}
+
+impl Agents {
+    pub(crate) async fn admit(&self, headers: &HeaderMap) -> Result<Holder, Status> {
+        let Self::Holders { file, stored } = self else {
+            return Ok(Holder(None));
+        };
+        let stranger = || {
+            let message = "the agent's token is missing, unknown or revoked";
+            refuse("unauthenticated", Status::unauthenticated(message))
+        };
+        let header = headers.get(AUTHORIZATION);
+        let digest = header.and_then(|header| tokens::bearer(header.as_bytes()));
+        let digest = digest.ok_or_else(stranger)?;
+        if file.as_ref().is_some_and(|file| file.0.contains(&digest)) {
+            return Ok(Holder(None));
+        }
+        match stored.as_ref().ok_or_else(stranger)?.find(digest).await {
+            Ok(Some(token)) if token.role == Role::Agent => Ok(Holder(Some(token))),
+            Ok(Some(_)) => {
+                let message = "a reader's token cannot submit";
+                Err(refuse("forbidden", Status::permission_denied(message)))
+            }
+            Ok(None) => Err(stranger()),
+            Err(error) => Err(refuse(
+                "tokens_unavailable",
+                Status::unavailable(error.to_string()),
+            )),
+        }
+    }
 }

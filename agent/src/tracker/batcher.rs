@@ -159,6 +159,7 @@ impl Batcher {
             total: 0,
             compression: compression.into(),
             payload,
+            grant: None,
         }
     }
 }

@@ -25,6 +25,10 @@ pub struct DataDir {
 }
 
 impl DataDir {
+    pub fn is_set(&self) -> bool {
+        self.data_dir.is_some()
+    }
+
     pub fn set_default(&mut self) {
         self.data_dir.get_or_insert_with(|| DEFAULT_DATA_DIR.into());
     }
@@ -53,12 +57,17 @@ pub struct DatabaseArgs {
     database: Option<String>,
 }
 
+#[derive(Clone)]
 pub enum Database {
     Named(DatabaseUrl),
     InDataDir(PathBuf),
 }
 
 impl DatabaseArgs {
+    pub fn is_set(&self) -> bool {
+        self.database.is_some()
+    }
+
     pub fn check(&self, data_dir: &DataDir, allow_plaintext: bool) -> anyhow::Result<Database> {
         let Some(url) = &self.database else {
             return Ok(Database::InDataDir(
@@ -79,6 +88,14 @@ impl DatabaseArgs {
 }
 
 impl Database {
+    /// False only for a file that opening would create.
+    pub fn may_exist(&self) -> bool {
+        match self {
+            Self::Named(_) => true,
+            Self::InDataDir(file) => file.try_exists().unwrap_or(true),
+        }
+    }
+
     /// Opens it, and makes the process's readiness depend on it.
     pub async fn open_for(self, services: &Supervisor) -> anyhow::Result<Store> {
         let store = self.open().await?;

@@ -1,13 +1,24 @@
 //! Ingest's flags, for `runprint ingest` and `runprint serve`.
 
-use std::{fs, net::SocketAddr, path::PathBuf};
+use std::{
+    fs,
+    future::ready,
+    net::SocketAddr,
+    num::NonZeroU64,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, ensure};
 use runprint_eventlog::EventLog;
-use runprint_ingest::AgentToken;
+use runprint_ingest::{AgentToken, Agents, Rates};
 use runprint_net::{Listener, Listeners};
+use runprint_store::{Store, tokens::Keyring};
 
-use super::Supervisor;
+use super::{Supervisor, backends::Database};
+
+const MIB: NonZeroU64 = NonZeroU64::new(1 << 20).unwrap();
+const REOPEN_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Ingest")]
@@ -15,42 +26,126 @@ pub struct IngestArgs {
     /// Where agents send their batches
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7410")]
     ingest_listen: SocketAddr,
-    /// A file with the token that agents must send
+    /// A file with a token for all repositories, beside those of `runprint token create`
     #[arg(long, value_name = "FILE")]
     agent_token_file: Option<PathBuf>,
-    /// With no token file, take batches from anybody who can connect
+    /// With no token file, check no token, and take batches from anybody who can connect
     #[arg(long)]
     allow_unauthenticated_agents: bool,
+    /// How long agents' tokens that were valid stay so while the database is unavailable
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = humantime::parse_duration)]
+    token_outage_grace: Duration,
+    /// What all agents with one token may send a second, once expanded
+    #[arg(long, value_name = "MIB", default_value_t = in_mib(Rates::default().token))]
+    token_rate_mib: NonZeroU64,
+    /// What each of them may send
+    #[arg(long, value_name = "MIB", default_value_t = in_mib(Rates::default().agent))]
+    agent_rate_mib: NonZeroU64,
+}
+
+fn in_mib(bytes: NonZeroU64) -> NonZeroU64 {
+    bytes.div_ceil(MIB)
 }
 
 pub struct IngestListener {
     listener: Listener,
-    token: Option<AgentToken>,
+    file: Option<AgentToken>,
+    is_open_to_all: bool,
+    outage_grace: Duration,
+    rates: Rates,
 }
 
 impl IngestArgs {
     pub fn check(&self, listeners: &Listeners) -> anyhow::Result<IngestListener> {
         let listener = listeners.grpc("--ingest-listen", self.ingest_listen)?;
-        // Loopback is no exception: a job on this host could forge its own record.
-        ensure!(
-            self.agent_token_file.is_some() || self.allow_unauthenticated_agents,
-            "anybody could submit events: set --agent-token-file, or --allow-unauthenticated-agents"
-        );
-        let read = |path: &PathBuf| {
-            let unusable = || format!("cannot use --agent-token-file {}", path.display());
-            let text = fs::read_to_string(path).with_context(unusable)?;
-            text.parse::<AgentToken>().with_context(unusable)
-        };
+        let file = self.agent_token_file.as_deref().map(read).transpose()?;
         Ok(IngestListener {
             listener,
-            token: self.agent_token_file.as_ref().map(read).transpose()?,
+            is_open_to_all: file.is_none() && self.allow_unauthenticated_agents,
+            file,
+            outage_grace: self.token_outage_grace,
+            rates: Rates {
+                token: self.token_rate_mib.saturating_mul(MIB),
+                agent: self.agent_rate_mib.saturating_mul(MIB),
+            },
         })
     }
 }
 
+fn read(path: &Path) -> anyhow::Result<AgentToken> {
+    let unusable = || format!("cannot use --agent-token-file {}", path.display());
+    let text = fs::read_to_string(path).with_context(unusable)?;
+    text.parse().with_context(unusable)
+}
+
 impl IngestListener {
-    pub async fn start(self, services: &mut Supervisor, log: EventLog) -> anyhow::Result<()> {
-        let routes = runprint_ingest::routes(log, self.token);
+    /// Fails unless there can be a token. Loopback is no exception: a job on this host could
+    /// forge its own record.
+    pub fn check_tokens(&self, has_store: bool) -> anyhow::Result<()> {
+        ensure!(
+            has_store || self.file.is_some() || self.is_open_to_all,
+            "no agent could submit events: run `runprint token create` and set its --database or \
+             --data-dir, or set --agent-token-file, or --allow-unauthenticated-agents"
+        );
+        Ok(())
+    }
+
+    pub async fn start_with_store(
+        self,
+        services: &mut Supervisor,
+        log: EventLog,
+        store: Store,
+    ) -> anyhow::Result<()> {
+        if self.file.is_none() && !self.is_open_to_all && !store.has_agent_token().await? {
+            tracing::warn!("no agent can submit until `runprint token create --role agent` is run");
+        }
+        let stored = Keyring::new(ready(store), self.outage_grace);
+        self.start(services, log, Some(stored)).await
+    }
+
+    /// Readiness never depends on the database, since the log takes batches without it.
+    pub async fn start_alone(
+        self,
+        services: &mut Supervisor,
+        log: EventLog,
+        database: Option<Database>,
+    ) -> anyhow::Result<()> {
+        match database.filter(|_| !self.is_open_to_all) {
+            Some(database) if self.file.is_some() => {
+                let stored = Keyring::new(open_at_last(database), self.outage_grace);
+                self.start(services, log, Some(stored)).await
+            }
+            Some(database) => {
+                let store = database.open().await?;
+                self.start_with_store(services, log, store).await
+            }
+            None => self.start(services, log, None).await,
+        }
+    }
+
+    async fn start(
+        self,
+        services: &mut Supervisor,
+        log: EventLog,
+        stored: Option<Keyring>,
+    ) -> anyhow::Result<()> {
+        let agents = if self.is_open_to_all {
+            Agents::Anybody
+        } else {
+            let file = self.file;
+            Agents::Holders { file, stored }
+        };
+        let routes = runprint_ingest::routes_for(log, agents, self.rates);
         services.serve_grpc("ingest", self.listener, routes).await
+    }
+}
+
+async fn open_at_last(database: Database) -> Store {
+    loop {
+        match database.clone().open().await {
+            Ok(store) => return store,
+            Err(error) => tracing::warn!("only the file's token can be checked: {error:#}"),
+        }
+        tokio::time::sleep(REOPEN_PAUSE).await;
     }
 }

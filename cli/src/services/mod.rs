@@ -3,7 +3,7 @@
 //! Each command checks its settings, then opens its back ends, and only then listens.
 
 mod api;
-mod backends;
+pub mod backends;
 mod commenter;
 mod common;
 mod ingest;
@@ -61,6 +61,8 @@ pub struct Serve {
 pub struct Ingest {
     #[command(flatten)]
     common: Common,
+    #[command(flatten)]
+    database: DatabaseArgs,
     #[command(flatten)]
     log: LogArgs,
     #[command(flatten)]
@@ -143,6 +145,7 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
 impl Serve {
     async fn start(mut self, services: &mut Supervisor) -> anyhow::Result<()> {
         let common = &mut self.common;
+        let is_chosen = common.data_dir.is_set();
         common.data_dir.set_default();
         let listeners = common.listeners()?;
         let ingest = self.ingest.check(&listeners)?;
@@ -150,12 +153,15 @@ impl Serve {
         let commenter = self.commenter.check(&listeners)?;
         let database = common.database(&self.database)?;
         let log = common.log(&self.log)?;
+        ingest.check_tokens(is_chosen || database.may_exist())?;
         common.start(services).await?;
         let (store, log) = (
             database.open_for(services).await?,
             log.open_for(services).await?,
         );
-        ingest.start(services, log.clone()).await?;
+        ingest
+            .start_with_store(services, log.clone(), store.clone())
+            .await?;
         api.start(services, store.clone()).await?;
         if let Some(commenter) = commenter {
             commenter
@@ -173,9 +179,13 @@ impl Ingest {
     async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
         let ingest = self.own.check(&self.common.listeners()?)?;
         let log = self.common.log(&self.log)?;
+        let has_store = self.database.is_set() || self.common.data_dir.is_set();
+        ingest.check_tokens(has_store)?;
+        let database = has_store.then(|| self.common.database(&self.database));
+        let database = database.transpose()?;
         self.common.start(services).await?;
         let log = log.open_for(services).await?;
-        ingest.start(services, log).await
+        ingest.start_alone(services, log, database).await
     }
 }
 

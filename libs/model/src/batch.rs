@@ -56,17 +56,24 @@ pub fn for_each_event(
     Ok(batch)
 }
 
+/// The most that the payload can expand to, going by its frame's header alone. Past
+/// [`MAX_BATCH_BYTES`], it will not be expanded.
+pub fn expanded_size(envelope: &Envelope) -> usize {
+    let payload = envelope.payload.as_slice();
+    let is_packed = envelope.compression() == Compression::Zstd;
+    match zstd::zstd_safe::get_frame_content_size(payload) {
+        Ok(Some(size)) if is_packed => usize::try_from(size).unwrap_or(usize::MAX),
+        Ok(None) if is_packed => MAX_BATCH_BYTES,
+        _ => payload.len(),
+    }
+}
+
 fn expand(envelope: &Envelope) -> Result<Cow<'_, [u8]>, OpenError> {
     let payload = envelope.payload.as_slice();
     match Compression::try_from(envelope.compression) {
         Ok(Compression::Unspecified) => Ok(payload.into()),
         Ok(Compression::Zstd) => {
-            let stated = zstd::zstd_safe::get_frame_content_size(payload)
-                .ok()
-                .flatten();
-            let room = stated
-                .and_then(|size| usize::try_from(size).ok())
-                .map_or(MAX_BATCH_BYTES, |size| size.min(MAX_BATCH_BYTES));
+            let room = expanded_size(envelope).min(MAX_BATCH_BYTES);
             let plain = zstd::bulk::decompress(payload, room).map_err(OpenError::Decompress)?;
             Ok(plain.into())
         }

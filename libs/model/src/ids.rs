@@ -5,6 +5,8 @@ use std::{fmt, str::FromStr};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
+use crate::grant::DEFAULT_TOKEN_NAME;
+
 /// Text that is not the kind of identifier that was asked for.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{shown:?} is not {expected}")]
@@ -62,6 +64,21 @@ impl JobId {
             &pid.to_be_bytes(),
             &start_ns.to_be_bytes(),
         ]))
+    }
+
+    /// The id under which the job is kept when it comes with a token of this name. Tokens of
+    /// one name share their jobs, and no other token can produce their ids.
+    #[must_use]
+    pub fn under_token(self, name: &str) -> Self {
+        // The default name leaves ids as they are, so it must be kept from sending derived ones.
+        const MARK: &[u8] = b"TOKN";
+        let name = if name == DEFAULT_TOKEN_NAME { "" } else { name };
+        if name.is_empty() && !self.0.starts_with(MARK) {
+            return self;
+        }
+        let mut id = digest(&[b"token", name.as_bytes(), &self.0]);
+        id[..MARK.len()].copy_from_slice(MARK);
+        Self(id)
     }
 
     pub fn as_bytes(&self) -> &[u8; 16] {
@@ -189,6 +206,11 @@ mod tests {
     fn derived_ids_are_stable() {
         let job = JobId::derive(&agent("vm-1"), "boot", 35, 1_000);
         assert_eq!(job.to_string(), "a5332858204e4b5fc99a4a84ead87198");
+        assert_eq!(job.under_token(DEFAULT_TOKEN_NAME), job);
+        assert_eq!(
+            job.under_token("vms").to_string(),
+            "544f4b4e0a623fd0074e5d22768cee13"
+        );
         assert_eq!(
             ProfileId::derive(&agent("vm-1"), job).to_string(),
             "325abfa8-e606-8ec9-8217-19a6aace5b48"

@@ -1,6 +1,7 @@
 //! Validated ids and names, the profile and its JSON. Nothing here does I/O.
 
 pub mod batch;
+pub mod grant;
 mod ids;
 pub mod json;
 pub mod record_key;

@@ -49,6 +49,8 @@ const WORDS: &[(GapKind, &str)] = &[
         "more than one agent reported the job",
     ),
     (GapKind::LookupUnreadable, "a name lookup could not be read"),
+    (GapKind::NotAuthorized, "the agent may not report this job"),
+    (GapKind::Purged, "an operator purged the record"),
 ];
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -10,6 +10,7 @@ pub mod github;
 mod jobs;
 mod migrate;
 mod retention;
+pub mod tokens;
 
 use std::time::{Duration, SystemTime};
 

@@ -15,6 +15,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     // (version, description, SQL)
     (1, "jobs", include_str!("../migrations/0001_jobs.sql")),
     (2, "reviews", include_str!("../migrations/0002_reviews.sql")),
+    (3, "tokens", include_str!("../migrations/0003_tokens.sql")),
     (
         4,
         "retention",

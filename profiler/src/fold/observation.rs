@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, net::IpAddr};
 
 use prost::Message;
 use runprint_model::{
-    Timestamp, batch,
+    Timestamp, batch, grant,
     v1::{
-        Claim, Connect, Envelope, Event, Exec, GapKind, JobEnded, JobStarted, NameLookup, Run,
-        StepNamed, event::Kind,
+        Claim, Connect, Envelope, Event, Exec, GapKind, Grant, JobEnded, JobStarted, NameLookup,
+        Run, StepNamed, event::Kind,
     },
     wire,
 };
@@ -86,7 +86,7 @@ pub struct Observation {
 
 impl Observation {
     pub fn apply_batch(&mut self, envelope: &Envelope) {
-        match batch::for_each_event(envelope, |event| self.apply(event)) {
+        match batch::for_each_event(envelope, |event| self.apply(event, envelope.grant.as_ref())) {
             Ok(rest) => {
                 self.facts.job_started_at = self.facts.job_started_at.or(rest.job_started_at);
             }
@@ -94,7 +94,7 @@ impl Observation {
         }
     }
 
-    fn apply(&mut self, event: Event) {
+    fn apply(&mut self, event: Event, grant: Option<&Grant>) {
         let at_ms = event.elapsed_ms;
         if self.facts.ended.is_none() {
             self.facts.last_ms = self.facts.last_ms.max(at_ms);
@@ -120,8 +120,19 @@ impl Observation {
             Kind::StepNamed(named) => self.name_step(&named),
             Kind::Gap(gap) => self.gaps.merge(gap),
             Kind::JobStarted(started) => _ = self.facts.started.get_or_insert(started),
-            Kind::JobIdentified(job) => self.facts.run = self.facts.run.take().or(job.run),
+            Kind::JobIdentified(job) => self.identify(job.run, grant),
             Kind::JobEnded(ended) => self.end(ended),
+        }
+    }
+
+    /// A record that is refused its identity stays out of every repository.
+    fn identify(&mut self, run: Option<Run>, grant: Option<&Grant>) {
+        let Some(run) = run.filter(|_| self.facts.run.is_none()) else {
+            return;
+        };
+        match grant.and_then(|grant| grant::objection(grant, &run)) {
+            Some(objection) => self.gaps.add(GapKind::NotAuthorized, &objection, 1),
+            None => self.facts.run = Some(run),
         }
     }
 

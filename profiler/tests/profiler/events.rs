@@ -195,6 +195,7 @@ pub fn envelope(sequence: u64, total: u64, events: &[Event]) -> Envelope {
         total,
         compression: compression.into(),
         payload,
+        grant: None,
     }
 }
 

@@ -122,11 +122,21 @@ pub fn job(job: u8) -> [Envelope; 2] {
             total,
             compression: compression.into(),
             payload,
+            grant: None,
         }
     })
 }
 
 pub async fn submit_as(
+    agent: &str,
+    token: Option<&str>,
+    envelopes: &[Envelope],
+) -> Result<Vec<Rejection>, Status> {
+    submit_at(7410, agent, token, envelopes).await
+}
+
+pub async fn submit_at(
+    port: u16,
     agent: &str,
     token: Option<&str>,
     envelopes: &[Envelope],
@@ -139,7 +149,7 @@ pub async fn submit_as(
         let bearer = format!("Bearer {token}").parse().unwrap();
         request.metadata_mut().insert("authorization", bearer);
     }
-    let mut client = IngestServiceClient::connect("http://127.0.0.1:7410")
+    let mut client = IngestServiceClient::connect(format!("http://127.0.0.1:{port}"))
         .await
         .unwrap();
     Ok(client.submit(request).await?.into_inner().rejections)

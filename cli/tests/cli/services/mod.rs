@@ -2,7 +2,9 @@
 
 mod github;
 mod harness;
+mod limits;
 #[cfg(feature = "kafka")]
 mod separate;
 mod serve;
 mod settings;
+mod tokens;

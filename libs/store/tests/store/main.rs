@@ -19,6 +19,7 @@ mod checkpoints;
 mod github;
 mod jobs;
 mod retention;
+mod tokens;
 
 fn on_sqlite(test: impl AsyncFnOnce(DatabaseUrl)) {
     let folder = tempfile::tempdir().unwrap();
