@@ -113,6 +113,8 @@ gather_kafka() {
 packages_workloads() {
     want sudo have sudo
     want iptables have iptables
+    want tinyproxy-bin have tinyproxy
+    want socat have socat
     # Docker's programs link these.
     want libseccomp2 dpkg -s libseccomp2
     want libdevmapper1.02.1 dpkg -s libdevmapper1.02.1

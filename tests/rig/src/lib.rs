@@ -8,6 +8,7 @@ pub mod docker;
 pub mod kafka;
 mod machine;
 pub mod net;
+pub mod pki;
 pub mod postgres;
 pub mod proxy;
 pub mod registry;

@@ -14,7 +14,7 @@ use axum::{
     response::{IntoResponse, Response},
     serve::Listener,
 };
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{CertificateParams, KeyPair};
 use rustls::{
     ServerConfig,
     crypto::ring,
@@ -28,7 +28,7 @@ use tokio::{
 };
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-use crate::dns::Dns;
+use crate::{dns::Dns, pki::Authority};
 
 /// Takes datagrams at every address, so that a sender meets no error.
 pub const UDP_PORT: u16 = 9000;
@@ -39,24 +39,17 @@ pub struct Web(Arc<Site>);
 struct Site {
     files: Mutex<HashMap<String, (&'static str, Bytes)>>,
     requests: Mutex<Vec<String>>,
-    authority: CertifiedIssuer<'static, KeyPair>,
+    authority: Authority,
     dns: Dns,
     _datagram_sink: UdpSocket,
 }
 
 impl Web {
     pub(crate) fn start(runtime: &Runtime, dns: Dns) -> Self {
-        let mut authority = CertificateParams::default();
-        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        authority.key_usages = vec![rcgen::KeyUsagePurpose::KeyCertSign];
-        authority
-            .distinguished_name
-            .push(DnType::CommonName, "Runprint test rig");
-        let key = KeyPair::generate().expect("make a key");
         let site = Arc::new(Site {
             files: Mutex::default(),
             requests: Mutex::default(),
-            authority: CertifiedIssuer::self_signed(authority, key).expect("make an authority"),
+            authority: Authority::new("Runprint test rig"),
             dns,
             _datagram_sink: runtime
                 .block_on(UdpSocket::bind((Ipv6Addr::UNSPECIFIED, UDP_PORT)))
@@ -162,7 +155,7 @@ impl ResolvesServerCert for Web {
             CertificateParams::new([hello.server_name().unwrap_or("unnamed.test").to_owned()])
                 .ok()?;
         params.use_authority_key_identifier_extension = true;
-        let certificate = params.signed_by(&key, &self.0.authority).ok()?;
+        let certificate = params.signed_by(&key, &self.0.authority.0).ok()?;
         let key =
             ring::sign::any_supported_type(&PrivatePkcs8KeyDer::from(key.serialize_der()).into())
                 .ok()?;

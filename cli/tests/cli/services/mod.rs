@@ -8,3 +8,4 @@ mod separate;
 mod serve;
 mod settings;
 mod tokens;
+mod tls;
