@@ -132,7 +132,10 @@ impl Route {
                     tunnel = tunnel.with_auth(credentials.clone());
                 }
                 let opened = tunnel.oneshot(self.url.clone()).boxed().await;
-                opened.with_context(|| format!("through the proxy {}", proxy.uri()))?
+                opened.with_context(|| {
+                    let proxy = proxy.uri();
+                    format!("the proxy {proxy} gave no tunnel (is its password right, and may it CONNECT to that port?)")
+                })?
             }
         };
         secure(stream, &self.url, self.tls.as_ref()).await

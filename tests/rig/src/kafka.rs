@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use crate::{
-    ServerSetup,
+    Guard, ServerSetup,
     tools::{Daemon, free_ports, installed},
 };
 
@@ -23,7 +23,7 @@ const JVM_FLAGS: [&str; 3] = [
 const SETTINGS: &str = "
 process.roles=broker,controller
 controller.listener.names=CONTROLLER
-listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,GUARDED:SASL_SSL
 log.dirs=data
 auto.create.topics.enable=false
 offsets.topic.num.partitions=1
@@ -42,11 +42,21 @@ broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=6000
 initial.broker.registration.timeout.ms=600000
 ";
+const GUARDED: &str = "
+sasl.enabled.mechanisms=SCRAM-SHA-512
+listener.name.guarded.scram-sha-512.sasl.jaas.config=\
+org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.guarded.ssl.client.auth=required
+ssl.keystore.type=PEM
+ssl.keystore.location=keystore.pem
+ssl.truststore.type=PEM
+ssl.truststore.location=truststore.pem
+";
 
 /// It listens in the calling thread's namespace, and stops when dropped.
 pub struct Kafka {
     address: SocketAddrV4,
-    jvm: &'static [&'static str],
+    setup: ServerSetup,
     broker: Daemon,
     folder: TempDir,
 }
@@ -63,9 +73,9 @@ impl Kafka {
 
     /// Up to five brokers, each of which is a controller too.
     pub fn cluster(setups: &[ServerSetup]) -> Vec<Self> {
-        let ports: [u16; 10] = free_ports();
-        let (ports, _) = ports[..2 * setups.len()].as_chunks();
-        let voter = |(id, [_, port]): (u32, &[u16; 2])| format!("{id}@127.0.0.1:{port}");
+        let ports: [u16; 15] = free_ports();
+        let (ports, _) = ports[..3 * setups.len()].as_chunks();
+        let voter = |(id, [_, port, _]): (u32, &[u16; 3])| format!("{id}@127.0.0.1:{port}");
         let voters: Vec<_> = (1..).zip(ports).map(voter).collect();
         let shared = format!(
             "{SETTINGS}{}controller.quorum.voters={}\noffsets.topic.replication.factor={}\n",
@@ -73,24 +83,25 @@ impl Kafka {
             voters.join(","),
             setups.len(),
         );
-        let start = |setup: &ServerSetup, id: u32, [port, controller]: [u16; 2]| {
+        let start = |setup: &ServerSetup, id: u32, [port, controller, inner]: [u16; 3]| {
             let folder = tempfile::tempdir_in(&setup.parent).expect("make a folder");
             let address = SocketAddrV4::new(setup.address, port);
-            let jvm = if setup.as_in_production {
-                LASTING_JVM
-            } else {
-                BRIEF_JVM
+            let listeners = match setup.guard {
+                Some(_) => format!("GUARDED://{address},PLAINTEXT://127.0.0.1:{inner}{GUARDED}"),
+                None => format!("PLAINTEXT://{address}\n"),
             };
-            let own = format!(
-                "node.id={id}\n\
-                 listeners=PLAINTEXT://{address},CONTROLLER://127.0.0.1:{controller}\n"
+            let own =
+                format!("node.id={id}\nlisteners=CONTROLLER://127.0.0.1:{controller},{listeners}");
+            format_storage(
+                folder.path(),
+                &format!("{shared}{own}"),
+                setup.guard.as_ref(),
             );
-            format_storage(folder.path(), &format!("{shared}{own}"));
-            let mut broker = spawn_broker(folder.path(), jvm);
+            let mut broker = spawn_broker(folder.path(), setup);
             broker.wait_for_output(STARTED);
             Self {
                 address,
-                jvm,
+                setup: setup.clone(),
                 broker,
                 folder,
             }
@@ -121,21 +132,36 @@ impl Kafka {
 
     /// Starts a killed broker again, with its records and on its port.
     pub fn restart(&mut self) {
-        self.broker = spawn_broker(self.folder.path(), self.jvm);
+        self.broker = spawn_broker(self.folder.path(), &self.setup);
         self.broker.wait_for_output(STARTED);
     }
 }
 
-fn format_storage(folder: &Path, settings: &str) {
+fn format_storage(folder: &Path, settings: &str, guard: Option<&Guard>) {
     fs::write(folder.join("server.properties"), settings).expect("write the settings");
     fs::write(folder.join("hosts"), hosts()).expect("write a hosts file");
     let mut format = java(folder, BRIEF_JVM, "kafka.tools.StorageTool");
     format.args(["format", "-c", "server.properties", "-t", CLUSTER_ID]);
+    if let Some(Guard { password, .. }) = guard {
+        let user = format!("SCRAM-SHA-512=[name=runprint,password={password}]");
+        format.args(["--add-scram", &user]);
+    }
     let formatted = format.output().expect("run java");
     assert!(formatted.status.success(), "{formatted:?}");
 }
 
-fn spawn_broker(folder: &Path, jvm: &[&str]) -> Daemon {
+fn spawn_broker(folder: &Path, setup: &ServerSetup) -> Daemon {
+    if let Some(guard) = &setup.guard {
+        let read = |file| fs::read(file).expect("read a PEM file");
+        let keystore = [read(&guard.key), read(&guard.certificate)].concat();
+        fs::write(folder.join("keystore.pem"), keystore).expect("write the key store");
+        fs::copy(&guard.clients, folder.join("truststore.pem")).expect("copy the authority");
+    }
+    let jvm = if setup.as_in_production {
+        LASTING_JVM
+    } else {
+        BRIEF_JVM
+    };
     let mut command = java(folder, jvm, "kafka.Kafka");
     command.arg("server.properties");
     Daemon::spawn(&mut command, &folder.join("log"), Signal::SIGKILL)

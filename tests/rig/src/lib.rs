@@ -20,7 +20,7 @@ pub mod web;
 
 pub use machine::{JOB_USER, Rig, eventually};
 pub use sensor::{can_load_probes, why_probes_cannot_load};
-pub use setup::ServerSetup;
+pub use setup::{Guard, ServerSetup};
 
 /// Starts a rig for a test that loads probes, or leaves the test where the kernel allows none.
 #[macro_export]

@@ -2,7 +2,10 @@
 
 use std::{
     fs,
-    os::unix::{fs::chown, process::CommandExt},
+    os::unix::{
+        fs::{PermissionsExt, chown},
+        process::CommandExt,
+    },
     path::{Path, PathBuf},
     process::Command,
 };
@@ -42,6 +45,10 @@ impl Postgres {
         chown(&folder, Some(uid), Some(gid)).expect("give the folder away");
         let mut initdb = server_command("initdb", folder.path());
         initdb.args("--no-sync --no-locale -E UTF8 -A trust -U runprint".split(' '));
+        if let Some(guard) = &setup.guard {
+            fs::write(folder.path().join("password"), guard.password).expect("write the password");
+            initdb.arg("--pwfile=password");
+        }
         let made = initdb.output().expect("run initdb");
         assert!(
             made.status.success(),
@@ -49,7 +56,11 @@ impl Postgres {
             String::from_utf8_lossy(&made.stderr)
         );
         let clients = folder.path().join("data/pg_hba.conf");
-        fs::write(clients, "host all all all trust\n").expect("trust every client");
+        let rule = match setup.guard {
+            Some(_) => "hostssl all all all scram-sha-256 clientcert=verify-ca\n",
+            None => "host all all all trust\n",
+        };
+        fs::write(clients, rule).expect("say who may connect");
         let [port] = free_ports();
         Self {
             port,
@@ -133,6 +144,21 @@ fn start_server(folder: &Path, setup: &ServerSetup, port: u16) -> Daemon {
     let mut postgres = server_command("postgres", folder);
     postgres.args(["-p", &port.to_string()]);
     postgres.args(["-h", &setup.address.to_string()]);
+    if let Some(guard) = &setup.guard {
+        postgres.args(["-c", "ssl=on"]);
+        for (setting, file) in [
+            ("ssl_cert_file", &guard.certificate),
+            ("ssl_key_file", &guard.key),
+            ("ssl_ca_file", &guard.clients),
+        ] {
+            // It takes only a key that is its own alone.
+            let (copy, (uid, gid)) = (folder.join("data").join(setting), nobody());
+            fs::copy(file, &copy).expect("copy a PEM file");
+            fs::set_permissions(&copy, fs::Permissions::from_mode(0o600)).expect("protect it");
+            chown(&copy, Some(uid), Some(gid)).expect("give it away");
+            postgres.args(["-c", &format!("{setting}={setting}")]);
+        }
+    }
     let brief = BRIEF.iter().filter(|_| !setup.as_in_production);
     postgres.args(
         SETTINGS

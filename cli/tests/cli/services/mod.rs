@@ -3,6 +3,7 @@
 mod github;
 mod harness;
 mod limits;
+mod secured;
 #[cfg(feature = "kafka")]
 mod separate;
 mod serve;

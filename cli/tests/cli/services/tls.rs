@@ -59,7 +59,7 @@ fn every_listener_speaks_tls_and_nothing_else() {
     let host = Host::new();
     certify(&host, "own");
     let github = "--github-api-url http://127.0.0.1:9 --github-token made-up \
-                  --github-webhook-secret a-made-up-webhook-secret";
+                  --webhook-secret-file token";
     let listen = format!("--api-listen {HERE}:7411 --webhook-listen {HERE}:7413");
     let service = host.start(&format!(
         "{SERVE} {github} {listen} --allow-unauthenticated-readers"

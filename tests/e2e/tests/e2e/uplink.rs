@@ -86,13 +86,13 @@ fn batches_wait_until_the_proxy_the_certificates_and_the_token_are_right() {
     write_token(&rig, "token", "a-token-that-is-wrong");
     let mut agent = start_agent("http://ci:wrong@proxy.test:8888");
     rig.run(&Job::new().run("Nothing", "true"));
-    agent.wait_for_output("proxy authentication required");
+    agent.wait_for_output("the proxy http://proxy.test:8888/ gave no tunnel");
     assert_eq!(
         get("/readyz"),
         "ready\n",
         "it records, whatever the network does"
     );
-    agent.stop(Signal::SIGKILL);
+    agent.stop(Signal::SIGINT);
 
     let mut agent = start_agent(&format!("http://ci:{PROXY_PASSWORD}@proxy.test:8888"));
     agent.wait_for_output("invalid peer certificate");
