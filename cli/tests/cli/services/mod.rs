@@ -8,5 +8,5 @@ mod secured;
 mod separate;
 mod serve;
 mod settings;
-mod tokens;
 mod tls;
+mod tokens;
