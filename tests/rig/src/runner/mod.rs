@@ -31,6 +31,19 @@ pub struct Runner {
     process: Daemon,
 }
 
+/// A runner that is set up for one job, and has not been started.
+pub struct InstalledRunner {
+    pub root: PathBuf,
+    service: Arc<Service>,
+}
+
+impl InstalledRunner {
+    /// What it has reported so far, for a caller that starts it in some other way.
+    pub fn report(&self) -> Report {
+        self.service.report.lock().expect("the report").clone()
+    }
+}
+
 impl Rig {
     /// Runs the job on a new runner, and panics unless it succeeds.
     pub fn run(&self, job: &Job) -> Report {
@@ -38,6 +51,10 @@ impl Rig {
     }
 
     pub fn start_runner(&self, job: &Job, cgroup: &Cgroup) -> Runner {
+        self.start_installed_runner(self.install_runner(job), job, cgroup)
+    }
+
+    pub fn install_runner(&self, job: &Job) -> InstalledRunner {
         let service = Service::start(&self.runtime, job);
         let root = self.new_folder("runner");
         self.overlay(&tools::actions_runner(), &root);
@@ -69,7 +86,15 @@ impl Rig {
             ".credentials",
             json!({ "scheme": "OAuthAccessToken", "data": { "token": "made-up" } }).to_string(),
         );
+        InstalledRunner { root, service }
+    }
 
+    pub fn start_installed_runner(
+        &self,
+        InstalledRunner { root, service }: InstalledRunner,
+        job: &Job,
+        cgroup: &Cgroup,
+    ) -> Runner {
         let namespace = if job.has_own_pid_namespace {
             "unshare --pid --fork --kill-child --mount-proc"
         } else {
@@ -89,7 +114,7 @@ impl Rig {
             .env("DOTNET_EnableDiagnostics", "0");
         for (stage, script) in HOOKS.iter().zip(&job.hooks) {
             if let Some(script) = script {
-                write(&format!("{stage}.sh"), script.clone());
+                fs::write(root.join(format!("{stage}.sh")), script).expect("write a hook");
                 command.env(
                     format!("ACTIONS_RUNNER_HOOK_JOB_{stage}"),
                     root.join(format!("{stage}.sh")),
