@@ -8,6 +8,7 @@
 //! To clap, the file's values are defaults, which its `requires` and groups do not see.
 
 mod file;
+mod reference;
 
 use std::{env, ffi::OsString, path::PathBuf};
 
@@ -16,6 +17,8 @@ use clap::{
 };
 
 const CONFIG: &str = "config";
+/// As the first argument, it prints the program's part of docs/settings.md.
+const REFERENCE: &str = "--help-markdown";
 
 /// In place of `T::parse()`. It adds `--config`.
 pub fn parse<T: Parser>() -> T {
@@ -34,6 +37,11 @@ pub fn try_parse_from<T: Parser>(
         .display_order(usize::MAX)
         .help("A TOML file whose keys are flags without their dashes");
     let mut command = with_variables(T::command().arg(config));
+    if arguments.get(1).is_some_and(|word| word == REFERENCE) {
+        let page = reference::markdown(&command);
+        let printer = Command::new("reference").override_help(page);
+        return Err(printer.try_get_matches_from(["", "--help"]).unwrap_err());
+    }
     if let Some(path) = config_path(&arguments) {
         command = file::apply(command, &path).map_err(|problem| {
             let message = format!("{}: {problem}\n", path.display());
