@@ -1,7 +1,9 @@
 //! Records what CI jobs execute and reach: probes, job and step tracking, naming, spool and uplink.
 
 pub mod daemon;
+pub mod enrol;
 mod environment;
+mod folder;
 mod handoff;
 pub mod kernel;
 pub mod naming;

@@ -2,8 +2,10 @@
 
 mod commands {
     pub mod doctor;
+    pub mod enrol;
     pub mod hook;
     pub mod run;
+    pub mod unenrol;
 }
 
 use std::{env, path::PathBuf, process::ExitCode};
@@ -13,7 +15,7 @@ use clap::Parser;
 use runprint_agent::kernel::{self, preflight};
 use runprint_telemetry::{DEFAULT_FILTER, LogFormat};
 
-use crate::commands::{doctor, hook, run};
+use crate::commands::{doctor, enrol, hook, run, unenrol};
 
 const DEFAULT_PIN_DIRECTORY: &str = "/sys/fs/bpf/runprint";
 const DEFAULT_HOOK_SOCKET: &str = "/run/runprint/hook.sock";
@@ -24,6 +26,12 @@ const DEFAULT_HOOK_SOCKET: &str = "/run/runprint/hook.sock";
 enum Command {
     /// Record jobs and send their events to ingest
     Run(Box<run::Args>),
+    /// Store the URL and token, start the service, and add the step summary's hook to each runner
+    #[command(alias = "enroll")]
+    Enrol(Box<enrol::Args>),
+    /// Undo `enrol`
+    #[command(alias = "unenroll")]
+    Unenrol(unenrol::Args),
     /// Check this host, and say what to fix
     Doctor(doctor::Args),
     /// Write the job's record so far to its step summary; for the runner's job-completed hook
@@ -37,6 +45,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // Here and not in the library, since only this crate is compiled anew for a static build.
+    if cfg!(target_feature = "crt-static") {
+        kernel::use_built_in_resolver();
+    }
     let command = match runprint_settings::try_parse_from(env::args_os()) {
         Ok(command) => command,
         // Not even a wrong setting may fail a job.
@@ -53,6 +65,8 @@ fn main() -> ExitCode {
     }
     let outcome = match command {
         Command::Run(args) => run::run(*args).map(|()| ExitCode::SUCCESS),
+        Command::Enrol(args) => enrol::run(&args).map(|()| ExitCode::SUCCESS),
+        Command::Unenrol(args) => unenrol::run(&args).map(|()| ExitCode::SUCCESS),
         Command::Doctor(args) => Ok(doctor::run(&args)),
         Command::Hook(args) => Ok(hook::run(args)),
         Command::Detach { pin_dir } => detach(&pin_dir).map(|()| ExitCode::SUCCESS),

@@ -17,9 +17,14 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+/// `cargo install` builds one package, and prints nothing of ours.
+const AGENT_HINT: &str =
+    "Runners' hosts need runprint-agent too. It has a .deb and a tarball of its own, or:
+  cargo install --locked --git URL runprint-agent";
+
 /// Shows what a pull request's CI jobs connected to, and which process did it.
 #[derive(Parser)]
-#[command(name = "runprint", version)]
+#[command(name = "runprint", version, after_help = AGENT_HINT)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -58,17 +58,42 @@ pub struct Args {
     telemetry: TelemetryArgs,
 }
 
+impl Args {
+    /// Returns the cgroup to watch.
+    pub fn check_host(&self) -> anyhow::Result<PathBuf> {
+        preflight::host(&self.sensor.btf)?;
+        Ok(preflight::scope(self.scope.as_deref())?)
+    }
+
+    pub fn name(&self) -> anyhow::Result<AgentName> {
+        match &self.name {
+            Some(name) => Ok(name.clone()),
+            None => nix::unistd::gethostname()?
+                .to_string_lossy()
+                .parse()
+                .context("set --name"),
+        }
+    }
+
+    pub fn uplink(&self, health: Health) -> anyhow::Result<uplink::Settings> {
+        Ok(uplink::Settings {
+            url: self.ingest.clone(),
+            token: match &self.token_file {
+                Some(path) => Token::in_file(path.clone())?,
+                None => Token::fixed(None)?,
+            },
+            client: self.client.clone(),
+            allow_plaintext: self.listen.allow_plaintext,
+            health,
+        })
+    }
+}
+
 pub fn run(args: Args) -> anyhow::Result<()> {
     let metrics_listener = args.telemetry.start(&args.listen.check(None)?)?;
-    preflight::host(&args.sensor.btf)?;
-    let scope = preflight::scope(args.scope.as_deref())?;
-    let name = match args.name {
-        Some(name) => name,
-        None => nix::unistd::gethostname()?
-            .to_string_lossy()
-            .parse()
-            .context("set --name")?,
-    };
+    let (scope, name) = (args.check_host()?, args.name()?);
+    let health = Health::default();
+    let uplink = args.uplink(health.clone())?;
     // A root inside a pod does not exist here, and is taken as it is written.
     let runner_roots = args
         .runner_root
@@ -79,17 +104,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         args.sensor
             .resolve(name, Jobs::Workers { runner_roots }, scope);
     tracker.is_dedicated_host = args.dedicated_host;
-    let health = Health::default();
-    let uplink = uplink::Settings {
-        url: args.ingest,
-        token: match args.token_file {
-            Some(path) => Token::in_file(path)?,
-            None => Token::fixed(None)?,
-        },
-        client: args.client,
-        allow_plaintext: args.listen.allow_plaintext,
-        health: health.clone(),
-    };
     match preflight::bpf_filesystem(&args.pin_dir) {
         Ok(()) => probes.pin_directory = Some(args.pin_dir),
         Err(unfit) => tracing::warn!("a restart will leave running jobs incomplete, since {unfit}"),

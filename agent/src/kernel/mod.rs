@@ -4,10 +4,12 @@
 pub mod abi;
 pub mod preflight;
 mod probes;
+mod resolver;
 mod spawn;
 mod tables;
 
 pub use probes::{LoadError, Options, Probes, Ring, detach};
+pub use resolver::use_built_in_resolver;
 pub use spawn::{Credentials, confine};
 pub use tables::{Tables, Task};
 

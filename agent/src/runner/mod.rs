@@ -1,6 +1,7 @@
 //! All that the agent knows about the GitHub Actions runner.
 
 mod identity;
+pub mod installed;
 mod job_message;
 mod log;
 mod masked_json;
