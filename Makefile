@@ -12,7 +12,7 @@ WITH_KAFKA := $(filter-out 0,$(KAFKA))
 DEMO_TOOLS := build rig $(if $(WITH_KAFKA),servers)
 TEST_TOOLS := build rig servers lint workloads oldest_kernel
 
-SHELL_SCRIPTS = .ci/run $(shell find scripts -name '*.sh')
+SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/packages -name '*.sh')
 
 .PHONY: help demo test simulate lint tools kernels fuzz
 .NOTPARALLEL:
@@ -24,6 +24,10 @@ help:
 	@echo 'make lint            formatting, clippy, buf, shellcheck, and the build without defaults'
 	@echo 'make kernels         the capture tests in QEMU on 5.10, 6.1, 6.12 and arm64'
 	@echo 'make fuzz            each of the four parsers of the agent, for FUZZ_SECONDS (600)'
+	@echo 'make packages        the .debs and the static tarball, in target/packages'
+	@echo 'make test-install    the packages, cargo install and the compose file, as the guides use them'
+	@echo 'make settings        write docs/settings.md anew from the programs'
+	@echo 'make advisories      known faults of the dependencies'
 	@echo 'make tools           only install what the tests need'
 
 # --examples selects the features that tests build with, so that both share dependencies.
@@ -59,6 +63,10 @@ lint:
 	shellcheck --external-sources $(SHELL_SCRIPTS)
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	scripts/check-minimal-build.sh
+	@scripts/install-tools.sh release_lint
+	packaging/lint.sh
 
 tools:
 	@scripts/install-tools.sh $(TEST_TOOLS)
+
+include packaging/targets.mk

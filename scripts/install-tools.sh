@@ -12,6 +12,7 @@ source "$(dirname "$0")/lib/debian.sh"
 
 readonly RUST_VERSION=1.95 BUF_VERSION=1.76.0 RUNNER_VERSION=2.324.0 KAFKA_VERSION=4.1.1
 readonly PNPM_VERSION=9.15.9 YARN_VERSION=1.22.22
+readonly ACTIONLINT_VERSION=1.7.12 CARGO_DENY_VERSION=0.19.0 COMPOSE_VERSION=5.5.1
 
 # build: what `cargo build` needs.
 
@@ -54,6 +55,63 @@ install_lint() {
     install_once buf "$BUF_VERSION" "buf $BUF_VERSION from npm" \
         quietly npm install --no-audit --no-fund "@bufbuild/buf@$BUF_VERSION" --prefix
     link_programs "$RUNPRINT_TOOLS/buf/node_modules/.bin" buf
+}
+
+# release_lint: the checkers of workflows, dependencies, units and the compose file.
+
+packages_release_lint() {
+    want systemd have systemd-analyze
+    packages_python
+}
+
+install_release_lint() {
+    install_conda_program actionlint "$ACTIONLINT_VERSION"
+    install_conda_program cargo-deny "$CARGO_DENY_VERSION"
+    install_conda_program docker-compose "$COMPOSE_VERSION"
+}
+
+# install_conda_program NAME VERSION
+install_conda_program() {
+    install_once "$1" "$2" "$1 $2 from conda-forge" from_conda_forge "$1=$2"
+    link_programs "$RUNPRINT_TOOLS/$1/bin" "$1"
+}
+
+# packaging: what builds and checks the .debs.
+
+packages_packaging() {
+    want debhelper have dh
+    want help2man have help2man
+    want lintian have lintian
+}
+
+# package_hosts: throwaway systems to try the packages in.
+
+packages_package_hosts() {
+    want mmdebstrap have mmdebstrap
+    packages_debian_archive
+    packages_python
+}
+
+install_package_hosts() {
+    local suite
+    install_once host-bookworm 1 "a Debian 12 with systemd" bootstrap_host bookworm
+    for suite in bullseye trixie; do
+        install_once "libc-$suite" 1 "the C library of Debian $suite" unpack_libc "$suite"
+    done
+    install_once libc-el8 2.28 "the C library of Enterprise Linux 8 from conda-forge" \
+        from_conda_forge "sysroot_linux-64=2.28"
+}
+
+# An archive, so that no file under $RUNPRINT_TOOLS belongs to root.
+bootstrap_host() {
+    mkdir -p "$2"
+    "$scripts/as-root.sh" mmdebstrap --quiet --variant=apt --keyring="$DEBIAN_KEYS" \
+        --include=systemd,dbus,sudo,curl,ca-certificates,openssl,init-system-helpers \
+        "$1" - "$(debian_mirror)" >"$2/root.tar"
+}
+
+unpack_libc() {
+    unpack_debian "$1" "$(dpkg --print-architecture)" "$2" libc6 libcap2 libnss-myhostname
 }
 
 # rig: the Actions runner, what its jobs run, and the fake GitHub's schemas.

@@ -1,0 +1,32 @@
+# Included by the Makefile. DEBUG=1 packages debug builds, which take a fraction of the time.
+
+.PHONY: packages test-install settings advisories
+
+WITH_DEBUG := $(filter-out 0,$(DEBUG))
+PROGRAMS := $(abspath $(TARGET))/package-programs
+PACKAGES := $(abspath $(TARGET))/packages
+INSTALLED := $(abspath $(TARGET))/installed
+
+packages:
+	@scripts/install-tools.sh build packaging
+	CARGO='$(CARGO)' packaging/build-programs.sh $(PROGRAMS) $(if $(WITH_DEBUG),,--release)
+	rm -rf $(PACKAGES)
+	packaging/build-packages.sh $(PROGRAMS) $(PACKAGES)
+	lintian --profile debian --fail-on error,warning $(PACKAGES)/*.deb
+
+# cargo install builds the last commit, and not the work tree.
+test-install: packages
+	@scripts/install-tools.sh rig servers workloads release_lint package_hosts
+	$(CARGO) install --locked --git file://$(CURDIR) runprint runprint-agent \
+		--force --root $(INSTALLED) --target-dir $(TARGET) $(if $(WITH_DEBUG),--debug)
+	RUNPRINT_TEST_PROGRAMS=$(PROGRAMS) RUNPRINT_TEST_PACKAGES=$(PACKAGES) RUNPRINT_TEST_INSTALLED=$(INSTALLED) \
+		$(CARGO) test --locked --package runprint-package-tests -- --ignored --test-threads 1
+
+settings:
+	@scripts/install-tools.sh build
+	$(CARGO) build --locked --workspace --bins --examples
+	packaging/settings-page.sh $(TARGET)/debug >docs/settings.md
+
+advisories:
+	@scripts/install-tools.sh build release_lint
+	env cargo-deny --locked check advisories
