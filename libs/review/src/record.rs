@@ -111,12 +111,14 @@ pub fn target(association: &Association) -> Option<IpAddr> {
     }
 }
 
-/// The backed host names, in recorded order.
+/// The backed host names, in recorded order. Another host is never `localhost`, whatever a
+/// container's hosts file says, since readers and gates pass over that name.
 pub fn hosts(association: &Association) -> impl Iterator<Item = Destination> {
+    let is_remote = target(association).is_some_and(|address| !address.is_loopback());
     let names = association.remote_names.iter();
-    names
-        .map(|name| Destination::new(&name.name))
-        .filter(|name| matches!(name, Destination::Host(_)))
+    names.map(|name| Destination::new(&name.name)).filter(
+        move |name| matches!(name, Destination::Host(host) if !(is_remote && host == LOCALHOST)),
+    )
 }
 
 pub fn destination(association: &Association) -> Destination {

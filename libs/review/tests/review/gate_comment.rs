@@ -75,12 +75,16 @@ fn in_the_lineage_layout_what_might_be_workload_holds() {
             "/container > a.test",
             "/daemon > b.test",
             "sh > localhost @169.254.169.254",
+            "sh > LOCALHOST. @198.51.100.7",
             "sh > ::1",
         ],
     );
     profile.associations[0].lineage.as_mut().unwrap().attributed = 1;
     let body = render(&head([first(&profile)]), &lineage_options());
-    assert_eq!(held(&gate_comment(&body, "")), ["localhost", "a.test"]);
+    assert_eq!(
+        held(&gate_comment(&body, "")),
+        ["169.254.169.254", "198.51.100.7", "a.test"]
+    );
 }
 
 #[test]
