@@ -19,6 +19,7 @@ use runprint_model::{
     v1::{Envelope, Grant, SubmitRequest},
 };
 use runprint_profiler::JobFold;
+use runprint_review::Masks;
 use tokio::sync::watch;
 
 /// Past this, the summary says that batches are missing. The profile has them all.
@@ -93,7 +94,7 @@ impl Journals {
 }
 
 /// Asks the agent for the calling job's record, and renders it.
-pub fn fetch(socket: &Path, timeout: Duration) -> anyhow::Result<String> {
+pub fn fetch(socket: &Path, timeout: Duration, masks: &Masks) -> anyhow::Result<String> {
     let mut stream = UnixStream::connect(socket)
         .with_context(|| format!("no agent answers at {}", socket.display()))?;
     stream.set_read_timeout(Some(timeout))?;
@@ -121,5 +122,5 @@ pub fn fetch(socket: &Path, timeout: Duration) -> anyhow::Result<String> {
     profile.id = id.map(|id| id.to_string()).unwrap_or_default();
     // The job is not over, so nothing has outlived it yet.
     profile.survivors.clear();
-    Ok(runprint_review::execution_summary(&profile))
+    Ok(runprint_review::execution_summary(&masks.apply(&profile)))
 }

@@ -7,6 +7,7 @@ mod gate;
 mod github;
 mod policy;
 mod profile;
+mod purge;
 #[cfg(feature = "record")]
 mod record;
 mod render;

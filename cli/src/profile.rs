@@ -30,10 +30,15 @@ pub enum Command {
         #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:7411")]
         api_url: Uri,
     },
+    /// Remove for good all that was recorded of a job. It works on the store itself
+    Purge(crate::purge::Args),
 }
 
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {
-    let Command::Show { id, json, api_url } = command;
+    let (id, json, api_url) = match command {
+        Command::Show { id, json, api_url } => (id, json, api_url),
+        Command::Purge(args) => return crate::purge::run(args),
+    };
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let profile = runtime.enable_all().build()?.block_on(fetch(api_url, id))?;
     let text = if json {

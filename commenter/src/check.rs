@@ -1,6 +1,6 @@
 //! The check run, which carries the gate's verdict under the base branch's policy.
 
-use runprint_github::{CheckReport, CheckState};
+use runprint_github::{CheckReport, CheckState, Error::NotSmallFile};
 use runprint_model::{
     text::visible,
     v1::{Review, ReviewState},
@@ -29,22 +29,22 @@ impl Look<'_> {
             return Ok(());
         }
         // Never from the pull request, whose author would then write their own rules.
-        let policy = if is_pending {
-            None
+        let file = if is_pending {
+            Ok(None)
         } else {
-            self.api
-                .file(&review.base_ref, &settings.policy_path)
-                .await?
+            self.api.file(&review.base_ref, &settings.policy_path).await
         };
-        let source = format!(
-            "{} {:?}",
-            self.memory.head.review,
-            policy.as_ref().map(digest)
-        );
+        let file = match file {
+            Err(error @ NotSmallFile) => Err(error.to_string()),
+            other => Ok(other?),
+        };
+        let content = file.as_ref().map(|file| file.as_ref().map(digest));
+        let source = format!("{} {content:?}", self.source());
         if (self.memory.check.as_ref()).is_some_and(|check| check.source == source) {
             return Ok(());
         }
-        let report = match policy.as_deref().map(Policy::parse).transpose() {
+        let parse = |bytes: Vec<u8>| Policy::parse(&bytes).map_err(|error| error.to_string());
+        let report = match file.and_then(|file| file.map(parse).transpose()) {
             Ok(policy) => self.judge(review, &policy.unwrap_or_default()).await?,
             Err(error) => CheckReport {
                 state: CheckState::Failure,
@@ -88,7 +88,10 @@ impl Look<'_> {
         let wanted = Evidence::wanted_for_gate(review);
         let evidence = commenter.evidence(review, &wanted).await?;
         let aliases = &commenter.settings.comment.aliases;
-        let verdict = evidence.judge(&self.pull.head.sha, policy, aliases);
+        let mut verdict = evidence.judge(&self.pull.head.sha, policy, aliases);
+        if let Some(masks) = self.masks() {
+            verdict = verdict.masked(masks);
+        }
         Ok(CheckReport {
             // Branch protection takes a neutral conclusion for a pass.
             state: match verdict.outcome {

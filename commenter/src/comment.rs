@@ -81,8 +81,8 @@ impl Look<'_> {
     ) -> Result<Next, Error> {
         let (commenter, last) = (self.commenter, &self.memory.comment.written);
         let (now, is_pending) = (commenter.now(), review.state() == ReviewState::Pending);
-        let phase = format!("{} {}", review.head_sha, review.state);
-        let source = self.memory.head.review.clone();
+        let phase = phase_of(review, review.state());
+        let source = self.source();
         let is_intact = (existing.as_ref()).is_some_and(|it| digest(&it.body) == last.stored);
         let is_same_phase = last.phase == phase;
         if is_intact && is_same_phase {
@@ -96,8 +96,13 @@ impl Look<'_> {
             }
         }
 
+        let masked = self.masks().map(|masks| masks.review(review));
+        let review = masked.as_ref().unwrap_or(review);
         let wanted = Evidence::wanted_for_comment(review);
-        let evidence = commenter.evidence(review, &wanted).await?;
+        let mut evidence = commenter.evidence(review, &wanted).await?;
+        if let Some(masks) = self.masks() {
+            evidence = evidence.masked(masks);
+        }
         let mut head = evidence.head(&self.pull.head.sha, commenter.github.endpoints().web_url());
         head.explainer_open = last.explainer_open;
         let mut body = render(&head, &commenter.settings.comment);
@@ -106,6 +111,8 @@ impl Look<'_> {
             head.explainer_open = !head.explainer_open;
             body = render(&head, &commenter.settings.comment);
         }
+        let was_final = last.phase.starts_with(&review.head_sha)
+            && last.phase != phase_of(review, ReviewState::Pending);
         let mut written = Written {
             phase,
             source,
@@ -126,6 +133,11 @@ impl Look<'_> {
                 (written.stored, written.at) = (digest(&comment.body), now);
                 written.edits += u32::from(is_same_phase && !says_the_same);
                 metrics::counter!("runprint_commenter_comment_writes_total").increment(1);
+                if let Some(ended) = self.jobs_ended_at.filter(|_| !is_pending && !was_final) {
+                    let delay = commenter.now().duration_since(ended).as_secs_f64();
+                    metrics::histogram!("runprint_commenter_time_to_comment_seconds")
+                        .record(delay.max(0.0));
+                }
                 let state = review.state().as_str_name();
                 tracing::info!(head = review.head_sha, state, "wrote the comment");
             }
@@ -163,4 +175,8 @@ impl Look<'_> {
         }
         Ok(Some(posted?))
     }
+}
+
+fn phase_of(review: &Review, state: ReviewState) -> String {
+    format!("{} {}", review.head_sha, i32::from(state))
 }

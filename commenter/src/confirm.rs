@@ -183,7 +183,8 @@ impl Commenter {
         }
         let has_place = confirmed.pull_request != 0 || (run.event == "push" && !from_fork);
         let steps = job.steps.iter().filter(|step| !step.was_skipped());
-        let steps = steps.filter(|_| job.is_completed());
+        let is_purged = !claim.job.complete && self.store.is_purged(claim.job.id).await?;
+        let steps = steps.filter(|_| job.is_completed() && !is_purged);
         Ok(Finding {
             job_key: JobKey::of(&confirmed).as_str().to_owned(),
             place: Place {

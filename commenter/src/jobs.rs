@@ -27,6 +27,13 @@ impl Claim {
         confirmation.map_or(Standing::Unspecified, Confirmation::standing)
     }
 
+    /// It gave this repository's id under another name, and GitHub has not borne it out. A token
+    /// is limited by names, so such a claim must not decide a review.
+    pub fn is_foreign_to(&self, run: &Run) -> bool {
+        let name = run.repository.full_name.as_str();
+        self.confirmed().is_none() && !self.job.run.repository.eq_ignore_ascii_case(name)
+    }
+
     /// It is sealed, and GitHub has said its last on the job.
     pub fn is_settled(&self) -> bool {
         let confirmation = self.confirmation.as_ref();

@@ -2,9 +2,11 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use jiff::Timestamp;
 use prost::Message;
 use runprint_github::{Error::Refused, PullRequest, Repository};
 use runprint_model::v1::{JobState, Review, ReviewState};
+use runprint_review::Masks;
 use runprint_store::{
     StoreError,
     github::{KnownPull, Place, TaskLease},
@@ -31,6 +33,8 @@ pub(crate) struct Look<'a> {
     pub api: Repository<'a>,
     pub pull: PullRequest,
     pub memory: Memory,
+    /// When the head's last job completed, by GitHub's clock.
+    pub jobs_ended_at: Option<Timestamp>,
     saved: Option<KnownPull>,
 }
 
@@ -62,6 +66,7 @@ impl Commenter {
             api: self.github.repository(base.full_name.clone()),
             // Without it the comment is found again by its marker.
             memory: memory.and_then(Result::ok).unwrap_or_default(),
+            jobs_ended_at: None,
             pull,
             saved,
         };
@@ -72,7 +77,19 @@ impl Commenter {
     }
 }
 
-impl Look<'_> {
+impl<'a> Look<'a> {
+    /// `None` unless there are masks, and anybody can read the pull request.
+    pub fn masks(&self) -> Option<&'a Masks> {
+        let is_private = self.pull.base.repo.as_ref().is_some_and(|it| it.private);
+        Some(&self.commenter.settings.masks).filter(|masks| !is_private && !masks.is_empty())
+    }
+
+    /// Changes when the stored review does, or the masks with which it is shown.
+    pub fn source(&self) -> String {
+        let masks = self.masks().map(|masks| digest(format!("{masks:?}")));
+        self.memory.head.review.clone() + &masks.unwrap_or_default()
+    }
+
     /// Fails if another replica has taken the task over.
     pub async fn save(&mut self) -> Result<(), StoreError> {
         let pull = KnownPull {
@@ -121,6 +138,8 @@ impl Look<'_> {
         if !self.memory.is_followed {
             return Ok(None);
         }
+        let jobs = runs.iter().flat_map(|listed| &listed.jobs);
+        self.jobs_ended_at = jobs.filter_map(|job| job.completed_at).max();
         let (review, landing) = self.review(&runs).await?;
         self.store_review(&review).await?;
         self.enter_base_branch(&runs).await?;
@@ -231,7 +250,9 @@ impl Look<'_> {
                 runner: job.runner_name.clone(),
                 labels: job.labels.clone(),
             };
-            let mut claimed = each.listed.claims.iter().map(|claim| &claim.job.run);
+            let claims = each.listed.claims.iter();
+            let claims = claims.filter(|claim| !claim.is_foreign_to(&each.listed.run));
+            let mut claimed = claims.map(|claim| &claim.job.run);
             if claim.is_some()
                 || claimed
                     .any(|run| run.github_job_id == job.id || run.runner_name == job.runner_name)

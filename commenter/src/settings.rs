@@ -7,6 +7,8 @@ use wildmatch::WildMatch;
 #[derive(Debug, Default)]
 pub struct Settings {
     pub comment: runprint_review::Options,
+    /// For the comments and check runs of public repositories.
+    pub masks: runprint_review::Masks,
     pub compare: Compare,
     pub waits: Waits,
     /// Jobs that are not waited for, by name or as `workflow / name`.

@@ -2,11 +2,20 @@
 //! fails, so it has a deadline of its own and always exits 0.
 
 use std::{
-    env, fs::File, io::Write, path::PathBuf, process::ExitCode, sync::mpsc, thread, time::Duration,
+    env,
+    fs::File,
+    hash::{BuildHasher, RandomState},
+    io::Write,
+    path::PathBuf,
+    process::ExitCode,
+    sync::mpsc,
+    thread,
+    time::Duration,
 };
 
 use anyhow::{Context, anyhow};
 use runprint_agent::summary;
+use runprint_review::{Aliases, Masks};
 
 const NO_RECORD: &str = "**Runprint has no Execution Summary for this job.** That says nothing about what the job reached.\n";
 
@@ -18,18 +27,23 @@ pub struct Args {
     /// The longest that the job is kept waiting
     #[arg(long, value_name = "DURATION", default_value = "3s", value_parser = humantime::parse_duration)]
     deadline: Duration,
+    /// A host, with its subdomains, or an address range that the summary hides. May be repeated
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    mask_host: Vec<String>,
 }
 
 pub fn run(
     Args {
         hook_socket,
         deadline,
+        mask_host,
     }: Args,
 ) -> ExitCode {
     let (sender, outcome) = mpsc::channel();
     let work = move || {
         // Half of the time, so that there is some left to say that nothing came.
-        let summary = summary::fetch(&hook_socket, deadline / 2);
+        let summary =
+            masks(&mask_host).and_then(|masks| summary::fetch(&hook_socket, deadline / 2, &masks));
         let written = append(summary.as_deref().unwrap_or(NO_RECORD));
         sender.send(summary.and(written))
     };
@@ -45,6 +59,14 @@ pub fn run(
         );
     }
     ExitCode::SUCCESS
+}
+
+/// A summary is compared with nothing, so its key is its own.
+fn masks(patterns: &[String]) -> anyhow::Result<Masks> {
+    let masks = Masks::new(patterns).context("--mask-host")?;
+    let random = RandomState::new();
+    let key = [0, 1].map(|part| random.hash_one(part).to_le_bytes());
+    Ok(masks.keyed(key.as_flattened(), &Aliases::default()))
 }
 
 fn append(markdown: &str) -> anyhow::Result<()> {

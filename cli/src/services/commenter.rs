@@ -8,11 +8,11 @@ use runprint_commenter::{CheckRun, Commenter, Compare, Patterns, Settings, Waits
 use runprint_eventlog::{EventLog, Topic};
 use runprint_github::{Client, webhook::Secret};
 use runprint_net::{Listener, Listeners};
-use runprint_review::{Aliases, BaseUrl, Layout, Options};
+use runprint_review::{Aliases, BaseUrl, Layout, Masks, Options};
 use runprint_store::Store;
 use tokio::sync::Notify;
 
-use super::Supervisor;
+use super::{Supervisor, privacy::Privacy};
 use crate::github::Account;
 
 #[derive(clap::Args)]
@@ -123,6 +123,7 @@ impl Args {
                 layout: self.layout,
                 aliases: Aliases::new(&self.alias).context("--alias")?,
             },
+            masks: Masks::default(),
             compare: self.compare,
             waits: self.waits.waits()?,
             ignored_jobs: Patterns::new(&self.ignore_job),
@@ -153,11 +154,14 @@ impl Args {
 
 impl Checked {
     pub async fn start(
-        self,
+        mut self,
         services: &mut Supervisor,
         log: EventLog,
         store: Store,
+        privacy: &Privacy,
     ) -> anyhow::Result<()> {
+        let aliases = &self.settings.comment.aliases;
+        self.settings.masks = privacy.masks(&store, aliases).await?;
         let commenter = Arc::new(Commenter::new(store, self.github, self.settings));
         if let Some((listener, secret)) = self.webhooks {
             let router = Arc::clone(&commenter).webhook_router(secret);

@@ -9,6 +9,7 @@ mod common;
 mod ingest;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod privacy;
 mod supervisor;
 
 use std::{process::ExitCode, time::Duration};
@@ -23,6 +24,7 @@ use api::ApiArgs;
 use backends::{DatabaseArgs, LogArgs};
 use common::Common;
 use ingest::IngestArgs;
+use privacy::PrivacyArgs;
 use supervisor::Supervisor;
 
 #[derive(clap::Subcommand)]
@@ -55,6 +57,8 @@ pub struct Serve {
     commenter: commenter::Args,
     #[command(flatten)]
     api: ApiArgs,
+    #[command(flatten)]
+    privacy: PrivacyArgs,
 }
 
 #[derive(clap::Args)]
@@ -91,6 +95,8 @@ pub struct Commenter {
     log: LogArgs,
     #[command(flatten)]
     own: commenter::Args,
+    #[command(flatten)]
+    privacy: PrivacyArgs,
 }
 
 #[derive(clap::Args)]
@@ -151,6 +157,7 @@ impl Serve {
         let ingest = self.ingest.check(&listeners)?;
         let api = self.api.check(&listeners)?;
         let commenter = self.commenter.check(&listeners)?;
+        let privacy = self.privacy.check()?;
         let database = common.database(&self.database)?;
         let log = common.log(&self.log)?;
         ingest.check_tokens(is_chosen || database.may_exist())?;
@@ -165,7 +172,7 @@ impl Serve {
         api.start(services, store.clone()).await?;
         if let Some(commenter) = commenter {
             commenter
-                .start(services, log.clone(), store.clone())
+                .start(services, log.clone(), store.clone(), &privacy)
                 .await?;
         } else {
             tracing::warn!("no comment will be posted: {}", Account::LACKING);
@@ -207,6 +214,7 @@ impl Commenter {
     async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
         let commenter = self.own.check(&self.common.listeners()?)?;
         let commenter = commenter.context(Account::LACKING)?;
+        let privacy = self.privacy.check()?;
         let database = self.common.database(&self.database)?;
         let log = self.common.log(&self.log)?;
         self.common.start(services).await?;
@@ -214,7 +222,7 @@ impl Commenter {
             database.open_for(services).await?,
             log.open_for(services).await?,
         );
-        commenter.start(services, log, store).await
+        commenter.start(services, log, store, &privacy).await
     }
 }
 

@@ -22,7 +22,7 @@ async fn world() -> World {
     world
 }
 
-fn states(pull: &PullRequest) -> Vec<String> {
+pub fn states(pull: &PullRequest) -> Vec<String> {
     let checks = pull.check_runs().into_iter();
     checks
         .map(|it| it.conclusion.unwrap_or(it.status))
@@ -68,6 +68,21 @@ async fn only_the_base_branchs_policy_allows_a_finding() {
     let writes = world.writes();
     world.pass(600).await;
     assert_eq!(world.writes(), writes);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_policy_that_is_a_folder_or_too_large_fails_the_check() {
+    for (path, text) in [
+        (format!("{POLICY}/rules.toml"), ALLOW.to_owned()),
+        (POLICY.to_owned(), "#".repeat((1 << 20) + 1)),
+    ] {
+        let world = world().await;
+        world.repo.write_file("main", &path, &text);
+        let pull = world.landed_pull(&["a.test"]).await;
+        assert_eq!(states(&pull), ["failure"]);
+        let summary = pull.check_runs().remove(0).summary;
+        assert!(summary.contains("no file of at most 1 MB"), "{summary}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -210,3 +210,19 @@ async fn a_renamed_repository_keeps_its_comment_and_baselines() {
     assert_eq!(marked(&pull, '+'), ["b.test"]);
     assert_line(&pull, &["acme/store/commit/"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_under_another_repositorys_name_makes_no_record_expected() {
+    let world = World::new().await;
+    world.github.repository("acme/other");
+    let pull = world.repo.open_pull_request("bump");
+    let run = pull.start_run("CI");
+    let unwatched = run.job("mac").runs_on(&["macos"]).start("hosted 1");
+    let mut forged = profile(&unwatched, &[]);
+    forged.run.as_mut().unwrap().repository = "acme/other".to_owned();
+    world.put(&forged).await;
+    unwatched.complete(&[]);
+    world.build(&run, &["a.test"]).await;
+    world.pass(300).await;
+    assert_eq!(shown(&pull), Recorded);
+}

@@ -5,6 +5,7 @@ mod check_run;
 mod identity;
 mod landing;
 mod one_comment;
+mod privacy;
 mod replicas;
 mod simulation;
 mod world;

@@ -18,6 +18,8 @@ pub enum Error {
     /// The request may have taken effect.
     #[error("{request}: GitHub's answer cannot be used: {cause}")]
     Unreadable { request: String, cause: String },
+    #[error("it is no file of at most 1 MB")]
+    NotSmallFile,
     #[error("the GitHub App is not installed on {repository}")]
     NotInstalled { repository: String },
 }

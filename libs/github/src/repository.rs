@@ -152,14 +152,19 @@ impl Repository<'_> {
         // In full, so that a tag of the same name cannot stand in for the branch.
         let reference = format!("refs/heads/{branch}");
         let call = self.get(&format!("contents/{path}"), &[("ref", &reference)]);
-        let Some(file) = optional(self.client.fetch::<Value>(&call).await)? else {
-            return Ok(None);
+        let file = match optional(self.client.fetch::<Value>(&call).await) {
+            Ok(Some(file)) => file,
+            Ok(None) => return Ok(None),
+            // Past 100 MB, and on older servers past 1 MB.
+            Err(Error::Refused { message, .. }) if message.contains("blob is too large") => {
+                return Err(Error::NotSmallFile);
+            }
+            Err(error) => return Err(error),
         };
         let content = file["content"].as_str();
         let content = content.filter(|_| file["encoding"] == "base64");
         let bytes = content.and_then(|text| STANDARD.decode(text.replace('\n', "")).ok());
-        let unreadable = || call.unreadable(&"it is no file of at most 1 MB");
-        bytes.map(Some).ok_or_else(unreadable)
+        bytes.map(Some).ok_or(Error::NotSmallFile)
     }
 
     /// Returns its id. Only an App can do this.

@@ -34,6 +34,9 @@ pub struct User {
 pub struct Repo {
     pub id: u64,
     pub full_name: RepoName,
+    /// Internal repositories too.
+    #[serde(default)]
+    pub private: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]

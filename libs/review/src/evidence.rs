@@ -8,8 +8,9 @@ use runprint_model::{
 };
 
 use crate::{
-    Aliases, Baseline, Head, Job, JobName,
+    Aliases, Baseline, Head, Job, JobName, Masks,
     gate::{Basis, Policy, Verdict, judge_profiles},
+    is_purged,
 };
 
 pub struct Evidence<'a> {
@@ -36,6 +37,15 @@ impl<'a> Evidence<'a> {
         let latest = review.jobs.iter().flat_map(|job| &job.profile);
         let wanted = latest.chain(&review.replaced).chain(&review.base_records);
         wanted.collect()
+    }
+
+    /// To be shown in public, with the review masked too. A verdict is made of the real ones.
+    #[must_use]
+    pub fn masked(mut self, masks: &Masks) -> Self {
+        for profile in self.profiles.values_mut() {
+            *profile = masks.apply(profile);
+        }
+        self
     }
 
     /// The first of `wanted` that is not here.
@@ -92,7 +102,7 @@ impl<'a> Evidence<'a> {
         let baseline = job.baseline.as_ref().and_then(|baseline| {
             Some(Baseline {
                 commit: baseline.commit_sha.parse().ok()?,
-                profile: self.profile(baseline)?,
+                profile: self.profile(baseline).filter(|it| !is_purged(it))?,
             })
         });
         let expected = job.state() == JobState::Missing;

@@ -2,7 +2,7 @@
 
 use runprint_model::{
     CommitSha,
-    v1::{JobResult, Profile, Run},
+    v1::{GapKind, JobResult, Profile, Run},
 };
 
 use crate::BaseUrl;
@@ -76,6 +76,11 @@ impl<'a> Head<'a> {
 pub fn is_complete(profile: &Profile) -> bool {
     let capture = profile.capture.as_ref();
     capture.is_some_and(|capture| capture.complete && capture.gaps.is_empty() && capture.lost == 0)
+}
+
+pub fn is_purged(profile: &Profile) -> bool {
+    let mut gaps = profile.capture.iter().flat_map(|capture| &capture.gaps);
+    gaps.any(|gap| gap.kind() == GapKind::Purged)
 }
 
 /// A cancelled or incomplete job may lack chains that every full run has.

@@ -4,7 +4,7 @@ use std::{ops::RangeInclusive, str::FromStr};
 
 use runprint_model::text;
 
-use crate::{destination::ascii_label, escape::CUT};
+use crate::{destination::ascii_label, escape::CUT, masks::is_stand_in};
 
 /// GitHub's storage accounts for logs, caches and artifacts, and its numbered job services.
 /// The first range ends where GitHub's accounts do: anyone may register the next one.
@@ -50,14 +50,29 @@ impl HostPattern {
         !self.text.contains(['*', '{'])
     }
 
+    pub(crate) fn as_str(&self) -> &str {
+        &self.text
+    }
+
     /// A label that a comment has cut is unknown, so only `**` takes it.
     pub fn matches(&self, host: &str) -> bool {
+        self.has_labels_left(host) == Some(self.any_depth)
+    }
+
+    /// Whether it matches the host or a domain above it.
+    pub(crate) fn matches_end(&self, host: &str) -> bool {
+        let left = self.has_labels_left(host);
+        left.is_some_and(|left| left || !self.any_depth)
+    }
+
+    /// `None` unless the host ends in the pattern's labels.
+    fn has_labels_left(&self, host: &str) -> Option<bool> {
         let mut labels = host.rsplit('.');
         let fits = self.labels.iter().rev().all(|pieces| {
             let known = labels.next().filter(|label| !label.contains(CUT));
             known.is_some_and(|label| label_matches(pieces, label.as_bytes()))
         });
-        fits && labels.next().is_some() == self.any_depth
+        fits.then(|| labels.next().is_some())
     }
 
     /// Whether a `*` reaches the part of the name that says who owns it.
@@ -185,7 +200,8 @@ impl Aliases {
     /// The first pattern that takes the host, or the host itself.
     pub(crate) fn resolve<'a>(&'a self, host: &'a str) -> &'a str {
         let takes = |pattern: &&HostPattern| pattern.matches(host) && !pattern.spans_owner_of(host);
-        let alias = self.0.iter().find(takes);
+        // A mask's stand-in was made of the alias already.
+        let alias = self.0.iter().find(takes).filter(|_| !is_stand_in(host));
         alias.map_or(host, |pattern| &pattern.text)
     }
 }

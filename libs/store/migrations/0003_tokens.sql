@@ -22,3 +22,9 @@ CREATE TABLE purged_profiles (
     profile_id TEXT PRIMARY KEY,
     purged_ms BIGINT NOT NULL
 );
+
+-- One row: the random key from which masked hosts get their stand-in names.
+CREATE TABLE mask_key (
+    id BIGINT PRIMARY KEY,
+    secret BYTEA NOT NULL
+);

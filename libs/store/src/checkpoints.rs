@@ -202,9 +202,10 @@ impl Store {
             return Err(StoreError::Fenced(lease.partition));
         }
         for update in updates {
-            sqlx::query(
+            let saved = sqlx::query(
                 "INSERT INTO checkpoints (profile_id, log, partition_number, sealed, updated_ms, state)
-                 VALUES ($1, $2, $3, $4, $5, $6)
+                 SELECT $1, $2, $3, $4, $5, $6
+                 WHERE NOT EXISTS (SELECT 1 FROM purged_profiles WHERE profile_id = $1)
                  ON CONFLICT (profile_id) DO UPDATE SET log = excluded.log,
                     partition_number = excluded.partition_number, sealed = excluded.sealed,
                     updated_ms = excluded.updated_ms, state = excluded.state",
@@ -217,6 +218,9 @@ impl Store {
             .bind(update.checkpoint)
             .execute(&mut *transaction)
             .await?;
+            if saved.rows_affected() == 0 {
+                continue;
+            }
             if let Some(run) = &update.identified {
                 jobs::identify(&mut transaction, update.id, &update.agent, run).await?;
             }

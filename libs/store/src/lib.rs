@@ -9,6 +9,7 @@ mod database_url;
 pub mod github;
 mod jobs;
 mod migrate;
+mod privacy;
 mod retention;
 pub mod tokens;
 

@@ -284,6 +284,13 @@ fn get_content(state: &mut State, call: &Call) -> Reply {
     let branch = branch.strip_prefix("refs/heads/").unwrap_or(branch);
     let files = &state.repos[&call.repo].files;
     let text = files.get(&(branch.to_owned(), call.subject.clone()));
+    let folder = format!("{}/", call.subject);
+    let inside = files.iter();
+    let inside = inside.filter(|((on, path), _)| on == branch && path.starts_with(&folder));
+    let listing: Vec<_> = inside.map(|((_, path), _)| state.file(path, "")).collect();
+    if !listing.is_empty() {
+        return found(Some(listing.into()));
+    }
     found(text.map(|text| state.file(&call.subject, text)))
 }
 

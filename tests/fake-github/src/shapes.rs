@@ -296,10 +296,12 @@ impl State {
     }
 
     pub(crate) fn file(&self, path: &str, text: &str) -> Value {
-        let lines = text.as_bytes().chunks(45);
+        let is_small = text.len() <= 1 << 20;
+        let encoding = if is_small { "base64" } else { "none" };
+        let lines = text.as_bytes().chunks(45).filter(|_| is_small);
         let content: String = lines.map(|line| STANDARD.encode(line) + "\n").collect();
         let object = json!({
-            "type": "file", "encoding": "base64", "content": content, "size": text.len(),
+            "type": "file", "encoding": encoding, "content": content, "size": text.len(),
             "path": path, "name": path.rsplit('/').next(), "sha": format!("{:040x}", id_of(text)),
             "_links": {"git": null, "html": null, "self": self.url},
         });

@@ -9,6 +9,7 @@ mod thread;
 mod verdict;
 
 pub use comment::judge_comment;
+pub(crate) use policy::Target;
 pub use policy::{MAX_POLICY_BYTES, Policy, PolicyError};
 pub use profiles::judge_profiles;
 pub use suggest::{Detail, suggest_policy};

@@ -1,6 +1,6 @@
 //! The user's policy: which findings are allowed.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, str::FromStr};
 
 use ipnet::IpNet;
 use runprint_model::{
@@ -12,7 +12,7 @@ use toml::Value;
 use wildmatch::WildMatch;
 
 use super::Finding;
-use crate::{PatternError, destination::NO_DESTINATION, pattern::HostPattern};
+use crate::{PatternError, destination::NO_DESTINATION, masks::is_stand_in, pattern::HostPattern};
 
 pub const MAX_POLICY_BYTES: usize = 1 << 20;
 
@@ -146,7 +146,7 @@ fn string(value: Value) -> Result<String, String> {
 /// Names match only names and addresses only addresses, so that no name which a job claims
 /// can vouch for the address beside it.
 #[derive(Debug, Clone)]
-enum Target {
+pub(crate) enum Target {
     Hosts(HostPattern),
     Addresses(IpNet),
 }
@@ -156,9 +156,11 @@ impl Target {
         let destination = finding.destination.as_str();
         match (self, destination.parse::<IpAddr>()) {
             (Self::Addresses(network), Ok(address)) => network.contains(&address),
-            // Whoever owns a name under a wildcard can point it at the metadata service.
+            // Whoever owns a name under a wildcard can point it at the metadata service,
+            // and a mask's stand-in has nothing of the name that a wildcard was meant for.
             (Self::Hosts(pattern), Err(_)) if destination != NO_DESTINATION => {
-                pattern.matches(destination) && (pattern.is_exact() || !finding.instance_metadata)
+                let needs_exact = finding.instance_metadata || is_stand_in(destination);
+                pattern.matches(destination) && (pattern.is_exact() || !needs_exact)
             }
             _ => false,
         }
@@ -169,7 +171,15 @@ impl TryFrom<Value> for Target {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        let text = string(value)?;
+        let target = string(value)?.parse::<Self>();
+        target.map_err(|error| error.to_string())
+    }
+}
+
+impl FromStr for Target {
+    type Err = PatternError;
+
+    fn from_str(text: &str) -> Result<Self, PatternError> {
         let text = text.trim();
         if let Some(network) = ip_literal(text).map(IpNet::from).or(text.parse().ok()) {
             return Ok(Self::Addresses(network));
@@ -184,7 +194,7 @@ impl TryFrom<Value> for Target {
         } else {
             text.parse()
         };
-        pattern.map(Self::Hosts).map_err(|error| error.to_string())
+        pattern.map(Self::Hosts)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{
     Aliases, Head, Job, JobKey, JobName, can_be_baseline,
     destination::{Destination, Tag},
     escape::{cut, in_tree},
-    gaps, names,
+    gaps, is_purged, names,
     record::{self, Actor, Contact, Record},
 };
 
@@ -33,7 +33,13 @@ pub fn judge_profiles(
     for profile in earlier_attempts {
         if let Some(gap) = describe_gaps(profile) {
             let attempt = JobName::of(profile).run_attempt;
-            verdict.notes.push(format!("attempt {attempt} of {gap}"));
+            let about = format!("attempt {attempt} of {gap}");
+            // Its findings would have held the merge, and a purge must not lift that.
+            if is_purged(profile) {
+                verdict.lacks(about);
+            } else {
+                verdict.notes.push(about);
+            }
         }
     }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Policy;
 use crate::{
+    Masks,
     comment::{BUDGET, wording::counted},
     destination::Tag,
     escape::in_html,
@@ -151,6 +152,19 @@ impl Verdict {
             self.outcome = Outcome::Hold;
         }
         self.findings.push(finding);
+    }
+
+    /// The same verdict, as it may be shown in public.
+    #[must_use]
+    pub fn masked(mut self, masks: &Masks) -> Self {
+        masks.mask_texts(self.reasons.iter_mut().chain(&mut self.notes));
+        let lists = [&mut self.findings, &mut self.allowed, &mut self.reported];
+        for finding in lists.into_iter().flatten() {
+            finding.destination = masks.destination(&finding.destination);
+            masks.mask_texts([&mut finding.workflow, &mut finding.job]);
+            masks.mask_texts(finding.step.iter_mut().chain(&mut finding.candidate_steps));
+        }
+        self
     }
 
     /// One line, with none of a job's text.

@@ -8,6 +8,7 @@ mod files;
 mod gate_comment;
 mod gate_profiles;
 mod hostile;
+mod masks;
 mod parser;
 mod policy;
 mod properties;

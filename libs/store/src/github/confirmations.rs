@@ -8,7 +8,7 @@ use runprint_model::{
     v1::{Confirmation, Gap, GapKind, JobResult, Profile, Run, Standing},
 };
 use sha2::{Digest, Sha256};
-use sqlx::{Row, any::AnyRow};
+use sqlx::{AnyConnection, Row, any::AnyRow};
 
 use super::{RepoId, TaskLease, step_names};
 use crate::{Job, Store, StoreError};
@@ -60,6 +60,24 @@ fn digest(text: &str) -> Vec<u8> {
 pub(super) fn decode(row: &AnyRow) -> Result<Confirmation, StoreError> {
     let bytes: &[u8] = row.try_get("confirmation")?;
     Ok(Confirmation::decode(bytes)?)
+}
+
+pub(crate) async fn forget_step_names(
+    connection: &mut AnyConnection,
+    id: ProfileId,
+) -> Result<(), StoreError> {
+    let query = sqlx::query("SELECT confirmation FROM confirmations WHERE profile_id = $1");
+    let query = query.bind(id.to_string());
+    if let Some(row) = query.fetch_optional(&mut *connection).await? {
+        let mut confirmation = decode(&row)?;
+        confirmation.step_names.clear();
+        let query = sqlx::query("UPDATE confirmations SET confirmation = $2 WHERE profile_id = $1");
+        let query = query
+            .bind(id.to_string())
+            .bind(confirmation.encode_to_vec());
+        query.execute(connection).await?;
+    }
+    Ok(())
 }
 
 impl Store {

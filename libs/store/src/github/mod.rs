@@ -16,6 +16,7 @@ pub use self::{
     pulls::{KnownPull, KnownRepository},
     tasks::{Task, TaskLease},
 };
+pub(crate) use confirmations::forget_step_names;
 
 /// A repository. Unlike its name, this never changes.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

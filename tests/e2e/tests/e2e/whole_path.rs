@@ -45,6 +45,7 @@ fn send_rubbish(world: &World) {
         total: 1,
         compression: Compression::Zstd.into(),
         payload: b"not a batch".to_vec(),
+        grant: None,
     };
     let nameless = Envelope {
         job_id: vec![],
