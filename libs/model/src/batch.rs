@@ -1,11 +1,13 @@
 //! Packs a batch into an envelope's payload, and opens it again.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::RefCell};
 
 use prost::{
     Message,
     encoding::{DecodeContext, decode_key},
 };
+
+use zstd::bulk::{Compressor, Decompressor};
 
 use crate::v1::{Batch, Compression, Envelope, Event};
 
@@ -13,6 +15,14 @@ use crate::v1::{Batch, Compression, Envelope, Event};
 pub const MAX_PAYLOAD_BYTES: usize = 900 * 1024;
 /// The most that a payload may expand to.
 pub const MAX_BATCH_BYTES: usize = 8 * 1024 * 1024;
+
+// Making a context asks the processor for its features, which a virtual machine traps. That
+// costs more than all the work on a typical batch.
+thread_local! {
+    static COMPRESSOR: RefCell<Compressor<'static>> =
+        RefCell::new(Compressor::new(1).expect("1 is a level"));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -27,7 +37,7 @@ pub enum OpenError {
 /// Compresses the batch unless that would make it longer.
 pub fn pack(batch: &Batch) -> (Compression, Vec<u8>) {
     let plain = batch.encode_to_vec();
-    match zstd::bulk::compress(&plain, 1) {
+    match COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(&plain)) {
         Ok(packed) if packed.len() < plain.len() => (Compression::Zstd, packed),
         _ => (Compression::Unspecified, plain),
     }
@@ -74,8 +84,8 @@ fn expand(envelope: &Envelope) -> Result<Cow<'_, [u8]>, OpenError> {
         Ok(Compression::Unspecified) => Ok(payload.into()),
         Ok(Compression::Zstd) => {
             let room = expanded_size(envelope).min(MAX_BATCH_BYTES);
-            let plain = zstd::bulk::decompress(payload, room).map_err(OpenError::Decompress)?;
-            Ok(plain.into())
+            let plain = DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(payload, room));
+            Ok(plain.map_err(OpenError::Decompress)?.into())
         }
         Err(_) => Err(OpenError::UnknownCompression(envelope.compression)),
     }

@@ -10,13 +10,14 @@ use super::{
     JobFold,
     epoch::Epoch,
     observation::{Facts, Observation},
+    processes::SavedPage,
     traffic::SavedTraffic,
     tree::{Placement, Process, ProcessTree},
 };
 
 /// Raised only for a change that an older reader would misread. Every earlier version
 /// must stay readable.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RestoreError {
@@ -67,12 +68,15 @@ struct SavedEpoch {
     texts: Vec<Vec<u8>>,
     #[prost(message, repeated, tag = "7")]
     nodes: Vec<Placement>,
+    /// Only version 1 has these, in place of `process_pages`.
     #[prost(message, repeated, tag = "8")]
     processes: Vec<Process>,
     #[prost(message, required, tag = "9")]
     traffic: SavedTraffic,
     #[prost(message, repeated, tag = "10")]
     gaps: Vec<Gap>,
+    #[prost(message, repeated, tag = "11")]
+    process_pages: Vec<SavedPage>,
 }
 
 impl JobFold {
@@ -107,7 +111,7 @@ impl JobFold {
 }
 
 fn save((&number, epoch): (&u64, &Epoch)) -> SavedEpoch {
-    let (nodes, processes) = epoch.seen.tree.to_parts();
+    let (nodes, process_pages) = epoch.seen.tree.to_parts();
     SavedEpoch {
         number,
         applied: epoch.applied,
@@ -116,7 +120,8 @@ fn save((&number, epoch): (&u64, &Epoch)) -> SavedEpoch {
         facts: epoch.seen.facts.clone(),
         texts: epoch.seen.texts.to_vec(),
         nodes,
-        processes,
+        processes: Vec::new(),
+        process_pages,
         traffic: (&epoch.seen.traffic).into(),
         gaps: epoch.seen.gaps.to_vec(),
     }
@@ -132,7 +137,7 @@ fn load(saved: SavedEpoch) -> Result<(u64, Epoch), RestoreError> {
         seen: Observation {
             facts: saved.facts,
             texts: saved.texts.into(),
-            tree: ProcessTree::from_parts(saved.nodes, saved.processes)
+            tree: ProcessTree::from_parts(saved.nodes, &saved.processes, &saved.process_pages)
                 .ok_or(RestoreError::Tree)?,
             traffic: saved.traffic.into(),
             gaps: saved.gaps.into(),

@@ -67,9 +67,30 @@ impl Epoch {
         Cow::Owned(epoch.seen)
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        let Observation {
+            facts,
+            texts,
+            tree,
+            traffic,
+            gaps,
+        } = &self.seen;
+        size_of::<Self>()
+            + self.waiting.len() * size_of::<Envelope>()
+            + self.waiting_bytes()
+            + facts.memory_bytes()
+            + texts.memory_bytes()
+            + tree.memory_bytes()
+            + traffic.memory_bytes()
+            + gaps.memory_bytes()
+    }
+
+    fn waiting_bytes(&self) -> usize {
+        self.waiting.values().map(|held| held.payload.len()).sum()
+    }
+
     fn is_overfull(&self) -> bool {
-        let bytes: usize = self.waiting.values().map(|held| held.payload.len()).sum();
-        self.waiting.len() > limits::WAITING_BATCHES || bytes > limits::WAITING_BYTES
+        self.waiting.len() > limits::WAITING_BATCHES || self.waiting_bytes() > limits::WAITING_BYTES
     }
 
     fn apply_first_waiting(&mut self) {

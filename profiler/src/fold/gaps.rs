@@ -48,6 +48,11 @@ impl Gaps {
         of_kind.fold(0, |sum, (_, count)| sum.saturating_add(*count))
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        let entry = size_of::<((i32, String), u64)>();
+        self.0.keys().map(|(_, detail)| entry + detail.len()).sum()
+    }
+
     pub fn to_vec(&self) -> Vec<Gap> {
         let gap = |((kind, detail), count): (&(i32, String), &u64)| Gap {
             kind: *kind,

@@ -1,7 +1,9 @@
 //! How much of one job a fold holds. Past a limit the profile has a `LIMIT_REACHED` gap.
 //! All but `EPOCHS` and `ANCESTRY_BYTES` apply to each epoch.
 
-pub const PROCESSES: usize = 4_000_000;
+pub const PROCESSES: usize = 16_000_000;
+/// Room for four million processes that run, or for all of them once they have exited.
+pub const PROCESS_TABLE_BYTES: usize = 80 << 20;
 /// Distinct places in the process tree. Like siblings share one.
 pub const IMAGES: usize = 250_000;
 /// Names in one ancestry.

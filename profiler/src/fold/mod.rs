@@ -9,6 +9,7 @@ mod epoch;
 mod gaps;
 pub mod limits;
 mod observation;
+mod processes;
 mod projection;
 mod texts;
 mod traffic;
@@ -95,6 +96,11 @@ impl JobFold {
         let gaps = self.epochs.values().map(|epoch| &epoch.seen.gaps);
         gaps.map(|gaps| gaps.count(GapKind::UndecodableBatch))
             .fold(0, u64::saturating_add)
+    }
+
+    /// Roughly what the fold holds in memory. It walks no table, so it is cheap after every batch.
+    pub fn memory_bytes(&self) -> usize {
+        size_of::<Self>() + self.epochs.values().map(Epoch::memory_bytes).sum::<usize>()
     }
 
     /// The profile as it stands, with revision 1. Batches that wait for a missing one are

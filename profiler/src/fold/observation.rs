@@ -75,6 +75,17 @@ pub struct Facts {
     pub survivors: Vec<Process>,
 }
 
+impl Facts {
+    pub fn memory_bytes(&self) -> usize {
+        self.started.as_ref().map_or(0, Message::encoded_len)
+            + self.run.as_ref().map_or(0, Message::encoded_len)
+            // A B-tree's nodes may be half empty.
+            + self.steps.len() * size_of::<(u32, StepState)>() * 2
+            + self.scripts.capacity() * size_of::<ScriptRun>()
+            + self.survivors.capacity() * size_of::<Process>()
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Observation {
     pub facts: Facts,

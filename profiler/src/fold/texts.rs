@@ -55,6 +55,10 @@ impl Texts {
         wire::address_from_bytes(self.bytes(id))
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn to_vec(&self) -> Vec<Vec<u8>> {
         self.entries.iter().map(|entry| entry.to_vec()).collect()
     }

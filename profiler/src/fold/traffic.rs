@@ -99,6 +99,16 @@ pub struct Traffic {
 }
 
 impl Traffic {
+    pub fn memory_bytes(&self) -> usize {
+        /// An index map keeps each entry's hash and position.
+        const INDEXED: usize = 2 * size_of::<usize>();
+        self.contacts.capacity() * size_of::<Contact>()
+            + self.latest.capacity() * size_of::<(Flow, u32)>()
+            + self.namings.capacity() * (size_of::<(Naming, u64)>() + INDEXED)
+            + self.questions.capacity() * (size_of::<([u32; 3], Question)>() + INDEXED)
+            + self.answers.capacity() * (size_of::<Answer>() + INDEXED)
+    }
+
     /// The position of the flow's newest contact.
     pub fn latest(&self, flow: Flow) -> Option<u32> {
         self.latest.get(&flow).copied()

@@ -2,15 +2,22 @@
 //!
 //! A node is an image: a program at one place in the tree. Nodes never change, so a
 //! child's ancestry is frozen at its fork and a connection keeps the program that made it.
-//! Like siblings share a node, so a build's million `cc` cost one node and 16 bytes each.
+//! Like siblings share a node, so a build's million `cc` cost one node.
 
 use std::collections::HashMap;
 
-use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::graph::{self, DiGraph, NodeIndex};
 use prost::{Enumeration, Message};
 use runprint_model::v1::{Adopt, Fork, Origin};
 
-use super::{Hasher, gaps::Gaps, limits, texts::number};
+pub use super::processes::Process;
+use super::{
+    Hasher,
+    gaps::Gaps,
+    limits,
+    processes::{ProcessTable, SavedPage},
+    texts::number,
+};
 
 /// The image of a process of which nothing is known.
 const UNKNOWN: u32 = 0;
@@ -63,22 +70,6 @@ pub struct Placement {
     image: Image,
 }
 
-/// A process at one moment. The default is a process of which nothing is known.
-#[derive(Clone, Copy, PartialEq, Eq, Message)]
-pub struct Process {
-    #[prost(uint32, tag = "1")]
-    pub pid: u32,
-    #[prost(uint32, tag = "2")]
-    pub image: u32,
-    #[prost(uint32, tag = "3")]
-    pub step: u32,
-    /// False while it is a fork that is shown as its parent.
-    #[prost(bool, tag = "4")]
-    owns_image: bool,
-    #[prost(bool, tag = "5")]
-    running: bool,
-}
-
 #[derive(Debug, Clone)]
 struct Node {
     image: Image,
@@ -90,8 +81,7 @@ pub struct ProcessTree {
     /// Edges lead from child to parent.
     graph: DiGraph<Node, ()>,
     nodes: HashMap<Placement, u32, Hasher>,
-    /// By process number.
-    processes: Vec<Process>,
+    processes: ProcessTable,
 }
 
 impl Default for ProcessTree {
@@ -99,7 +89,7 @@ impl Default for ProcessTree {
         let mut tree = Self {
             graph: DiGraph::default(),
             nodes: HashMap::default(),
-            processes: Vec::new(),
+            processes: ProcessTable::default(),
         };
         tree.add_node(Placement::default());
         tree
@@ -108,8 +98,7 @@ impl Default for ProcessTree {
 
 impl ProcessTree {
     pub fn process(&self, process: u32) -> Process {
-        let known = self.processes.get(process as usize);
-        known.copied().unwrap_or_default()
+        self.processes.get(process)
     }
 
     pub fn image(&self, node: u32) -> Image {
@@ -128,14 +117,13 @@ impl ProcessTree {
 
     /// The job's own processes that have not exited, apart from its root.
     pub fn running(&self) -> impl Iterator<Item = Process> {
-        self.processes.iter().copied().filter(|process| {
-            process.running
-                && match self.image(process.image).role() {
-                    Role::Root => !process.owns_image,
-                    Role::Descendant | Role::Container | Role::LineageLost => true,
-                    Role::Delegated | Role::Host => false,
-                }
-        })
+        self.processes
+            .running()
+            .filter(|process| match self.image(process.image).role() {
+                Role::Root => !process.owns_image,
+                Role::Descendant | Role::Container | Role::LineageLost => true,
+                Role::Delegated | Role::Host => false,
+            })
     }
 
     /// `step` is the step that it begins, or 0.
@@ -148,7 +136,7 @@ impl ProcessTree {
             owns_image: false,
             running: true,
         };
-        self.set(fork.process, child, gaps);
+        self.processes.start(fork.process, child, gaps);
     }
 
     pub fn adopt(&mut self, adopt: &Adopt, program: u32, step: u32, gaps: &mut Gaps) {
@@ -177,7 +165,7 @@ impl ProcessTree {
             owns_image: true,
             running: true,
         };
-        self.set(adopt.process, process, gaps);
+        self.processes.start(adopt.process, process, gaps);
     }
 
     /// `package` is set when the program is a package's script. Returns the process as it now is.
@@ -205,14 +193,20 @@ impl ProcessTree {
         process.image = self.place(above, image, gaps);
         process.owns_image = true;
         process.running = true;
-        self.set(number, process, gaps);
+        self.processes.start(number, process, gaps);
         process
     }
 
     pub fn exit(&mut self, number: u32) {
-        if let Some(process) = self.processes.get_mut(number as usize) {
-            process.running = false;
-        }
+        self.processes.exit(number);
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        let (nodes, edges) = self.graph.capacity();
+        nodes * size_of::<graph::Node<Node>>()
+            + edges * size_of::<graph::Edge<()>>()
+            + self.nodes.capacity() * size_of::<(Placement, u32)>()
+            + self.processes.bytes()
     }
 
     fn parent(&self, node: u32) -> Option<u32> {
@@ -256,34 +250,23 @@ impl ProcessTree {
         number(node.index())
     }
 
-    fn set(&mut self, number: u32, process: Process, gaps: &mut Gaps) {
-        let index = number as usize;
-        if index > limits::PROCESSES {
-            gaps.limit("processes");
-        } else if index > 0 {
-            if index >= self.processes.len() {
-                self.processes.resize(index + 1, Process::default());
-            }
-            self.processes[index] = process;
-        }
-    }
-
     /// The nodes after the unknown one, and the processes.
-    pub fn to_parts(&self) -> (Vec<Placement>, Vec<Process>) {
+    pub fn to_parts(&self) -> (Vec<Placement>, Vec<SavedPage>) {
         let placement = |node| Placement {
             parent: self.parent(node),
             image: self.image(node),
         };
         let nodes = (1..number(self.graph.node_count())).map(placement);
-        (nodes.collect(), self.processes.clone())
+        (nodes.collect(), self.processes.save())
     }
 
     /// `None` if a parent does not stand before its child, or a process has no node.
-    pub fn from_parts(nodes: Vec<Placement>, processes: Vec<Process>) -> Option<Self> {
-        let mut tree = Self {
-            processes,
-            ..Self::default()
-        };
+    pub fn from_parts(
+        nodes: Vec<Placement>,
+        listed: &[Process],
+        pages: &[SavedPage],
+    ) -> Option<Self> {
+        let mut tree = Self::default();
         for placement in nodes {
             if placement.parent >= Some(number(tree.graph.node_count())) {
                 return None;
@@ -291,8 +274,8 @@ impl ProcessTree {
             tree.add_node(placement);
         }
         let count = number(tree.graph.node_count());
-        let placed = tree.processes.iter().all(|process| process.image < count);
-        placed.then_some(tree)
+        tree.processes = ProcessTable::restore(listed, pages, count)?;
+        Some(tree)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Past a limit comes a declared gap, and what fitted stays.
 
 use runprint_model::v1::{Envelope, Gap, event::Kind};
-use runprint_profiler::limits;
+use runprint_profiler::{JobFold, limits};
 
 use crate::events::*;
 
@@ -103,7 +103,52 @@ fn like_processes_cost_a_few_bytes_each() {
     let build = (3..20_003).flat_map(|n| [fork(n, SHELL), exec(n, "cc"), exit(n)]);
     let fold = fold(&envelopes(&job(build), 1000));
     assert_eq!(gaps(&fold.profile()), [""; 0]);
-    assert!(fold.checkpoint().len() < 20_000 * 16);
+    assert!(fold.checkpoint().len() < 20_000 * 4);
+    assert!((20_000..20_000 * 5).contains(&fold.memory_bytes()));
+}
+
+#[test]
+fn a_huge_process_number_costs_no_more_than_a_small_one() {
+    let huge = count(limits::PROCESSES);
+    let body = [fork(huge, SHELL), exec(huge, "cc"), reach(huge, "a.test")];
+    let fold = fold(&envelopes(&job(body), 1000));
+    assert_eq!(lines(&fold.profile()).len(), 1);
+    assert_eq!(gaps(&fold.profile()), [""; 0]);
+    assert!(fold.memory_bytes() < 8192 && fold.checkpoint().len() < 2048);
+}
+
+#[test]
+fn scattered_process_numbers_are_bounded_by_their_memory() {
+    let scattered = (1..100_000).flat_map(|n| [fork(n * 128, SHELL), exit(n * 128)]);
+    let fold = fold(&envelopes(&job(scattered), 1000));
+    assert!(fold.memory_bytes() < limits::PROCESS_TABLE_BYTES + 8192);
+    let found = gaps(&fold.profile());
+    assert!(
+        matches!(&found[..], [gap] if gap.ends_with(" processes")),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn a_process_that_exited_long_ago_keeps_its_lineage_across_a_restart() {
+    let build = (3..1000).flat_map(|n| [fork(n, SHELL), exec(n, format!("p{n}")), exit(n)]);
+    let late = [
+        reach(200, "a.test"),
+        exec(300, "again"),
+        reach(301, "b.test"),
+    ];
+    let batches = envelopes(&job(build.chain(late)), 1);
+    let (early, late) = batches.split_at(2900);
+    let mut restored = JobFold::restore(&fold(early).checkpoint()).unwrap();
+    assert!(late.iter().all(|batch| restored.accept(batch)));
+    let profile = restored.profile();
+    assert_eq!(profile, fold(&batches).profile());
+    let contacts = profile.associations.iter().flat_map(|found| &found.lineage);
+    let programs: Vec<_> = contacts
+        .chain(&profile.survivors)
+        .map(|lineage| lineage.ancestry.last().unwrap())
+        .collect();
+    assert_eq!(programs, ["p200", "p301", "again"]);
 }
 
 #[test]
