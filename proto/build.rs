@@ -1,6 +1,8 @@
 //! Compiles the package with protox, so that no `protoc` has to be installed.
 
-use std::{error::Error, fs};
+use std::{env, error::Error, fs, path::PathBuf};
+
+use protox::prost::Message;
 
 const PACKAGE_DIR: &str = "runprint/v1";
 
@@ -11,6 +13,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .collect::<Result<Vec<_>, _>>()?;
     files.sort();
     let descriptors = protox::compile(files, ["."])?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
     tonic_prost_build::configure().compile_fds(descriptors)?;
     Ok(())
 }

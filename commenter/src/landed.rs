@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use runprint_github::Job;
-use runprint_model::v1::{JobState, ReviewState, ReviewedJob, Standing};
+use runprint_model::v1::{
+    JobState, OpenRun, RemainingWork, ReviewState, ReviewedJob, Standing, UnfinishedJob,
+};
 
 use crate::{
     Settings,
@@ -16,6 +18,7 @@ pub(crate) struct Landing {
     pub state: ReviewState,
     /// One for each job that was given, then what unfinished runs have not listed.
     pub jobs: Vec<ReviewedJob>,
+    pub remaining: Option<RemainingWork>,
     /// When the answer changes though nothing else does.
     pub changes_at: Option<Timestamp>,
     /// No job is at work, so GitHub should report the end at any moment.
@@ -88,8 +91,10 @@ impl Rule<'_> {
             .filter(|it| at_work(*it))
             .collect();
         let has_agent = working.iter().any(|(job, _)| job.claim.is_some());
+        let is_settled = self.now >= settled_at && !is_unchecked;
         Landing {
             state,
+            remaining: (is_pending && is_settled).then(|| self.remaining(&open)),
             changes_at: moments.filter(|at| is_pending && *at > self.now).min(),
             is_ending: !open.is_empty() && working.is_empty(),
             ends_unannounced: !working.is_empty() && !has_agent,
@@ -145,6 +150,27 @@ impl Rule<'_> {
             return unless_ignored(JobState::Awaited);
         }
         JobState::Missing
+    }
+
+    fn remaining(&self, open: &[&ListedRun]) -> RemainingWork {
+        let describe = |listed: &&ListedRun| {
+            let jobs = listed.jobs.iter();
+            let awaited = jobs.filter(|job| !job.is_completed() && !self.is_ignored(listed, job));
+            let unfinished = awaited.map(|job| UnfinishedJob {
+                github_job_id: job.id,
+                name: job.name.clone(),
+                runner_name: job.runner_name.clone(),
+            });
+            OpenRun {
+                run_id: listed.run.id,
+                run_attempt: listed.run.attempt,
+                workflow_path: listed.workflow_path().to_owned(),
+                jobs: unfinished.collect(),
+            }
+        };
+        RemainingWork {
+            runs: open.iter().map(describe).collect(),
+        }
     }
 
     /// Deleting a run must not make its findings go away unnoticed.

@@ -229,6 +229,7 @@ impl<'a> Look<'a> {
             jobs: reviewed,
             replaced: replaced.map(jobs::Claim::profile).collect(),
             base_records: baselines.base_records(&jobs),
+            remaining: landing.remaining.take(),
         };
         Ok((review, landing))
     }

@@ -11,3 +11,6 @@ pub mod v1 {
 }
 
 pub use prost_types::Timestamp;
+
+/// The package as an encoded `FileDescriptorSet`, with its imports and comments.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -3,6 +3,11 @@
 use std::net::SocketAddr;
 
 use anyhow::ensure;
+use runprint_api::{
+    access::Readers,
+    query::{self, Query},
+};
+use runprint_model::v1::query_service_server::SERVICE_NAME;
 use runprint_net::{Listener, Listeners};
 use runprint_store::Store;
 
@@ -14,30 +19,44 @@ pub struct ApiArgs {
     /// Where the Query service listens
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7411")]
     api_listen: SocketAddr,
-    /// Beyond loopback, let anybody who can connect read profiles
+    /// Beyond loopback too, let anybody who can connect read profiles with no token
     #[arg(long)]
     allow_unauthenticated_readers: bool,
+    /// On loopback too, answer only those who send a reader's token
+    #[arg(long)]
+    require_reader_token: bool,
 }
 
-pub struct ApiListener(Listener);
+pub struct ApiListener {
+    listener: Listener,
+    allow_anonymous: bool,
+}
 
 impl ApiArgs {
     pub fn check(&self, listeners: &Listeners) -> anyhow::Result<ApiListener> {
-        let address = self.api_listen;
-        let listener = listeners.grpc("--api-listen", address)?;
         ensure!(
-            self.allow_unauthenticated_readers || listener.is_loopback(),
-            "anybody who reaches --api-listen {address} could read profiles: \
-             listen on loopback, or set --allow-unauthenticated-readers"
+            !(self.allow_unauthenticated_readers && self.require_reader_token),
+            "set only one of --allow-unauthenticated-readers and --require-reader-token"
         );
-        Ok(ApiListener(listener))
+        let listener = listeners.grpc("--api-listen", self.api_listen)?;
+        Ok(ApiListener {
+            allow_anonymous: self.allow_unauthenticated_readers
+                || (listener.is_loopback() && !self.require_reader_token),
+            listener,
+        })
     }
 }
 
 impl ApiListener {
     pub async fn start(self, services: &mut Supervisor, store: Store) -> anyhow::Result<()> {
-        services
-            .serve_grpc("api", self.0, runprint_api::routes(store))
-            .await
+        let readers = Readers::new(store.clone(), self.allow_anonymous);
+        let query = Query::new(store);
+        let routes = query::routes(query.clone(), readers, services.shutdown());
+        let routes = services.with_health(routes, SERVICE_NAME);
+        services.spawn("index", |shutdown| async move {
+            query.index_backlog(shutdown).await;
+            anyhow::Ok(())
+        });
+        services.serve_grpc("api", self.listener, routes).await
     }
 }

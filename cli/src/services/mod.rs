@@ -6,6 +6,7 @@ mod api;
 pub mod backends;
 mod commenter;
 mod common;
+mod health;
 mod ingest;
 #[cfg(feature = "kafka")]
 mod kafka;

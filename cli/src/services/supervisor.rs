@@ -92,6 +92,10 @@ impl Supervisor {
         Ok(())
     }
 
+    pub fn shutdown(&self) -> CancellationToken {
+        self.shutdown.clone()
+    }
+
     pub fn health(&self) -> Health {
         self.health.clone()
     }

@@ -121,6 +121,11 @@ impl ProfileId {
             &job.0,
         ])))
     }
+
+    /// For a profile from a file. No agent can make it.
+    pub fn of_import(content: &[u8]) -> Self {
+        Self(Uuid::new_v8(digest(&[b"import", content])))
+    }
 }
 
 impl FromStr for ProfileId {

@@ -11,4 +11,4 @@ pub mod time;
 pub mod wire;
 
 pub use ids::{AgentName, CommitSha, InvalidId, JobId, ProfileId};
-pub use runprint_proto::{Timestamp, v1};
+pub use runprint_proto::{DESCRIPTORS, Timestamp, v1};

@@ -5,10 +5,11 @@ use runprint_model::{
     AgentName, CommitSha, ProfileId,
     v1::{Profile, Run},
 };
+use runprint_review::search::text_key;
 use sqlx::{AnyConnection, Row, any::AnyRow};
 use url::Url;
 
-use crate::{Store, StoreError, now_ms};
+use crate::{Store, StoreError, now_ms, search::index};
 
 /// Selects what `Job::from_row` reads, and whatever else is named first.
 macro_rules! select_jobs {
@@ -178,32 +179,41 @@ pub(crate) async fn seal(
 ) -> Result<u32, StoreError> {
     let id = profile.id.parse()?;
     let agent = profile.recorder.as_ref().map_or("", |by| &by.agent);
+    let run = profile.run.clone().unwrap_or_default();
+    write_job(connection, id, agent, &run).await?;
+    let revision = write_profile(connection, id, profile).await?;
+    add_notice(connection, id).await?;
+    Ok(revision)
+}
+
+/// Stores the job's next revision, with what it is found by.
+pub(crate) async fn write_profile(
+    connection: &mut AnyConnection,
+    id: ProfileId,
+    profile: &Profile,
+) -> Result<u32, StoreError> {
     let complete = profile
         .capture
         .as_ref()
         .is_some_and(|capture| capture.complete);
-    write_job(
-        connection,
-        id,
-        agent,
-        &profile.run.clone().unwrap_or_default(),
-    )
-    .await?;
+    let now = now_ms();
     let row = sqlx::query(
-        "INSERT INTO profiles (id, revision, complete, sealed_ms, profile)
-         VALUES ($1, 1, $2, $3, $4)
+        "INSERT INTO profiles (id, revision, indexed_revision, complete, sealed_ms, profile)
+         VALUES ($1, 1, 1, $2, $3, $4)
          ON CONFLICT (id) DO UPDATE SET revision = profiles.revision + 1,
-            complete = excluded.complete, sealed_ms = excluded.sealed_ms, profile = excluded.profile
+            indexed_revision = profiles.revision + 1, complete = excluded.complete,
+            sealed_ms = excluded.sealed_ms, profile = excluded.profile
          RETURNING revision",
     )
     .bind(id.to_string())
     .bind(i64::from(complete))
-    .bind(now_ms())
+    .bind(now)
     .bind(profile.encode_to_vec())
     .fetch_one(&mut *connection)
     .await?;
-    add_notice(connection, id).await?;
-    revision(&row)
+    let revision = revision(&row)?;
+    index::write(connection, id, profile, revision, now).await?;
+    Ok(revision)
 }
 
 /// False if the row was there as it is. Only validated text goes into text columns:
@@ -217,13 +227,14 @@ async fn write_job(
     let commit = run.commit_sha.parse::<CommitSha>();
     let written = sqlx::query(
         "INSERT INTO jobs (profile_id, agent, github_host, repository_id, run_id, run_attempt,
-            commit_sha, pull_request, run, first_seen_ms)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+            commit_sha, pull_request, run, first_seen_ms, repository_name)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
          ON CONFLICT (profile_id) DO UPDATE SET github_host = excluded.github_host,
             repository_id = excluded.repository_id, run_id = excluded.run_id,
             run_attempt = excluded.run_attempt, commit_sha = excluded.commit_sha,
-            pull_request = excluded.pull_request, run = excluded.run
-         WHERE jobs.run <> excluded.run",
+            pull_request = excluded.pull_request, run = excluded.run,
+            repository_name = excluded.repository_name
+         WHERE jobs.run <> excluded.run OR jobs.repository_name <> excluded.repository_name",
     )
     .bind(id.to_string())
     .bind(agent)
@@ -235,6 +246,7 @@ async fn write_job(
     .bind(run.pull_request.cast_signed())
     .bind(run.encode_to_vec())
     .bind(now_ms())
+    .bind(text_key(&run.repository))
     .execute(connection)
     .await?;
     Ok(written.rows_affected() > 0)
@@ -250,6 +262,6 @@ async fn add_notice(connection: &mut AnyConnection, id: ProfileId) -> Result<(),
     Ok(())
 }
 
-fn revision(row: &AnyRow) -> Result<u32, StoreError> {
+pub(crate) fn revision(row: &AnyRow) -> Result<u32, StoreError> {
     Ok(u32::try_from(row.try_get::<i64, _>("revision")?).unwrap_or(u32::MAX))
 }

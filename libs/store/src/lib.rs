@@ -11,6 +11,7 @@ mod jobs;
 mod migrate;
 mod privacy;
 mod retention;
+pub mod search;
 pub mod tokens;
 
 use std::time::{Duration, SystemTime};
@@ -43,6 +44,8 @@ pub enum StoreError {
     Fenced(u32),
     #[error("another commenter has taken over the task")]
     TaskTakenOver,
+    #[error("profiles from before an upgrade are still being indexed")]
+    Indexing,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

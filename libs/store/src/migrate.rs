@@ -21,6 +21,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
         "retention",
         include_str!("../migrations/0004_retention.sql"),
     ),
+    (5, "search", include_str!("../migrations/0005_search.sql")),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;
@@ -69,10 +70,15 @@ impl Store {
     }
 }
 
+/// What has no common spelling, such as a trigger, stands last, under these two headings.
 fn translate(sql: &str, dialect: Dialect) -> String {
+    let (both, apart) = sql.split_once("-- PostgreSQL only\n").unwrap_or((sql, ""));
+    let (postgres, sqlite) = apart.split_once("-- SQLite only\n").unwrap_or((apart, ""));
     match dialect {
-        Dialect::Postgres => sql.to_owned(),
-        Dialect::Sqlite => sql
+        Dialect::Postgres => [both, postgres].concat(),
+        Dialect::Sqlite => [both, sqlite]
+            .concat()
+            .replace(" COLLATE \"C\"", "")
             .replace("BIGSERIAL PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")
             .replace("BYTEA", "BLOB"),
     }

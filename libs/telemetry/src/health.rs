@@ -75,6 +75,10 @@ impl Health {
         }
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.answer().0 == StatusCode::OK
+    }
+
     fn failing(&self) -> MutexGuard<'_, BTreeSet<&'static str>> {
         let names = self.failing.lock();
         names.unwrap_or_else(PoisonError::into_inner)

@@ -24,8 +24,8 @@ fn unsafe_or_incomplete_settings_stop_it_with_one_line() {
             "--allow-plaintext",
         ),
         (
-            format!("{serve} --api-listen [::]:7411 --allow-plaintext"),
-            "--allow-unauthenticated-readers",
+            format!("{serve} --require-reader-token --allow-unauthenticated-readers"),
+            "set only one of",
         ),
         (
             format!("{serve} --database mysql://app:hunter2@db.test/x"),

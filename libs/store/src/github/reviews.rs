@@ -7,10 +7,11 @@ use runprint_model::{
     CommitSha,
     v1::{Profile, ProfileRef, Review},
 };
+use runprint_review::search::text_key;
 use sqlx::Row;
 
 use super::{RepoId, TaskLease};
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, search::index};
 
 impl Store {
     /// The pull request's present head is in [`Self::pull`].
@@ -51,15 +52,19 @@ impl Store {
         let mut transaction = self.begin().await?;
         lease.hold(&mut transaction).await?;
         let sql = "INSERT INTO reviews
-                (github_host, repository_id, pull_request, head_sha, updated_ms, review)
-            VALUES ($1, $2, $3, $4, $5, $6)
+                (github_host, repository_id, pull_request, head_sha, updated_ms, review,
+                counted_ms, repository_name, unrecorded)
+            VALUES ($1, $2, $3, $4, $5, $6, $5, $7, $8)
             ON CONFLICT (github_host, repository_id, pull_request, head_sha)
-            DO UPDATE SET updated_ms = $5, review = $6 RETURNING id";
+            DO UPDATE SET updated_ms = $5, review = $6,
+                counted_ms = $5, repository_name = $7, unrecorded = $8 RETURNING id";
         let row = (lease.repo.query(sql))
             .bind(review.pull_request.cast_signed())
             .bind(review.head_sha.as_str())
             .bind(now_ms)
             .bind(review.encode_to_vec())
+            .bind(text_key(&review.repository))
+            .bind(index::unrecorded(review))
             .fetch_one(&mut *transaction)
             .await?;
         let id: i64 = row.try_get(0)?;

@@ -20,6 +20,7 @@ mod github;
 mod jobs;
 mod purge;
 mod retention;
+mod search;
 mod tokens;
 
 fn on_sqlite(test: impl AsyncFnOnce(DatabaseUrl)) {

@@ -1,0 +1,94 @@
+//! Getting, listing and searching.
+
+use runprint_model::{
+    ProfileId,
+    v1::{
+        GetProfileRequest, GetProfileResponse, ListProfilesRequest, ListProfilesResponse, Profile,
+        ProfileSummary, SearchRequest, SearchResponse,
+    },
+};
+use runprint_review::search::text_key;
+use tonic::Status;
+
+use super::{
+    Query, failure,
+    paging::{Tokens, page_size},
+    request,
+};
+use crate::access::Reader;
+
+impl Query {
+    pub async fn get_profile(
+        &self,
+        reader: &Reader,
+        asked: GetProfileRequest,
+    ) -> Result<GetProfileResponse, Status> {
+        let id = request::profile_id("id", &asked.id)?;
+        let (profile, summary) = self.readable_profile(reader, id).await?;
+        Ok(GetProfileResponse {
+            profile: Some(profile),
+            summary: Some(summary),
+        })
+    }
+
+    /// One that the reader may not see is refused as one that does not exist.
+    pub(super) async fn readable_profile(
+        &self,
+        reader: &Reader,
+        id: ProfileId,
+    ) -> Result<(Profile, ProfileSummary), Status> {
+        let found = self.store.summarized_profile(id).await.map_err(failure)?;
+        let found = found.filter(|(profile, _)| {
+            let name = profile.run.as_ref().map_or("", |run| &run.repository);
+            reader.may_read(&text_key(name))
+        });
+        found.ok_or_else(|| Status::not_found(format!("there is no profile {id}")))
+    }
+
+    pub async fn list_profiles(
+        &self,
+        reader: &Reader,
+        mut asked: ListProfilesRequest,
+    ) -> Result<ListProfilesResponse, Status> {
+        let size = page_size(std::mem::take(&mut asked.page_size));
+        let token = std::mem::take(&mut asked.page_token);
+        let conditions = asked.filter.get_or_insert_default().clone();
+        let filter = request::filter(&conditions)?;
+        let mut scope = request::period(asked.since, asked.until)?;
+        let tokens = Tokens::of("ListProfiles", &asked);
+        let after = tokens.read("page_token", &token)?;
+        scope.repositories = self.repositories(reader, &conditions.repository).await?;
+        let page = self
+            .store
+            .list_profiles(&scope, &filter, after.as_ref(), size);
+        let page = self.in_turn(page).await.map_err(failure)?;
+        Ok(ListProfilesResponse {
+            profiles: page.items,
+            next_page_token: tokens.write(page.next),
+        })
+    }
+
+    pub async fn search(
+        &self,
+        reader: &Reader,
+        mut asked: SearchRequest,
+    ) -> Result<SearchResponse, Status> {
+        let size = page_size(std::mem::take(&mut asked.page_size));
+        let token = std::mem::take(&mut asked.page_token);
+        let criteria = request::criteria(asked.criteria.get_or_insert_default())?;
+        let mut scope = request::period(asked.since, asked.until)?;
+        let tokens = Tokens::of("Search", &asked);
+        let after = tokens.read("page_token", &token)?;
+        scope.repositories = self.repositories(reader, &asked.repository).await?;
+        let coverage = self.in_turn(self.store.coverage(&scope));
+        let coverage = coverage.await.map_err(failure)?;
+        let page = self.store.search(&scope, &criteria, after.as_ref(), size);
+        let page = self.in_turn(page).await.map_err(failure)?;
+        Ok(SearchResponse {
+            criteria: Some((&criteria).into()),
+            sightings: page.items,
+            coverage: Some(coverage),
+            next_page_token: tokens.write(page.next),
+        })
+    }
+}

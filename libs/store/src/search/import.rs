@@ -1,0 +1,65 @@
+//! Profiles from files. Nobody vouches for one, so it is kept from all that GitHub confirms:
+//! it gets an id of its own, no notice, and no place among its run's jobs.
+
+use prost::Message;
+use runprint_model::{AgentName, ProfileId, v1::Profile};
+use runprint_review::search::text_key;
+
+use crate::{Store, StoreError, jobs, now_ms};
+
+/// No agent's name has a colon.
+const MARK: &str = "imported:";
+
+pub(super) fn is_imported(agent: &str) -> bool {
+    agent.starts_with(MARK)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Imported {
+    pub id: ProfileId,
+    /// False if the same profile was imported before.
+    pub is_new: bool,
+}
+
+impl Store {
+    /// Stores all or none. An id comes from the content, so an import replaces nothing.
+    pub async fn import(&self, profiles: Vec<Profile>) -> Result<Vec<Imported>, StoreError> {
+        let mut transaction = self.begin().await?;
+        let mut imported = Vec::with_capacity(profiles.len());
+        for mut profile in profiles {
+            let (id, agent) = adopt(&mut profile);
+            let run = profile.run.clone().unwrap_or_default();
+            let added = sqlx::query(
+                "INSERT INTO jobs (profile_id, agent, github_host, repository_id, run_id,
+                    run_attempt, commit_sha, pull_request, run, first_seen_ms, repository_name)
+                 VALUES ($1, $2, '', 0, 0, 0, '', 0, $3, $4, $5) ON CONFLICT DO NOTHING",
+            )
+            .bind(id.to_string())
+            .bind(agent)
+            .bind(run.encode_to_vec())
+            .bind(now_ms())
+            .bind(text_key(&run.repository))
+            .execute(&mut *transaction)
+            .await?;
+            let is_new = added.rows_affected() > 0;
+            if is_new {
+                jobs::write_profile(&mut transaction, id, &profile).await?;
+            }
+            imported.push(Imported { id, is_new });
+        }
+        transaction.commit().await?;
+        Ok(imported)
+    }
+}
+
+/// Marks the profile itself, so that no copy of it passes for a recorded one either.
+fn adopt(profile: &mut Profile) -> (ProfileId, String) {
+    let recorder = profile.recorder.get_or_insert_default();
+    let named = recorder.agent.trim_start_matches(MARK).parse::<AgentName>();
+    recorder.agent = format!("{MARK}{}", named.as_ref().map_or("", AgentName::as_str));
+    let agent = recorder.agent.clone();
+    (profile.id, profile.revision) = (String::new(), 1);
+    let id = ProfileId::of_import(&profile.encode_to_vec());
+    profile.id = id.to_string();
+    (id, agent)
+}

@@ -1,0 +1,156 @@
+//! Builds the statements whose conditions vary. Every value is bound, never spelled.
+
+use std::collections::BTreeMap;
+
+use runprint_model::v1::Standing;
+use runprint_review::search::{Criteria, DestinationPattern, KeyRange, text_key};
+use sqlx::{
+    Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Transaction, Type,
+    any::{AnyArguments, AnyRow},
+};
+
+use super::{Repositories, Scope};
+use crate::{Dialect, Store, StoreError};
+
+/// The planner takes a probe for each trail for costly, and would compile the statement first.
+const POSTGRES_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+    SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;
+    SET LOCAL random_page_cost = 1.1; SET LOCAL statement_timeout = '30s'";
+
+impl Store {
+    /// A transaction that sees one state, all of which is in the index.
+    pub(super) async fn snapshot(&self) -> Result<Transaction<'static, Any>, StoreError> {
+        self.catch_up().await?;
+        Ok(match self.dialect {
+            Dialect::Sqlite => self.pool.begin().await?,
+            Dialect::Postgres => self.pool.begin_with(POSTGRES_SNAPSHOT).await?,
+        })
+    }
+}
+
+/// Conditions that must all hold.
+pub(super) type Conditions = Vec<String>;
+
+pub(super) fn all(conditions: &Conditions) -> String {
+    if conditions.is_empty() {
+        return "1 = 1".to_owned();
+    }
+    conditions.join(" AND ")
+}
+
+/// Whether GitHub has confirmed the listing `l`.
+pub(super) fn is_confirmed() -> String {
+    format!(
+        "EXISTS (SELECT 1 FROM confirmations c WHERE c.profile_id = l.profile_id
+            AND c.claimed = l.run AND c.standing = {})",
+        Standing::Confirmed as i32
+    )
+}
+
+#[derive(Default)]
+pub(super) struct Statement(AnyArguments);
+
+impl Statement {
+    /// Returns the value's placeholder.
+    pub fn bind<'t>(&mut self, value: impl Encode<'t, Any> + Type<Any>) -> String {
+        let added = self.0.add(value);
+        added.expect("numbers, text and bytes can be encoded");
+        format!("${}", self.0.len())
+    }
+
+    /// It is planned anew each time: the best plan for a rare host is the worst for a common one.
+    pub async fn fetch(
+        self,
+        connection: &mut AnyConnection,
+        sql: String,
+    ) -> Result<Vec<AnyRow>, StoreError> {
+        let query = sqlx::query_with(AssertSqlSafe(sql), self.0).persistent(false);
+        Ok(query.fetch_all(connection).await?)
+    }
+
+    pub fn one_of<'t, T>(&mut self, column: &str, values: impl IntoIterator<Item = T>) -> String
+    where
+        T: Encode<'t, Any> + Type<Any>,
+    {
+        let places: Vec<_> = values.into_iter().map(|value| self.bind(value)).collect();
+        if places.is_empty() {
+            return "1 = 0".to_owned();
+        }
+        format!("{column} IN ({})", places.join(", "))
+    }
+
+    pub fn within(&mut self, column: &str, KeyRange { first, last }: KeyRange) -> String {
+        if first == last {
+            return format!("{column} = {}", self.bind(first));
+        }
+        let (first, last) = (self.bind(first), self.bind(last));
+        format!("{column} BETWEEN {first} AND {last}")
+    }
+
+    pub fn repositories(&mut self, table: &str, repositories: &Repositories) -> String {
+        match repositories {
+            Repositories::All => "1 = 1".to_owned(),
+            Repositories::Named(names) => {
+                let keys = names.iter().map(|name| text_key(name));
+                self.one_of(&format!("{table}.repository_name"), keys)
+            }
+            Repositories::Ids(repos) => {
+                let mut by_host = BTreeMap::<_, Vec<_>>::new();
+                for repo in repos.iter().filter(|repo| !repo.host.is_empty()) {
+                    let ids = by_host.entry(repo.host.clone()).or_default();
+                    ids.push(repo.id.cast_signed());
+                }
+                let mut choices = vec!["1 = 0".to_owned()];
+                for (host, ids) in by_host {
+                    let ids = self.one_of(&format!("{table}.repository_id"), ids);
+                    let host = self.bind(host);
+                    choices.push(format!("({table}.github_host = {host} AND {ids})"));
+                }
+                format!("({})", choices.join(" OR "))
+            }
+        }
+    }
+
+    pub fn period(&mut self, column: &str, scope: &Scope) -> Conditions {
+        let bounds = [(">=", scope.since_ms), ("<", scope.until_ms)].into_iter();
+        let set = bounds.filter_map(|(relation, time)| Some((relation, time?)));
+        set.map(|(relation, time)| format!("{column} {relation} {}", self.bind(time)))
+            .collect()
+    }
+
+    /// On the listing `l`.
+    pub fn listings(&mut self, scope: &Scope) -> Conditions {
+        let mut conditions = self.period("l.ended_ms", scope);
+        conditions.push(self.repositories("l", &scope.repositories));
+        conditions.extend(scope.confirmed_only.then(is_confirmed));
+        conditions
+    }
+
+    /// On the trail `t`.
+    pub fn trails(&mut self, repositories: &Repositories, criteria: &Criteria) -> Conditions {
+        let mut conditions = vec![self.repositories("t", repositories)];
+        if !matches!(criteria.destination, Some(DestinationPattern::Addresses(_))) {
+            conditions.push("t.by_address = 0".to_owned());
+        }
+        if let Some(destination) = &criteria.destination {
+            conditions.push(self.within("t.destination", destination.keys()));
+        }
+        if let Some(program) = &criteria.program {
+            conditions.push(self.within("t.program", program.keys()));
+        }
+        if let Some(package) = &criteria.package {
+            conditions.push(self.within("t.package", package.keys()));
+            if let Some(ecosystem) = package.ecosystem_key() {
+                conditions.push(self.one_of("t.ecosystem", [ecosystem.to_owned()]));
+            }
+            if let Some(version) = package.version_key() {
+                conditions.push(self.one_of("t.version", [version, String::new()]));
+            }
+        }
+        if !criteria.kinds.is_empty() {
+            let kinds = criteria.kinds.iter().map(|kind| *kind as i64);
+            conditions.push(self.one_of("t.kind", kinds));
+        }
+        conditions
+    }
+}

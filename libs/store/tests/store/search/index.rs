@@ -1,0 +1,129 @@
+use std::time::Duration;
+
+use futures::future::join_all;
+use prost::Message;
+use runprint_model::v1::*;
+use runprint_store::{
+    DatabaseUrl, Store,
+    search::{Filter, Repositories, Scope},
+};
+use sqlx::{AnyConnection, Connection, Executor};
+
+use super::{coverage::*, *};
+
+both!(
+    a_name_is_forgotten_with_the_last_profile_that_has_it,
+    what_an_earlier_release_stored_is_found,
+    writers_that_meet_lose_and_double_nothing,
+);
+
+async fn rows(connection: &mut AnyConnection, sql: &'static str) -> i64 {
+    sqlx::query_scalar(sql).fetch_one(connection).await.unwrap()
+}
+
+async fn a_name_is_forgotten_with_the_last_profile_that_has_it(url: DatabaseUrl) {
+    let hosts = ["secret.test", "kept.test"];
+    let store = filled(&url, [job(1, 1, &hosts), job(2, 2, &hosts)]).await;
+    let mut connection = connect(&url).await;
+    let secrets = "SELECT COUNT(*) FROM trails WHERE destination LIKE '%secret%'";
+    let all = Scope::default();
+
+    store.put_profile(&job(1, 1, &hosts[1..])).await.unwrap();
+    assert_eq!(search(&store, &all, hosts[0]).await[0].profile_count, 1);
+    assert_eq!(rows(&mut connection, secrets).await, 1);
+    let delete = "DELETE FROM jobs WHERE run_id = 2";
+    connection.execute(delete).await.unwrap();
+    assert_eq!(rows(&mut connection, secrets).await, 0);
+    assert_eq!(search(&store, &all, hosts[1]).await[0].profile_count, 1);
+
+    connection.execute("DELETE FROM jobs").await.unwrap();
+    let left = "SELECT (SELECT COUNT(*) FROM trails) + (SELECT COUNT(*) FROM sightings)
+        + (SELECT COUNT(*) FROM listings) + (SELECT COUNT(*) FROM job_counts)";
+    assert_eq!(rows(&mut connection, left).await, 0);
+}
+
+/// With the statements of the first schema.
+async fn seal_unindexed(connection: &mut AnyConnection, profile: &Profile, bytes: Vec<u8>) {
+    let job = "INSERT INTO jobs (profile_id, agent, github_host, repository_id, run_id,
+            run_attempt, commit_sha, pull_request, run, first_seen_ms)
+        VALUES ($1, 'vm-1', 'github.test', 9, 1, 1, '', 0, $2, 1) ON CONFLICT DO NOTHING";
+    let run = profile.run.as_ref().unwrap().encode_to_vec();
+    let query = sqlx::query(job).bind(&profile.id).bind(run);
+    query.execute(&mut *connection).await.unwrap();
+    let seal = "INSERT INTO profiles (id, revision, complete, sealed_ms, profile)
+        VALUES ($1, 1, 1, 1000000000, $2)
+        ON CONFLICT (id) DO UPDATE SET revision = profiles.revision + 1, profile = $2";
+    let query = sqlx::query(seal).bind(&profile.id).bind(bytes);
+    query.execute(connection).await.unwrap();
+}
+
+async fn what_an_earlier_release_stored_is_found(url: DatabaseUrl) {
+    let store = filled(&url, [job(1, 1, &["before.test"])]).await;
+    let mut connection = connect(&url).await;
+    let mut transaction = connection.begin().await.unwrap();
+    for profile in (1..=60).map(|n| job(n, 1, &["a.test"])) {
+        seal_unindexed(&mut transaction, &profile, profile.encode_to_vec()).await;
+    }
+    seal_unindexed(&mut transaction, &job(61, 1, &[]), vec![0xff]).await;
+    let sql = "INSERT INTO reviews (github_host, repository_id, pull_request, head_sha,
+        updated_ms, review) VALUES ('github.test', 9, 7, '', 5, $1)";
+    let query = sqlx::query(sql).bind(review(1, &[JobState::Missing]).encode_to_vec());
+    query.execute(&mut *transaction).await.unwrap();
+    transaction.commit().await.unwrap();
+
+    let scope = Scope {
+        repositories: Repositories::Named(vec!["acme/app".into()]),
+        ..Scope::default()
+    };
+    // A slow machine may need several tries, but no answer is ever from a part.
+    let coverage = loop {
+        match store.coverage(&scope).await {
+            Err(runprint_store::StoreError::Indexing) => {}
+            answer => break answer.unwrap(),
+        }
+    };
+    assert_eq!(coverage.searched_jobs, 61);
+    assert_eq!(counts(&store, &scope).await, [61, 1, 1]);
+    assert_eq!(search(&store, &scope, "a.test").await[0].profile_count, 60);
+    assert_eq!(search(&store, &scope, "before.test").await, []);
+    assert!(!store.index_backlog().await.unwrap());
+}
+
+async fn writers_that_meet_lose_and_double_nothing(url: DatabaseUrl) {
+    let store = Store::open(&url).await.unwrap();
+    // Each revision drops a name that other writers are adding.
+    let write = async |number: u8| {
+        for round in 0..6 {
+            let host = ["a.test", "b.test"][usize::from((number + round) % 2)];
+            store.put_profile(&job(number, 1, &[host])).await.unwrap();
+        }
+    };
+    join_all((0..6).map(write)).await;
+    let all = Scope::default();
+    let sightings = search(&store, &all, "*.test").await;
+    let profiles: Vec<_> = sightings.iter().map(|it| it.profile_count).collect();
+    assert_eq!(profiles, [3, 3]);
+    assert_eq!(counts(&store, &all).await, [6, 0, 0]);
+}
+
+#[test]
+fn a_landing_is_not_settled_while_an_earlier_one_may_still_commit() {
+    crate::on_postgres(async |url| {
+        let store = filled(&url, [job(1, 1, &[])]).await;
+        let mut connection = connect(&url).await;
+        let mut slow = connection.begin().await.unwrap();
+        slow.execute("UPDATE listings SET landing = DEFAULT")
+            .await
+            .unwrap();
+        store.put_profile(&job(2, 2, &[])).await.unwrap();
+
+        let mut settled = std::pin::pin!(store.settled_landing(1));
+        let early = tokio::time::timeout(Duration::from_millis(500), &mut settled);
+        assert!(early.await.is_err());
+        slow.commit().await.unwrap();
+        let (all, filter, last) = (Scope::default(), Filter::default(), settled.await.unwrap());
+        let landed = store.landings(&all, &filter, 2..=last, 9).await.unwrap();
+        let landed: Vec<_> = landed.iter().map(|it| number(&it.profile.id)).collect();
+        assert_eq!(landed, [1, 2]);
+    });
+}
