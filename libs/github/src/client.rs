@@ -30,7 +30,7 @@ const TOKEN_MARGIN: Duration = Duration::from_mins(5);
 pub struct Client {
     endpoints: Endpoints,
     pub(crate) credentials: Credentials,
-    transport: Box<dyn Transport>,
+    transport: Arc<dyn Transport>,
     clock: Clock,
     retry_pause: Duration,
     pub(crate) author: OnceCell<Author>,
@@ -119,10 +119,28 @@ impl Client {
         credentials: Credentials,
         transport: impl Transport + 'static,
     ) -> Self {
+        Self::sharing(endpoints, credentials, Arc::new(transport))
+    }
+
+    /// A client of the same GitHub for someone else, with limits and a cache of its own.
+    #[must_use]
+    pub fn acting_as(&self, credentials: Credentials) -> Self {
+        let transport = Arc::clone(&self.transport);
+        let other = Self::sharing(self.endpoints.clone(), credentials, transport);
+        other
+            .with_clock(self.clock)
+            .with_retry_pause(self.retry_pause)
+    }
+
+    fn sharing(
+        endpoints: Endpoints,
+        credentials: Credentials,
+        transport: Arc<dyn Transport>,
+    ) -> Self {
         Self {
             endpoints,
             credentials,
-            transport: Box::new(transport),
+            transport,
             clock: Clock::default(),
             retry_pause: Duration::from_millis(250),
             author: OnceCell::new(),
@@ -202,6 +220,20 @@ impl Client {
             }
             result => result,
         }
+    }
+
+    /// A request to the web site, which takes none of the API's headers.
+    pub(crate) async fn send_to_site(
+        &self,
+        call: &Call<'_>,
+        request: Request<Bytes>,
+    ) -> Result<Page, Error> {
+        let reply = self.exchange(&Account::default(), call, request).await?;
+        if !reply.status().is_success() {
+            return Err(call.refusal(&reply));
+        }
+        let (body, next) = (reply.into_body(), None);
+        Ok(Page { body, next })
     }
 
     fn forget_installation(&self, name: &RepoName) -> bool {

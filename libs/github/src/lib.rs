@@ -12,6 +12,7 @@ mod credentials;
 mod error;
 mod limits;
 mod names;
+mod people;
 mod repository;
 mod transport;
 mod types;
@@ -24,6 +25,7 @@ pub use crate::{
     credentials::{AppKey, Credentials},
     error::{ConfigError, Error},
     names::{Endpoints, RepoName},
+    people::{OAuthClient, Permission, SIGN_IN_CALLBACK, Visibility},
     repository::{CheckReport, CheckState, Repository},
     transport::{HttpTransport, Transport},
     types::{Branch, Comment, Job, PullRequest, Repo, Run, Step, User},

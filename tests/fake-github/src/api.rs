@@ -113,7 +113,7 @@ impl Reply {
     }
 }
 
-fn header<'a>(request: &'a Request<Bytes>, name: &str) -> Option<&'a str> {
+pub(crate) fn header<'a>(request: &'a Request<Bytes>, name: &str) -> Option<&'a str> {
     request.headers().get(name)?.to_str().ok()
 }
 
@@ -133,6 +133,9 @@ impl State {
         let query = form(request.uri().query().unwrap_or_default().as_bytes());
         if method == "POST" && path.ends_with("/settings/apps/new") {
             let reply = self.accept_manifest(&query, &form(request.body()));
+            return reply.into_response(request);
+        }
+        if let Some(reply) = self.serve_sign_in(request, &query) {
             return reply.into_response(request);
         }
         let Some((route, parameters)) = self.route(request) else {
@@ -226,9 +229,10 @@ impl State {
 
     fn authorize(&self, access: Access, call: &Call) -> Result<(), Reply> {
         match (access, &call.caller) {
-            (Access::Anyone, _) | (Access::App, Caller::App) | (Access::User, Caller::User) => {
-                Ok(())
-            }
+            (Access::Anyone, _)
+            | (Access::App, Caller::App)
+            | (Access::User, Caller::User | Caller::Person(_)) => Ok(()),
+            (Access::Needs(..), Caller::Person(_)) => Err(Reply::not_found()),
             (_, Caller::Nobody | Caller::App) | (Access::App, _) => {
                 Err(Reply::error(401, "Requires authentication"))
             }

@@ -61,6 +61,8 @@ pub(crate) struct Accounts {
 pub(crate) enum Caller {
     Nobody,
     User,
+    /// Someone with a token of their own, which only says who they are.
+    Person(String),
     App,
     Installation(String),
 }
@@ -68,7 +70,7 @@ pub(crate) enum Caller {
 impl Caller {
     pub fn login(&self) -> &'static str {
         match self {
-            Self::Nobody | Self::User => TOKEN_USER,
+            Self::Nobody | Self::User | Self::Person(_) => TOKEN_USER,
             Self::App | Self::Installation(_) => APP_USER,
         }
     }
@@ -76,7 +78,7 @@ impl Caller {
     /// Whose rate limit the request counts against.
     pub fn account(&self) -> &str {
         match self {
-            Self::Installation(owner) => owner,
+            Self::Installation(name) | Self::Person(name) => name,
             _ => self.login(),
         }
     }
@@ -120,6 +122,9 @@ impl State {
             return Ok(Caller::Nobody);
         };
         let token = authorization.strip_prefix("Bearer ").unwrap_or_default();
+        if let Some(login) = self.people.tokens.get(token) {
+            return Ok(Caller::Person(login.clone()));
+        }
         match self.accounts.tokens.get(token) {
             Some((owner, expiry)) if self.now() < *expiry => {
                 Ok(Caller::Installation(owner.clone()))

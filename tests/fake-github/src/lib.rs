@@ -17,6 +17,7 @@ mod actions;
 mod api;
 mod auth;
 mod faults;
+mod people;
 mod repository;
 mod routes;
 mod schemas;

@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_mins(1);
 
 #[derive(Clone)]
 pub struct Repository {
-    github: FakeGitHub,
+    pub(crate) github: FakeGitHub,
     id: u64,
 }
 

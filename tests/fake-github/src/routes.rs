@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::{
     CheckRun,
     api::{Call, Reply},
-    auth::{PRIVATE_KEY, TOKEN_USER},
+    auth::PRIVATE_KEY,
+    people,
     repository::MAIN,
     state::{Pull, State},
 };
@@ -57,7 +58,12 @@ macro_rules! routes {
 
 pub(crate) static ROUTES: &[Route] = routes! {
     "GET" "/user" "users/get-authenticated"
-        Access::User => |state, _| Reply::json(200, state.full_user(TOKEN_USER));
+        Access::User => people::get_user;
+    "GET" "/repos/{owner}/{repo}" "repos/get"
+        Access::Anyone => people::get_repository;
+    "GET" "/repos/{owner}/{repo}/collaborators/{username}/permission"
+        "repos/get-collaborator-permission-level"
+        Access::Needs("metadata", "read") => people::get_permission;
     "GET" "/app" "apps/get-authenticated"
         Access::App => |state, _| Reply::json(200, state.app());
     "POST" "/app-manifests/{code}/conversions" "apps/create-from-manifest"
@@ -131,8 +137,10 @@ fn convert_manifest(state: &mut State, call: &Call) -> Reply {
     accounts.events = serde_json::from_value(events.clone()).unwrap_or_default();
     let hooked = manifest["hook_attributes"]["url"].is_string();
     let mut app = state.app();
-    app["client_id"] = json!("Iv1.madeup");
-    app["client_secret"] = json!(state.next_sha());
+    app["client_id"] = json!(people::CLIENT_ID);
+    app["client_secret"] = json!(people::CLIENT_SECRET);
+    let callbacks = serde_json::from_value(manifest["callback_urls"].clone());
+    state.people.callbacks = Some(callbacks.unwrap_or_default());
     app["webhook_secret"] = json!(hooked.then(|| state.next_sha()));
     app["pem"] = json!(*PRIVATE_KEY);
     Reply::json(201, app)
