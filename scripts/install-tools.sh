@@ -11,6 +11,7 @@ source "$(dirname "$0")/lib/tools.sh"
 source "$(dirname "$0")/lib/debian.sh"
 
 readonly RUST_VERSION=1.95 BUF_VERSION=1.76.0 RUNNER_VERSION=2.324.0 KAFKA_VERSION=4.1.1
+readonly BIOME_VERSION=2.6.11 TYPESCRIPT_VERSION=7.1.2
 readonly PNPM_VERSION=9.15.9 YARN_VERSION=1.22.22
 readonly ACTIONLINT_VERSION=1.7.12 CARGO_DENY_VERSION=0.19.0 COMPOSE_VERSION=5.5.1
 
@@ -55,6 +56,24 @@ install_lint() {
     install_once buf "$BUF_VERSION" "buf $BUF_VERSION from npm" \
         quietly npm install --no-audit --no-fund "@bufbuild/buf@$BUF_VERSION" --prefix
     link_programs "$RUNPRINT_TOOLS/buf/node_modules/.bin" buf
+}
+
+# script_lint: the checkers of the pages' JavaScript and CSS.
+
+packages_script_lint() { packages_node; }
+
+install_script_lint() {
+    install_once script-lint "$BIOME_VERSION $TYPESCRIPT_VERSION" "Biome and TypeScript from npm" \
+        quietly npm install --no-audit --no-fund "@biomejs/biome@$BIOME_VERSION" \
+        "typescript@$TYPESCRIPT_VERSION" --prefix
+    link_programs "$RUNPRINT_TOOLS/script-lint/node_modules/.bin" biome tsc
+}
+
+# browser: what the pages are tested in. Ubuntu's Chromium is a snap, so Chrome will do too.
+
+packages_browser() {
+    have google-chrome || want chromium have chromium
+    want fonts-dejavu-core dpkg -s fonts-dejavu-core
 }
 
 # release_lint: the checkers of workflows, dependencies, units and the compose file.

@@ -2,6 +2,7 @@
 //!
 //! A test starts with [`rig!`], names some hosts, and runs a [`runner::Job`].
 
+pub mod browser;
 pub mod cgroup;
 pub mod dns;
 pub mod docker;
