@@ -11,6 +11,7 @@ WITH_KAFKA := $(filter-out 0,$(KAFKA))
 # Groups of scripts/install-tools.sh.
 DEMO_TOOLS := build rig $(if $(WITH_KAFKA),servers)
 TEST_TOOLS := build rig servers lint workloads oldest_kernel
+TEST_TOOLS += browser
 
 SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/packages -name '*.sh')
 
@@ -63,6 +64,8 @@ lint:
 	shellcheck --external-sources $(SHELL_SCRIPTS)
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	scripts/check-minimal-build.sh
+	@scripts/install-tools.sh script_lint
+	cd api && biome lint --error-on-warnings && tsc
 	@scripts/install-tools.sh release_lint
 	packaging/lint.sh
 

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod query;
+pub mod web;
 
 use runprint_store::Store;
 use tokio_util::sync::CancellationToken;

@@ -9,8 +9,11 @@ use std::{
 
 use anyhow::{Context, bail};
 use runprint_commenter::install::{self, Features, Setup, SetupFlow};
-use runprint_github::{Client, Credentials, Endpoints, HttpTransport, RepoName, webhook::Secret};
+use runprint_github::{
+    Client, Credentials, Endpoints, HttpTransport, RepoName, SIGN_IN_CALLBACK, webhook::Secret,
+};
 use runprint_model::text::visible;
+use runprint_review::BaseUrl;
 use url::Url;
 
 use crate::files;
@@ -134,6 +137,9 @@ struct SetupArgs {
     /// Where GitHub can reach --webhook-listen. Without it, the App gets no webhooks
     #[arg(long, value_name = "URL")]
     webhook_url: Option<Url>,
+    /// Where browsers reach the report pages. Without it, nobody can sign in with GitHub
+    #[arg(long, value_name = "URL")]
+    public_url: Option<BaseUrl>,
     /// Ask also for the permissions that the check run needs
     #[arg(long)]
     check_run: bool,
@@ -172,6 +178,7 @@ async fn setup(args: SetupArgs) -> anyhow::Result<ExitCode> {
         name: args.app_name,
         organization: args.org,
         webhook_url: args.webhook_url,
+        public_url: args.public_url.clone(),
         check_run: args.check_run,
         folder: args.app_dir,
     };
@@ -185,6 +192,13 @@ async fn setup(args: SetupArgs) -> anyhow::Result<ExitCode> {
     let app = flow.finish().await?;
     println!("Created the App {}.", visible(&app.slug));
     println!("Install it: {}/installations/new", visible(&app.html_url));
+    match args.public_url {
+        Some(url) => println!("Its callback URL, for signing in: {url}{SIGN_IN_CALLBACK}"),
+        None => println!(
+            "To let people sign in, set --public-url, and give the App the callback URL \
+             PUBLIC-URL{SIGN_IN_CALLBACK}"
+        ),
+    }
     println!(
         "Then: runprint github check --config {}",
         settings.display()

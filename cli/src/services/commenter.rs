@@ -12,7 +12,7 @@ use runprint_review::{Aliases, BaseUrl, Layout, Masks, Options};
 use runprint_store::Store;
 use tokio::sync::Notify;
 
-use super::{Supervisor, privacy::Privacy};
+use super::{Supervisor, privacy::Privacy, web::Shared};
 use crate::github::Account;
 
 #[derive(clap::Args)]
@@ -114,6 +114,11 @@ pub struct Checked {
 }
 
 impl Args {
+    /// What the pages of the same process go by too.
+    pub fn shared(&self) -> anyhow::Result<Shared> {
+        Shared::new(self.public_url.as_ref(), &self.alias, &self.account)
+    }
+
     /// `None` if GitHub is not configured.
     pub fn check(self, listeners: &Listeners) -> anyhow::Result<Option<Checked>> {
         let settings = Settings {

@@ -12,6 +12,7 @@ mod ingest;
 mod kafka;
 mod privacy;
 mod supervisor;
+mod web;
 
 use std::{process::ExitCode, time::Duration};
 
@@ -27,6 +28,7 @@ use common::Common;
 use ingest::IngestArgs;
 use privacy::PrivacyArgs;
 use supervisor::Supervisor;
+use web::WebArgs;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,7 +40,7 @@ pub enum Command {
     Profiler(Box<Profiler>),
     /// Keep each pull request's comment current
     Commenter(Box<Commenter>),
-    /// Answer queries for profiles
+    /// Answer queries for profiles, and serve the report pages
     Api(Box<Api>),
 }
 
@@ -58,6 +60,8 @@ pub struct Serve {
     commenter: commenter::Args,
     #[command(flatten)]
     api: ApiArgs,
+    #[command(flatten)]
+    web: WebArgs,
     #[command(flatten)]
     privacy: PrivacyArgs,
 }
@@ -108,6 +112,12 @@ pub struct Api {
     database: DatabaseArgs,
     #[command(flatten)]
     own: ApiArgs,
+    #[command(flatten)]
+    web: WebArgs,
+    #[command(flatten)]
+    shared: web::SharedArgs,
+    #[command(flatten)]
+    privacy: PrivacyArgs,
 }
 
 #[derive(clap::Args)]
@@ -157,6 +167,7 @@ impl Serve {
         let listeners = common.listeners()?;
         let ingest = self.ingest.check(&listeners)?;
         let api = self.api.check(&listeners)?;
+        let pages = self.web.check(&listeners, self.commenter.shared()?)?;
         let commenter = self.commenter.check(&listeners)?;
         let privacy = self.privacy.check()?;
         let database = common.database(&self.database)?;
@@ -178,6 +189,7 @@ impl Serve {
         } else {
             tracing::warn!("no comment will be posted: {}", Account::LACKING);
         }
+        pages.start(services, store.clone(), &privacy).await?;
         self.profiler.start(services, log, store);
         Ok(())
     }
@@ -229,10 +241,14 @@ impl Commenter {
 
 impl Api {
     async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
-        let api = self.own.check(&self.common.listeners()?)?;
+        let listeners = self.common.listeners()?;
+        let api = self.own.check(&listeners)?;
+        let pages = self.web.check(&listeners, self.shared.check()?)?;
+        let privacy = self.privacy.check()?;
         let database = self.common.database(&self.database)?;
         self.common.start(services).await?;
         let store = database.open_for(services).await?;
-        api.start(services, store).await
+        api.start(services, store.clone()).await?;
+        pages.start(services, store, &privacy).await
     }
 }

@@ -17,7 +17,6 @@ pub struct PrivacyArgs {
 
 pub struct Privacy {
     masks: Masks,
-    #[allow(dead_code, reason = "for the pages")]
     pub private_reports: bool,
 }
 

@@ -18,7 +18,8 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
     routing::get,
 };
-use runprint_github::{App, Client, NewApp, webhook};
+use runprint_github::{App, Client, NewApp, SIGN_IN_CALLBACK, webhook};
+use runprint_review::BaseUrl;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
@@ -41,6 +42,8 @@ pub struct Setup {
     pub organization: Option<String>,
     /// Where GitHub reaches the commenter. Without a path, the commenter's is added.
     pub webhook_url: Option<Url>,
+    /// Where browsers reach the pages, to which GitHub sends back those who sign in.
+    pub public_url: Option<BaseUrl>,
     pub check_run: bool,
     /// Where the secrets and the settings go.
     pub folder: PathBuf,
@@ -210,6 +213,10 @@ impl Shared {
             manifest["hook_attributes"] = json!({"url": url, "active": true});
             manifest["default_events"] = json!(webhook::EVENTS);
         }
+        if let Some(url) = &self.setup.public_url {
+            manifest["url"] = json!(url.to_string());
+            manifest["callback_urls"] = json!([format!("{url}{SIGN_IN_CALLBACK}")]);
+        }
         manifest.to_string()
     }
 
@@ -223,7 +230,11 @@ impl Shared {
         ];
         let key = setup.write(KEY, &made.pem)?;
         settings.push(("github-app-key-file", json!(key.to_string_lossy())));
-        setup.write(CLIENT_SECRET, &made.client_secret)?;
+        let secret = setup.write(CLIENT_SECRET, &made.client_secret)?;
+        settings.push(("github-client-id", json!(made.client_id)));
+        settings.push(("github-client-secret-file", json!(secret.to_string_lossy())));
+        settings
+            .extend((setup.public_url.as_ref()).map(|url| ("public-url", json!(url.to_string()))));
         if let (Some(secret), Some(_)) = (&made.webhook_secret, &setup.webhook_url) {
             let path = setup.write(WEBHOOK_SECRET, secret)?;
             settings.push(("webhook-secret-file", json!(path.to_string_lossy())));

@@ -19,6 +19,7 @@ mod names;
 mod options;
 mod pattern;
 mod record;
+pub mod report;
 pub mod search;
 mod summary;
 mod terminal;

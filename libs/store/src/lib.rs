@@ -9,6 +9,7 @@ mod database_url;
 pub mod github;
 mod jobs;
 mod migrate;
+pub mod pages;
 mod privacy;
 mod retention;
 pub mod search;

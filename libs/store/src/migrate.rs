@@ -22,6 +22,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
         include_str!("../migrations/0004_retention.sql"),
     ),
     (5, "search", include_str!("../migrations/0005_search.sql")),
+    (6, "pages", include_str!("../migrations/0006_pages.sql")),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;

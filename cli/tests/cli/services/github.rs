@@ -16,7 +16,10 @@ use runprint_model::v1::{Capture, Profile};
 use runprint_rig::tools::Daemon;
 use runprint_store::{DatabaseUrl, Store};
 
-use super::harness::{self, Host};
+use super::{
+    harness::{self, Host},
+    pages::Guest,
+};
 
 const QUICK: &str = "--settle-wait 0s --recheck-interval 50ms";
 const WEBHOOKS: &str = "http://127.0.0.1:7413/github/webhook";
@@ -124,12 +127,14 @@ async fn an_app_is_set_up_checked_and_served() {
     let manifest = set_up(
         &host,
         &github,
-        "--org acme --webhook-url http://127.0.0.1:7413",
+        "--org acme --webhook-url http://127.0.0.1:7413 --public-url http://127.0.0.1:7414/",
     )
     .await;
     let least = r#"{"actions":"read","issues":"read","metadata":"read","pull_requests":"write"}"#;
     assert_eq!(manifest["default_permissions"].to_string(), least);
     assert_eq!(manifest["hook_attributes"]["url"], WEBHOOKS);
+    let callback = "http://127.0.0.1:7414/auth/callback";
+    assert_eq!(manifest["callback_urls"], serde_json::json!([callback]));
     let folder = host.folder.path().join("runprint-github");
     let key = fs::metadata(folder.join("app-key.pem")).unwrap();
     assert_eq!(key.permissions().mode() & 0o777, 0o600);
@@ -158,8 +163,11 @@ async fn an_app_is_set_up_checked_and_served() {
     github.send_webhooks(WEBHOOKS, &secret);
     let serve = host.start(&format!(
         "serve --agent-token-file token --config runprint-github/github.toml {QUICK} \
-         --sweep-interval 1h --metrics-listen 127.0.0.1:7412"
+         --sweep-interval 1h --metrics-listen 127.0.0.1:7412 --web-listen 127.0.0.1:7414"
     ));
+    Guest::at("http://127.0.0.1:7414")
+        .sign_in(&github, "alice")
+        .await;
     let pull = record_a_pull_request(&host, &repo).await;
     // With the next sweep an hour away, only a webhook can tell of this.
     let comment = pull.comments().remove(0);

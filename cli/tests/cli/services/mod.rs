@@ -3,6 +3,7 @@
 mod github;
 mod harness;
 mod limits;
+mod pages;
 #[cfg(feature = "kafka")]
 mod secured;
 #[cfg(feature = "kafka")]

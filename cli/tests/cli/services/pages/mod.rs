@@ -1,0 +1,11 @@
+//! The pages of a running `runprint serve`, with the fake GitHub behind it.
+
+mod access;
+mod browser;
+mod guest;
+mod report;
+mod samples;
+mod sign_in;
+mod world;
+
+pub use guest::Guest;

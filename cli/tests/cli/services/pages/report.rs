@@ -1,0 +1,187 @@
+//! What a report and its JSON twin say.
+
+use runprint_model::{json, v1::Run};
+
+use super::{
+    Guest, samples,
+    world::{World, twin},
+};
+use crate::services::harness;
+
+#[tokio::test]
+async fn the_comments_link_leads_to_what_changed_and_to_the_whole_record() {
+    let world = World::new().await;
+    let _serve = world.start("serve");
+    let bump = world.bump().await;
+    assert!(bump.after.contains("&utm_source=github"));
+    assert!(
+        bump.pull.comments()[0].body.contains("+2&nbsp;−1")
+            || bump.pull.comments()[0].body.contains("+2 −1")
+    );
+    let guest = Guest::new();
+    let page = guest.get(&bump.after).await;
+    let changes = page.part("section", "changes");
+    assert!(
+        changes.starts_with("What changed +2 −1 Compared with the same job at "),
+        "{changes}"
+    );
+    for said in [
+        "collector[.]test added npm:left-pad@1.4.1 History Install dependencies Runner.Worker bash \
+         node dash node 198.51.100.12 TCP 443 pid 4242 name from its own DNS lookup at 34s",
+        "198.51.100.66 added npm:left-pad@1.4.1",
+        "fixtures.example[.]org removed History Test Runner.Worker bash curl 198.51.100.14",
+    ] {
+        assert!(changes.contains(said), "{said}\n{changes}");
+    }
+    let tree = page.part("section", "tree");
+    for said in [
+        "build · job systemd Runner.Listener Runner.Worker Check out node git git-remote-https git.example[.]org",
+        "fallback.collector[.]test only looked up",
+        "results.example[.]org substrate",
+    ] {
+        assert!(tree.contains(said), "{said}\n{tree}");
+    }
+    assert!(!tree.contains("fixtures"));
+    let jobs = "Jobs of this commit CI / build CI / lint CI / test-macos not recorded";
+    assert_eq!(page.part("nav", "jobs"), jobs);
+    assert!(
+        page.part("section", "scripts")
+            .ends_with("npm:left-pad@1.4.1 postinstall")
+    );
+    let run = format!("href=\"{}/acme/shop/actions/runs/", world.github.url());
+    assert!(page.body.contains(&run));
+    assert!(
+        page.header("content-security-policy")
+            .starts_with("default-src 'none'; ")
+    );
+    assert_eq!(page.header("cache-control"), "no-store");
+
+    let answer = guest.get(&twin(&bump.after)).await;
+    assert_eq!(answer.header("content-type"), "application/json");
+    let [profile] = &json::read(answer.body.as_bytes()).unwrap()[..] else {
+        panic!("{}", answer.body)
+    };
+    let stored = world.store.reviewed_profile(profile.id.parse().unwrap());
+    assert!(bump.after.contains(&profile.id));
+    assert_eq!(Some(profile), stored.await.unwrap().as_ref());
+
+    let first = guest.get(&bump.before).await.part("section", "changes");
+    assert!(
+        first.contains("Not compared. There is no earlier record"),
+        "{first}"
+    );
+}
+
+#[tokio::test]
+async fn a_wrong_or_missing_selector_finds_nothing() {
+    let world = World::new().await;
+    let _serve = world.start("serve");
+    let first = world.push(&world.repo, samples::before()).await;
+    let second = world.push(&world.repo, samples::after()).await;
+    let ((run, own), (_, others)) = (
+        first.split_once('?').unwrap(),
+        second.split_once('?').unwrap(),
+    );
+    let reader = Guest::with_token(&world.reader_token("all"));
+    assert_eq!(reader.status(&first).await, 200);
+    let running = Run {
+        run_id: 7,
+        ..Run::default()
+    };
+    let agent = harness::AGENT.parse().unwrap();
+    world
+        .store
+        .put_job(harness::id(9), &agent, &running)
+        .await
+        .unwrap();
+    for route in [
+        run.to_owned(),
+        format!("{run}?profile="),
+        format!("{run}?profile=%ff%00"),
+        format!("{run}?{others}"),
+        format!("{run}?{own}&{others}"),
+        format!("{run}?{}", &own[..own.len() - 1]),
+        format!("{run}0?{own}"),
+        format!("/public/runs/%ff?{own}"),
+        format!("/public/runs/?{own}"),
+        format!("/public/runs/7?profile={}", harness::id(9)),
+    ] {
+        assert_eq!(reader.status(&route).await, 404, "{route}");
+        let answer = reader.get(&twin(&route)).await;
+        assert!(
+            answer.status == 404 && answer.body.starts_with("{\"error\":"),
+            "{route}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn only_a_whole_record_that_was_compared_says_no_change() {
+    let world = World::new().await;
+    let _serve = world.start("serve");
+    let changes = async |route: &str| Guest::new().get(route).await.part("section", "changes");
+    let pull = world.repo.open_pull_request("docs");
+    world.review(&pull, samples::before()).await;
+    pull.push();
+    let same = world.review(&pull, samples::before()).await;
+    assert!(changes(&same).await.contains("No change."));
+
+    pull.push();
+    let beside = pull.start_run("Docs");
+    let new = world.record(beside.job("site"), samples::before()).await;
+    beside.complete();
+    let blind = world.review(&pull, samples::incomplete()).await;
+    let said = changes(&blind).await;
+    assert!(
+        !said.contains("No change") && said.contains("This record is incomplete"),
+        "{said}"
+    );
+    let gaps = Guest::new().get(&blind).await.part("section", "gaps");
+    assert!(gaps.ends_with("because: 12 events were lost"), "{gaps}");
+    assert!(
+        changes(&new)
+            .await
+            .starts_with("What changed +4 −0 A new job.")
+    );
+
+    world.review(&pull, samples::before()).await;
+    assert!(
+        changes(&blind)
+            .await
+            .contains("A later attempt has taken this record's place")
+    );
+    let pushed = world.push(&world.repo, samples::before()).await;
+    assert!(
+        changes(&pushed)
+            .await
+            .contains("Not compared. Only the jobs of a pull request")
+    );
+}
+
+#[tokio::test]
+async fn a_tree_that_is_cut_says_so_and_the_filter_reaches_the_rest() {
+    let world = World::new().await;
+    let _api = world.start("api");
+    let mut profile = samples::quiet();
+    let contact = |n| samples::contact(0, "bash curl", &format!("h{n:05}.test"), 1, 5);
+    profile.associations = (0..10_001).map(contact).collect();
+    let report = world.claim(Run::default(), profile).await;
+    let reader = Guest::with_token(&world.reader_token("all"));
+    let tree = reader.get(&report).await.part("section", "tree");
+    assert!(tree.contains("The tree ends after 10,000 rows") && tree.contains("h09999[.]test"));
+    assert!(!tree.contains("h10000"));
+    let found = reader
+        .get(&format!("{report}&filter=CURL+h10000.test"))
+        .await;
+    let tree = found.part("section", "tree");
+    assert!(
+        tree.contains("1 of 10,001 rows") && tree.contains("h10000[.]test"),
+        "{tree}"
+    );
+    assert_eq!(
+        reader
+            .status(&format!("{report}&filter={}", "a".repeat(501)))
+            .await,
+        400
+    );
+}
