@@ -11,7 +11,7 @@ packages:
 	@scripts/install-tools.sh build packaging
 	CARGO='$(CARGO)' packaging/build-programs.sh $(PROGRAMS) $(if $(WITH_DEBUG),,--release)
 	rm -rf $(PACKAGES)
-	packaging/build-packages.sh $(PROGRAMS) $(PACKAGES)
+	$(if $(WITH_DEBUG),DPKG_DEB_COMPRESSOR_LEVEL=0) packaging/build-packages.sh $(PROGRAMS) $(PACKAGES)
 	lintian --profile debian --fail-on error,warning $(PACKAGES)/*.deb
 
 # cargo install builds the last commit, and not the work tree.

@@ -1,6 +1,6 @@
 //! Pages that repeat what the code says.
 
-use std::process::Command;
+use std::{fs, path::Path, process::Command};
 
 use runprint_rig::tools;
 
@@ -23,4 +23,33 @@ fn the_settings_reference_is_current() {
 fn runprint_says_where_the_agent_comes_from() {
     let (_, help) = outcome(Command::new(tools::built("runprint")).arg("--help"));
     assert!(help.contains("cargo install --locked --git URL runprint-agent"));
+}
+
+/// The Rust files below the folder, with each string that goes on in the next line joined up.
+fn source_in(folder: &Path) -> String {
+    let entries = fs::read_dir(folder).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path());
+    let text = |path: std::path::PathBuf| match path.extension() {
+        Some(extension) if extension == "rs" => {
+            read(&path).split("\\\n").map(str::trim_start).collect()
+        }
+        None if path.is_dir() && !path.ends_with("tests") => source_in(&path),
+        _ => String::new(),
+    };
+    paths.map(text).collect()
+}
+
+#[test]
+fn troubleshooting_quotes_what_the_programs_say() {
+    let folders = ["agent", "api", "cli", "commenter", "ingest", "libs"];
+    let source = folders.map(|name| source_in(&in_checkout(name))).concat();
+    let page = read(in_checkout("docs/troubleshooting.md"));
+    let first_cells = page
+        .lines()
+        .filter_map(|row| row.strip_prefix("| ")?.split(" | ").next());
+    let quotes = first_cells.flat_map(|cell| cell.split('"').skip(1).step_by(2));
+    let parts: Vec<_> = quotes.flat_map(|quote| quote.split('…')).collect();
+    assert!(parts.len() > 20);
+    let unknown = parts.iter().filter(|part| !source.contains(part.trim()));
+    assert_eq!(unknown.collect::<Vec<_>>(), [] as [&&str; 0]);
 }

@@ -24,6 +24,21 @@ pub fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
+/// A folder that `make test-install` has filled: `PACKAGES` or `INSTALLED`.
+pub fn prepared(name: &str) -> String {
+    std::env::var(format!("RUNPRINT_TEST_{name}")).expect("run `make test-install`")
+}
+
+/// The shell blocks under a heading of a page in docs/.
+pub fn guide<const N: usize>(page: &str, heading: &str) -> [String; N] {
+    let text = read(in_checkout(&format!("docs/{page}.md")));
+    let (_, section) = text.split_once(&format!("\n## {heading}\n")).unwrap();
+    let blocks = section.split("\n## ").next().unwrap().split("```sh\n");
+    let blocks = blocks.skip(1).filter_map(|block| block.split("```").next());
+    let blocks: Vec<_> = blocks.map(str::to_owned).collect();
+    blocks.try_into().unwrap()
+}
+
 /// Whether it succeeded, and its standard output and then its standard error.
 pub fn outcome(command: &mut Command) -> (bool, String) {
     let output = command.output().unwrap();
@@ -49,6 +64,13 @@ pub trait Shell {
         assert!(!succeeded, "this succeeded:\n{script}\n{output}");
         eprintln!("$ {}\n{output}", script.trim());
         output
+    }
+
+    fn wait_until(&self, script: &str) {
+        runprint_rig::eventually(script, || {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            outcome(&mut self.command(script)).0.then_some(())
+        });
     }
 }
 
