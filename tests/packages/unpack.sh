@@ -9,6 +9,7 @@ cp /etc/resolv.conf etc/
 echo vm-1 >etc/hostname
 echo '127.0.0.1 localhost vm-1' >etc/hosts
 chroot . useradd --create-home --shell /bin/bash admin
+chmod 700 home/admin
 echo 'admin ALL=(ALL) NOPASSWD: ALL' >etc/sudoers.d/admin
 
 # These would reach the kernel's own settings, or beyond the rig.

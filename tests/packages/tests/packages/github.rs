@@ -1,6 +1,6 @@
 //! GitHub's part: a pull request, and a run for each job.
 
-use runprint_fake_github::{self as fake, FakeGitHub, PullRequest, Server};
+use runprint_fake_github::{self as fake, FakeGitHub, PullRequest, Repository, Server};
 use runprint_rig::{
     Rig, eventually,
     runner::{InstalledRunner, Job, RUNNER_NAME, Report},
@@ -10,6 +10,7 @@ use crate::support::assert_says;
 
 pub struct GitHub {
     pub api: FakeGitHub,
+    repository: Repository,
     _server: Server,
 }
 
@@ -28,8 +29,8 @@ impl GitHub {
         rig.dns.host("second.test", "198.51.100.12");
         let api = FakeGitHub::new();
         let server = api.listen("198.51.100.30:0");
-        api.repository("acme/shop");
         Self {
+            repository: api.repository("acme/shop"),
             api,
             _server: server,
         }
@@ -37,7 +38,7 @@ impl GitHub {
 
     /// A job on a new pull request, which reaches two hosts and runs `between` in between.
     pub fn queue(&self, branch: &str, between: &str) -> Queued {
-        let pull = self.api.repository("acme/shop").open_pull_request(branch);
+        let pull = self.repository.open_pull_request(branch);
         let run = pull.start_run("CI");
         let on_github = run.job("build").start(RUNNER_NAME);
         let mut job = Job::new()

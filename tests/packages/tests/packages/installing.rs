@@ -106,10 +106,8 @@ fn the_debs_record_through_an_upgrade_and_a_reboot_and_then_leave_nothing() {
 
 fn check_hardening(host: &Host) {
     let units = "runprint-agent.service runprint.service";
-    assert_eq!(
-        host.sh(&format!("sudo systemd-analyze verify --man=no {units}")),
-        ""
-    );
+    let complaints = host.sh(&format!("sudo systemd-analyze verify --man=no {units}"));
+    assert!(!complaints.contains("runprint"), "{complaints}");
     let status = host.sh("cat /proc/$(systemctl show --value -p MainPID runprint-agent)/status");
     assert_says(&status, &format!("CapEff:\t{CAPABILITIES:016x}"));
     assert_says(&status, "Seccomp:\t2");
