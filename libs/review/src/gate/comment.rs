@@ -41,6 +41,11 @@ pub fn judge_comment(
                     so a rule that asks for one allows nothing where it is unknown";
         verdict.notes.push(note.to_owned());
     }
+    if policy.reads_walkthrough() && !verdict.findings.is_empty() {
+        let note = "a comment states nothing of a walkthrough, \
+                    so here no finding is explained or reviewed";
+        verdict.notes.push(note.to_owned());
+    }
     verdict
 }
 

@@ -34,6 +34,16 @@ pub enum PolicyError {
 pub struct Policy {
     #[serde(default)]
     allow: Vec<Rule>,
+    #[serde(default)]
+    walkthrough: WalkthroughRules,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [walkthrough] table")]
+struct WalkthroughRules {
+    /// Holds on a finding that no block explains, even if a rule allows it.
+    #[serde(default)]
+    hold_unexplained: bool,
 }
 
 /// A mistyped condition would widen the rule, so unknown keys are refused.
@@ -49,6 +59,9 @@ struct Rule {
     package: Option<AnyOf<Glob>>,
     #[serde(alias = "ports")]
     port: Option<AnyOf<Port>>,
+    /// One of these has marked a block that explains the finding. No condition asks for an
+    /// explanation alone, which would let an author allow their own destination.
+    reviewed_by: Option<AnyOf<Login>>,
     /// For the policy's readers.
     #[serde(rename = "reason")]
     _reason: Option<String>,
@@ -76,6 +89,15 @@ impl Policy {
         index.map(|index| index + 1)
     }
 
+    /// Whether a verdict under this policy depends on the head's walkthrough.
+    pub fn reads_walkthrough(&self) -> bool {
+        self.holds_unexplained() || self.allow.iter().any(|rule| rule.reviewed_by.is_some())
+    }
+
+    pub(super) fn holds_unexplained(&self) -> bool {
+        self.walkthrough.hold_unexplained
+    }
+
     /// Whether some rule asks for what a comment may not state.
     pub(super) fn needs_profiles(&self) -> bool {
         let narrow =
@@ -100,6 +122,10 @@ impl Rule {
         let jobs: Vec<_> = without_leg.chain([job]).collect();
         let packages: Vec<_> = finding.package_names.iter().map(String::as_str).collect();
         let on_port = |AnyOf(ports): &AnyOf<Port>| ports.iter().any(|p| Some(p.0) == finding.port);
+        let reviewed = |AnyOf(logins): &AnyOf<Login>| {
+            let mut reviewers = finding.explanation.iter().flat_map(|it| &it.reviewed_by);
+            reviewers.any(|reviewer| logins.iter().any(|login| login.0.matches(reviewer)))
+        };
         self.destination
             .0
             .iter()
@@ -113,6 +139,7 @@ impl Rule {
             )
             && meets(&self.package, &packages)
             && self.port.as_ref().is_none_or(on_port)
+            && self.reviewed_by.as_ref().is_none_or(reviewed)
     }
 }
 
@@ -228,5 +255,24 @@ impl TryFrom<Value> for Glob {
 
     fn try_from(value: Value) -> Result<Self, String> {
         string(value).map(|text| Self(WildMatch::new(&text)))
+    }
+}
+
+/// A glob for GitHub logins, which have no letter case.
+#[derive(Debug, Clone)]
+struct Login(WildMatch);
+
+impl TryFrom<Value> for Login {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let text = string(value)?;
+        let login = text.trim().trim_start_matches('@');
+        if login.contains('/') {
+            return Err(format!(
+                "{login:?} is a team; list logins, or \"*\" for anyone"
+            ));
+        }
+        Ok(Self(WildMatch::new_case_insensitive(login)))
     }
 }

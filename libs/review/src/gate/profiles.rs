@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
 };
 
 use runprint_model::v1::{Profile, Scope};
@@ -10,7 +10,7 @@ use runprint_model::v1::{Profile, Scope};
 use super::{Basis, Finding, Kind, Policy, Verdict, verdict::job_label};
 use crate::{
     Aliases, Head, Job, JobKey, JobName, can_be_baseline,
-    destination::{Destination, Tag},
+    destination::{Destination, NO_DESTINATION, Tag},
     escape::{cut, in_tree},
     gaps, is_purged, names,
     record::{self, Actor, Contact, Record},
@@ -61,6 +61,30 @@ pub fn judge_profiles(
         verdict.weigh(finding, policy);
     }
     verdict
+}
+
+/// Every chain and lookup of these profiles, the substrate's included, compared with nothing.
+pub fn recorded_chains<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> Vec<Finding> {
+    let (nothing, aliases) = (Known::default(), Aliases::default());
+    let profiles = profiles.into_iter();
+    let chains = profiles.flat_map(|profile| news(profile, Some(&nothing), &aliases));
+    chains.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// A host or an address that someone wrote, spelled as a finding would. `None` for what is
+/// neither, such as a pattern or a URL.
+pub fn destination_as_recorded(written: &str) -> Option<String> {
+    // As copied from a comment, a name is defanged.
+    let written = written.trim().replace("[.]", ".");
+    // These two are a finding's own spellings.
+    if written == NO_DESTINATION || written.contains("\\x") {
+        return Some(written);
+    }
+    match Destination::new(&written) {
+        Destination::Unknown => None,
+        Destination::Host(_) if written.contains(['*', '/', ':', ' ', '{', '@']) => None,
+        destination => Some(destination.to_string()),
+    }
 }
 
 fn check_evidence(verdict: &mut Verdict, head: &Head) {

@@ -80,11 +80,25 @@ pub struct Finding {
     pub attempt: Option<u32>,
     /// The number, from 1, of the policy's rule that allows it.
     pub rule: Option<usize>,
+    /// What the head's walkthrough says of it, where the policy asks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<Explanation>,
+    /// The policy wants it explained, and no block does so.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unexplained: bool,
     #[serde(skip)]
     pub(super) workflow_path: String,
     /// The package's name, alone and after its ecosystem.
     #[serde(skip)]
     pub(super) package_names: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Explanation {
+    /// The ids of the blocks whose runtime proofs cite the finding.
+    pub blocks: Vec<String>,
+    /// Who has marked one of them as reviewed, with write access and not as an author.
+    pub reviewed_by: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -145,7 +159,8 @@ impl Verdict {
             return self.reported.push(finding);
         }
         finding.rule = policy.rule_for(&finding);
-        if finding.rule.is_some() {
+        finding.unexplained = policy.holds_unexplained() && finding.explanation.is_none();
+        if finding.rule.is_some() && !finding.unexplained {
             return self.allowed.push(finding);
         }
         if self.outcome == Outcome::Pass {
@@ -163,6 +178,27 @@ impl Verdict {
             finding.destination = masks.destination(&finding.destination);
             masks.mask_texts([&mut finding.workflow, &mut finding.job]);
             masks.mask_texts(finding.step.iter_mut().chain(&mut finding.candidate_steps));
+        }
+        self
+    }
+
+    /// Weighs the findings again, with what the head's walkthrough says of each. Without this
+    /// step nothing is explained or reviewed, so leaving it out can only hold.
+    #[must_use]
+    pub fn explained(
+        mut self,
+        policy: &Policy,
+        explain: impl Fn(&Finding) -> Option<Explanation>,
+    ) -> Self {
+        if self.outcome == Outcome::Hold {
+            self.outcome = Outcome::Pass;
+        }
+        let mut findings = std::mem::take(&mut self.findings);
+        findings.append(&mut self.allowed);
+        findings.sort();
+        for mut finding in findings {
+            finding.explanation = explain(&finding);
+            self.weigh(finding, policy);
         }
         self
     }
@@ -218,7 +254,9 @@ impl Verdict {
         if finding.instance_metadata {
             let _ = write!(heading, " {}", Tag::InstanceMetadata.text());
         }
-        if let Some(rule) = finding.rule {
+        if finding.unexplained {
+            heading.push_str(", which no block of the walkthrough explains");
+        } else if let Some(rule) = finding.rule {
             let _ = write!(heading, ", allowed by rule {rule}");
         }
         let absent = match self.basis {
@@ -241,6 +279,14 @@ impl Verdict {
             ("package:", finding.package.as_deref().unwrap_or(absent)),
         ] {
             writeln!(f, "  {label:9}{}", visible(value))?;
+        }
+        if let Some(explanation) = &finding.explanation {
+            let marks = match explanation.reviewed_by.join(", ").as_str() {
+                "" => "no reviewer has marked it".to_owned(),
+                reviewers => format!("marked by {reviewers}"),
+            };
+            let blocks = explanation.blocks.join(", ");
+            writeln!(f, "  block:   {}", visible(&format!("{blocks}; {marks}")))?;
         }
         Ok(())
     }

@@ -1,0 +1,209 @@
+//! A walkthrough laid against its diff and its head's record.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use runprint_review::gate::{Explanation, Finding, Policy, Verdict};
+
+use crate::{
+    Diff, HunkId, Key, Placed, Record, Reviewed, Seen, Walkthrough, cites,
+    model::{Anchor, Block, Citation, Person, proof::Kind},
+    reading_order,
+    record::chain_key,
+};
+
+/// How many of a block's hunks a thread remembers, to find the block's successor by.
+const ANCHOR_KEYS: usize = 50;
+
+pub struct Account<'a> {
+    pub walkthrough: &'a Walkthrough,
+    pub record: &'a Record,
+    pub diff: Diff<'a>,
+    /// In the layout's order.
+    pub sections: Vec<Section<'a>>,
+    /// The hunks that no block covers.
+    pub uncovered: Vec<HunkId>,
+    /// The added chains that no block explains.
+    pub unexplained: Vec<&'a Finding>,
+}
+
+/// A block with what it accounts for itself, without its children.
+pub struct Section<'a> {
+    pub placed: Placed<'a>,
+    pub hunks: Vec<HunkId>,
+    /// The added chains that its runtime proofs cite.
+    pub chains: Vec<(&'a Finding, Key)>,
+    /// What a mark on it records.
+    pub keys: Vec<Key>,
+}
+
+/// That someone with write access has read something.
+#[derive(Debug, Clone)]
+pub struct Mark {
+    pub reviewer: Person,
+    pub key: Key,
+}
+
+/// The gate's verdict, with what the head's walkthrough explains and reviewers have marked.
+pub fn explain(
+    verdict: Verdict,
+    policy: &Policy,
+    walkthrough: &Walkthrough,
+    marks: &[Mark],
+) -> Verdict {
+    let record = Record::new(&verdict, []);
+    let account = Account::new(walkthrough, &record);
+    verdict.explained(policy, account.explainer(marks))
+}
+
+impl<'a> Account<'a> {
+    pub fn new(walkthrough: &'a Walkthrough, record: &'a Record) -> Self {
+        let diff = Diff::new(&walkthrough.files);
+        let placed = reading_order(walkthrough).into_iter();
+        let sections: Vec<_> = placed.map(|it| Section::new(it, &diff, record)).collect();
+        let covered: HashSet<_> = sections.iter().flat_map(|it| &it.hunks).collect();
+        let explained = sections.iter().flat_map(|section| &section.chains);
+        let explained: BTreeSet<_> = explained.map(|(chain, _)| *chain).collect();
+        let added = record.added.iter();
+        Self {
+            uncovered: diff.ids().filter(|id| !covered.contains(id)).collect(),
+            unexplained: added.filter(|chain| !explained.contains(chain)).collect(),
+            walkthrough,
+            record,
+            diff,
+            sections,
+        }
+    }
+
+    pub fn section(&self, id: &str) -> Option<&Section<'a>> {
+        self.sections.iter().find(|it| it.placed.block.id == id)
+    }
+
+    /// What a mark on a whole file records: the same keys as a block's, but never a chain's.
+    pub fn file_keys(&self, file: usize) -> Vec<Key> {
+        let hunks = self.diff.files[file].hunks.iter();
+        hunks.map(|hunk| hunk.key.clone()).collect()
+    }
+
+    /// Whose marks never count as a review.
+    pub fn is_author(&self, person: u64) -> bool {
+        let walkthrough = self.walkthrough;
+        let authors = [&walkthrough.pull_request_author, &walkthrough.applied_by];
+        authors.into_iter().flatten().any(|it| it.id == person)
+    }
+
+    /// By block id, the logins of those who have read all of a block that explains a chain.
+    pub fn approvals(&self, marks: &[Mark]) -> BTreeMap<&'a str, Vec<String>> {
+        let mut reviewers: BTreeMap<u64, (&str, Vec<Key>)> = BTreeMap::new();
+        for mark in marks.iter().filter(|it| !self.is_author(it.reviewer.id)) {
+            let (login, keys) = reviewers.entry(mark.reviewer.id).or_default();
+            *login = &mark.reviewer.login;
+            keys.push(mark.key.clone());
+        }
+        let mut approvals: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (login, keys) in reviewers.into_values() {
+            let seen = Seen::from_iter(keys);
+            for section in self.sections.iter().filter(|it| !it.chains.is_empty()) {
+                if seen.state(&section.keys) == Reviewed::Fully {
+                    let id = section.placed.block.id.as_str();
+                    approvals.entry(id).or_default().push(login.to_owned());
+                }
+            }
+        }
+        approvals
+    }
+
+    fn explainer(&self, marks: &[Mark]) -> impl Fn(&Finding) -> Option<Explanation> {
+        let approvals = self.approvals(marks);
+        move |finding| {
+            let blocks = self.sections.iter().map(|section| section.placed.block);
+            let blocks = blocks.filter(|block| citations(block).any(|it| cites(it, finding)));
+            let blocks: Vec<_> = blocks.map(|block| block.id.clone()).collect();
+            let reviewers = blocks.iter().filter_map(|id| approvals.get(id.as_str()));
+            let reviewers: BTreeSet<_> = reviewers.flatten().cloned().collect();
+            let reviewed_by = reviewers.into_iter().collect();
+            (!blocks.is_empty()).then_some(Explanation {
+                blocks,
+                reviewed_by,
+            })
+        }
+    }
+
+    /// What a thread keeps of a block, or with none, of the unaccounted-for section.
+    pub fn anchor(&self, section: Option<&Section>) -> Anchor {
+        let block = section.map(|section| section.placed.block);
+        let hunks = section.into_iter().flat_map(|section| &section.hunks);
+        let keys = hunks.map(|id| self.diff.hunk(*id).key.to_string());
+        Anchor {
+            head_sha: self.walkthrough.head_sha.clone(),
+            block_id: block.map(|block| block.id.clone()).unwrap_or_default(),
+            claim: block.map(|block| block.claim.clone()).unwrap_or_default(),
+            hunk_keys: keys.take(ANCHOR_KEYS).collect(),
+        }
+    }
+
+    /// Blocks have no identity across revisions, so a thread goes to the one with the same
+    /// claim or id, or else with most of the same code.
+    pub fn successor(&self, anchor: &Anchor) -> Option<&Section<'a>> {
+        let keys: HashSet<_> = anchor.hunk_keys.iter().map(String::as_str).collect();
+        let likeness = |section: &Section| {
+            let hunks = section.hunks.iter().map(|id| self.diff.hunk(*id));
+            let shared = hunks.filter(|hunk| keys.contains(hunk.key.as_str()));
+            let Block { claim, id, .. } = section.placed.block;
+            (
+                *claim == anchor.claim,
+                *id == anchor.block_id,
+                shared.count(),
+            )
+        };
+        let best = self.sections.iter().rev().max_by_key(|it| likeness(it))?;
+        (likeness(best) != (false, false, 0)).then_some(best)
+    }
+}
+
+impl<'a> Section<'a> {
+    fn new(placed: Placed<'a>, diff: &Diff, record: &'a Record) -> Self {
+        let block = placed.block;
+        let hunks = diff.covered(&block.covers);
+        let mut keys: Vec<_> = hunks.iter().map(|id| diff.hunk(*id).key.clone()).collect();
+        let is_cited = |chain: &&Finding| citations(block).any(|it| cites(it, chain));
+        let cited: Vec<_> = record.added.iter().filter(is_cited).collect();
+        // What a block says rests on its children's code too.
+        let code = (keys.is_empty() || !cited.is_empty()).then(|| code_below(block, diff));
+        let mut chains = Vec::new();
+        if let Some(code) = code {
+            chains.extend(cited.into_iter().map(|it| (it, chain_key(it, &code))));
+            keys.extend(chains.iter().map(|(_, key)| key.clone()));
+            if keys.is_empty() {
+                keys.push(Key::of([
+                    "claim",
+                    &block.claim,
+                    &block.detail,
+                    code.as_str(),
+                ]));
+            }
+        }
+        Self {
+            placed,
+            hunks,
+            chains,
+            keys,
+        }
+    }
+}
+
+fn code_below(block: &Block, diff: &Diff) -> Key {
+    let (mut keys, mut blocks) = (BTreeSet::new(), vec![block]);
+    while let Some(block) = blocks.pop() {
+        let hunks = diff.covered(&block.covers).into_iter();
+        keys.extend(hunks.map(|id| &diff.hunk(id).key));
+        blocks.extend(&block.children);
+    }
+    Key::of_all(keys)
+}
+
+pub(crate) fn citations(block: &Block) -> impl Iterator<Item = &Citation> {
+    block.proofs.iter().filter_map(|proof| match &proof.kind {
+        Some(Kind::Runtime(citation)) => Some(citation),
+        _ => None,
+    })
+}

@@ -1,0 +1,30 @@
+//! A walkthrough's schema, what it accounts for, and what a reviewer has read. Nothing here
+//! does I/O or reads a clock.
+//!
+//! The format follows garden's proof-carrying review; the `runtime` proof is Runprint's own.
+
+mod account;
+pub mod attachment;
+mod diff;
+mod excerpt;
+mod key;
+pub mod limits;
+mod read;
+mod record;
+mod reviewed;
+mod tree;
+mod words;
+pub mod write;
+
+pub use account::{Account, Mark, Section, explain};
+pub use diff::{ChangedFile, Diff, Hunk, HunkId, Line, LineKind, Omission};
+pub use key::Key;
+pub use read::{Problem, Revision, Source, Wanted, attachment_paths, read, wanted};
+pub use record::{Extent, Record, Standing, chain_label, cites};
+pub use reviewed::{Reviewed, Seen};
+pub use runprint_model::v1::{Walkthrough, walkthrough as model};
+pub use tree::{Placed, outline, reading_order};
+pub use words::{Keyword, counted};
+
+/// The schema as a commented document, which `runprint docs walkthrough` prints.
+pub const SCHEMA: &str = include_str!("schema.yaml");

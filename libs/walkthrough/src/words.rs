@@ -1,0 +1,88 @@
+//! The schema's keywords.
+
+use crate::model::{Attention, Layout, Level, proof::Kind};
+
+/// A value that a document spells as one of a few words.
+pub trait Keyword: Copy + PartialEq + 'static {
+    const WORDS: &[(&str, Self)];
+
+    fn word(self) -> &'static str {
+        let known = Self::WORDS.iter().find(|(_, value)| *value == self);
+        known.map_or("unknown", |(word, _)| word)
+    }
+}
+
+impl Keyword for Level {
+    const WORDS: &[(&str, Self)] = &[
+        ("low", Self::Low),
+        ("medium", Self::Medium),
+        ("high", Self::High),
+    ];
+}
+
+impl Keyword for Attention {
+    const WORDS: &[(&str, Self)] = &[
+        ("skim", Self::Skim),
+        ("review", Self::Review),
+        ("scrutinize", Self::Scrutinize),
+    ];
+}
+
+impl Keyword for Layout {
+    const WORDS: &[(&str, Self)] = &[
+        ("top-down", Self::TopDown),
+        ("bottom-up", Self::BottomUp),
+        ("sandwich", Self::Sandwich),
+    ];
+}
+
+/// What keywords are compared by: `criticalPath` is `critical_path`, and `Top Down` is `top-down`.
+pub(crate) fn folded(word: &str) -> String {
+    let letters = word.chars().filter(|c| !matches!(c, '-' | '_' | ' '));
+    let word: String = letters.flat_map(char::to_lowercase).collect();
+    word.replace("scrutinise", "scrutinize")
+}
+
+pub(crate) fn kind_word(kind: &Kind) -> &'static str {
+    match kind {
+        Kind::Test(_) => "test",
+        Kind::Command(_) => "command",
+        Kind::Attachment(_) => "attachment",
+        Kind::Code(_) => "code",
+        Kind::Link(_) => "link",
+        Kind::Note(_) => "note",
+        Kind::Runtime(_) => "runtime",
+    }
+}
+
+/// Such as `1 hunk` and `2 hunks`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// An id made from any text. It stays the same as long as the text does.
+pub(crate) fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    let mut slug = String::new();
+    for word in words.filter(|word| !word.is_empty()) {
+        if slug.len() + word.len() > 40 {
+            break;
+        }
+        slug.extend((!slug.is_empty()).then_some('-'));
+        slug.push_str(&word.to_ascii_lowercase());
+    }
+    if slug.is_empty() {
+        return format!("block-{:.6}", crate::Key::of([text]).as_str());
+    }
+    slug
+}
+
+/// The first of `id`, `id-2`, `id-3`… that is not taken, which it then is.
+pub(crate) fn free_id(id: &str, taken: &mut std::collections::HashSet<String>) -> String {
+    let (mut candidate, mut number) = (id.to_owned(), 1);
+    while !taken.insert(candidate.clone()) {
+        number += 1;
+        candidate = format!("{id}-{number}");
+    }
+    candidate
+}

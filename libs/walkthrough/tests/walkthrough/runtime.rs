@@ -1,0 +1,194 @@
+//! Runtime proofs against the record, and the gate's use of them.
+
+use insta::assert_snapshot;
+use runprint_review::{
+    Head,
+    gate::{Outcome, Policy, Verdict},
+};
+use runprint_walkthrough::{
+    Account, Mark, Record, Standing, Walkthrough, explain, model::proof::Kind,
+};
+
+use crate::build::*;
+
+fn standing(record: &Record, citation: &str) -> Standing {
+    let walkthrough = valid(&document(&[format!("proofs: [runtime: {citation}]")]), &[]);
+    let Some(Kind::Runtime(citation)) = &walkthrough.blocks[0].proofs[0].kind else {
+        panic!()
+    };
+    record.standing(citation)
+}
+
+#[test]
+fn a_citation_is_recorded_only_if_all_of_it_is() {
+    let record = record(&[COLLECTOR]);
+    for (more, is_recorded) in [
+        ("", true),
+        ("chain: dash → node", true),
+        (
+            "chain: [Runner.Worker, bash, node, dash, node], port: 443",
+            true,
+        ),
+        ("job: test, package: '@acme/left-pad'", true),
+        ("job: CI / test, package: 'npm:@acme/left-pad@1.4.1'", true),
+        ("chain: [dash]", false),
+        ("port: 80", false),
+        ("job: tes", false),
+        ("job: Release / test", false),
+        ("package: '@acme/left'", false),
+        ("package: '@acme/left-pad@1.4'", false),
+    ] {
+        let found = standing(&record, &format!("{{destination: collector.test, {more}}}"));
+        assert_eq!(found == Standing::Recorded, is_recorded, "{more}");
+    }
+    assert_eq!(
+        standing(&record, "curl -> mirror.example.org"),
+        Standing::Recorded
+    );
+    assert_eq!(standing(&record, "a.collector.test"), Standing::NotRecorded);
+}
+
+#[test]
+fn a_record_that_is_unfinished_or_incomplete_never_looks_clean() {
+    assert_eq!(standing(&Record::default(), "a.test"), Standing::Pending);
+    let mut now = profile(&[MIRROR]);
+    let of = |now: &_, pending| {
+        Record::new(
+            &verdict(
+                &Head {
+                    pending,
+                    ..head(now)
+                },
+                &Policy::default(),
+            ),
+            [now],
+        )
+    };
+    let pending = of(&now, true);
+    assert_eq!(standing(&pending, "a.test"), Standing::Pending);
+    assert_eq!(standing(&pending, "mirror.example.org"), Standing::Recorded);
+    assert!(pending.caveat().unwrap().contains("not finished"));
+    assert_eq!(of(&now, false).caveat(), None);
+    now.capture = None;
+    assert_eq!(standing(&of(&now, false), "a.test"), Standing::NotRecorded);
+    assert!(of(&now, false).caveat().unwrap().contains("incomplete"));
+}
+
+const REVIEWED: &str = "[[allow]]\ndestination = '**'\nreviewed_by = '*'";
+const EXPLAINED: &str = "[walkthrough]\nhold_unexplained = true\n";
+
+fn explaining(additions: &[usize]) -> Walkthrough {
+    let files = [changed("f", &server(&[]), &server(additions))];
+    valid(
+        &document(&["covers: f, proofs: [runtime: collector.test]"]),
+        &files,
+    )
+}
+
+fn marks(walkthrough: &Walkthrough, added: &[&str], reviewer: u64) -> Vec<Mark> {
+    let record = record(added);
+    let keys = Account::new(walkthrough, &record)
+        .sections
+        .remove(0)
+        .keys
+        .into_iter();
+    keys.map(|key| Mark {
+        reviewer: person(reviewer),
+        key,
+    })
+    .collect()
+}
+
+fn judge(walkthrough: &Walkthrough, added: &[&str], marks: &[Mark], policy: &str) -> Verdict {
+    let policy = Policy::parse(policy.as_bytes()).unwrap();
+    explain(
+        verdict(&head(&profile(added)), &policy),
+        &policy,
+        walkthrough,
+        marks,
+    )
+}
+
+#[test]
+fn the_gate_holds_on_an_unexplained_chain_even_where_a_rule_allows_it() {
+    let (walkthrough, anywhere) = (explaining(&[10]), "[[allow]]\ndestination = '**'");
+    let both = [COLLECTOR, METRICS];
+    assert_eq!(
+        judge(&walkthrough, &both, &[], anywhere).outcome,
+        Outcome::Pass
+    );
+    let policy = format!("{EXPLAINED}{anywhere}");
+    assert_snapshot!(judge(&walkthrough, &both, &[], &policy));
+    assert_eq!(
+        judge(&walkthrough, &[COLLECTOR], &[], &policy).outcome,
+        Outcome::Pass
+    );
+}
+
+#[test]
+fn only_a_reviewers_mark_allows_and_only_where_the_policy_says_so() {
+    let (walkthrough, added) = (explaining(&[10]), &[COLLECTOR]);
+    let by = |reviewer| marks(&walkthrough, added, reviewer);
+    let outcome = |marks: &[Mark], policy: &str| judge(&walkthrough, added, marks, policy).outcome;
+    assert_eq!(outcome(&by(3), REVIEWED), Outcome::Pass);
+    assert_eq!(
+        outcome(&by(3), &REVIEWED.replace("'*'", "['@rita']")),
+        Outcome::Pass
+    );
+    let mut in_halves = by(3);
+    in_halves[0].reviewer = person(4);
+    for (marks, policy) in [
+        (vec![], REVIEWED),
+        (vec![], EXPLAINED),
+        (by(1), REVIEWED),
+        (by(2), REVIEWED),
+        (by(3), ""),
+        (by(3), EXPLAINED),
+        (by(4), &REVIEWED.replace("'*'", "'rita'")),
+        (by(3), &REVIEWED.replace("'**'", "'**.example.org'")),
+        (in_halves, REVIEWED),
+        // Made before the chain was recorded, or on the file.
+        (marks(&walkthrough, &[], 3), REVIEWED),
+    ] {
+        assert_eq!(outcome(&marks, policy), Outcome::Hold, "{marks:?} {policy}");
+    }
+}
+
+#[test]
+fn a_mark_does_not_stretch_to_other_code_or_another_chain() {
+    let first = explaining(&[10]);
+    let mut seen = marks(&first, &[COLLECTOR], 3);
+    let outcome = |walkthrough, added: &[&str], seen: &[Mark]| {
+        judge(walkthrough, added, seen, REVIEWED).outcome
+    };
+    assert_eq!(
+        outcome(&first, &[&COLLECTOR.replace("1.4.1", "1.4.2")], &seen),
+        Outcome::Hold
+    );
+    assert_eq!(
+        outcome(&first, &[COLLECTOR, "bash curl > collector.test"], &seen),
+        Outcome::Hold
+    );
+    let without_code = valid(
+        &document(&["proofs: [runtime: collector.test]"]),
+        &first.files,
+    );
+    assert_eq!(outcome(&without_code, &[COLLECTOR], &seen), Outcome::Hold);
+    let second = explaining(&[10, 30]);
+    assert_eq!(outcome(&second, &[COLLECTOR], &seen), Outcome::Hold);
+    seen.extend(marks(&second, &[COLLECTOR], 3));
+    assert_eq!(outcome(&second, &[COLLECTOR], &seen), Outcome::Pass);
+}
+
+#[test]
+fn no_walkthrough_mends_a_record_that_is_lacking() {
+    let (walkthrough, mut now) = (explaining(&[10]), profile(&[COLLECTOR]));
+    now.capture = None;
+    let policy = Policy::parse(REVIEWED.as_bytes()).unwrap();
+    let marks = marks(&walkthrough, &[COLLECTOR], 3);
+    let verdict = explain(verdict(&head(&now), &policy), &policy, &walkthrough, &marks);
+    assert_eq!(
+        (verdict.outcome, verdict.allowed.len()),
+        (Outcome::NoEvidence, 1)
+    );
+}
