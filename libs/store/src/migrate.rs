@@ -23,6 +23,11 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     ),
     (5, "search", include_str!("../migrations/0005_search.sql")),
     (6, "pages", include_str!("../migrations/0006_pages.sql")),
+    (
+        7,
+        "walkthroughs",
+        include_str!("../migrations/0007_walkthroughs.sql"),
+    ),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;

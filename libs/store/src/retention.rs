@@ -65,12 +65,15 @@ impl Store {
     }
 
     /// Deletes some reviews that last changed before that time and whose pull request is not
-    /// open. Returns how many: 0 when none is left.
+    /// open, unless their head has a walkthrough. Returns how many: 0 when none is left.
     pub async fn expire_reviews(&self, before_ms: i64) -> Result<u64, StoreError> {
         let sql = "DELETE FROM reviews WHERE updated_ms < $1 AND id IN (SELECT id FROM reviews r
             WHERE updated_ms < $1 AND NOT EXISTS (SELECT 1 FROM pull_requests p
                 WHERE p.github_host = r.github_host AND p.repository_id = r.repository_id
-                AND p.number = r.pull_request AND p.is_open = 1) LIMIT $2)";
+                AND p.number = r.pull_request AND p.is_open = 1)
+            AND NOT EXISTS (SELECT 1 FROM explained_pulls e JOIN walkthroughs w ON w.pull_id = e.id
+                WHERE e.github_host = r.github_host AND e.repository_id = r.repository_id
+                AND e.number = r.pull_request AND w.head_sha = r.head_sha) LIMIT $2)";
         self.delete_some(sql, before_ms).await
     }
 

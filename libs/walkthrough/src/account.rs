@@ -6,7 +6,7 @@ use runprint_review::gate::{Explanation, Finding, Policy, Verdict};
 
 use crate::{
     Diff, HunkId, Key, Placed, Record, Reviewed, Seen, Walkthrough, cites,
-    model::{Anchor, Block, Citation, Person, proof::Kind},
+    model::{Anchor, Block, Citation, Mark, proof::Kind},
     reading_order,
     record::chain_key,
 };
@@ -36,20 +36,20 @@ pub struct Section<'a> {
     pub keys: Vec<Key>,
 }
 
-/// That someone with write access has read something.
-#[derive(Debug, Clone)]
-pub struct Mark {
-    pub reviewer: Person,
-    pub key: Key,
-}
-
 /// The gate's verdict, with what the head's walkthrough explains and reviewers have marked.
 pub fn explain(
-    verdict: Verdict,
+    mut verdict: Verdict,
     policy: &Policy,
-    walkthrough: &Walkthrough,
+    walkthrough: Option<&Walkthrough>,
     marks: &[Mark],
 ) -> Verdict {
+    let Some(walkthrough) = walkthrough.filter(|it| it.head_sha == verdict.head.as_str()) else {
+        if policy.reads_walkthrough() && !verdict.findings.is_empty() {
+            let note = "this commit has no walkthrough: `runprint pr explain` starts one";
+            verdict.notes.push(note.to_owned());
+        }
+        return verdict;
+    };
     let record = Record::new(&verdict, []);
     let account = Account::new(walkthrough, &record);
     verdict.explained(policy, account.explainer(marks))
@@ -94,10 +94,10 @@ impl<'a> Account<'a> {
     /// By block id, the logins of those who have read all of a block that explains a chain.
     pub fn approvals(&self, marks: &[Mark]) -> BTreeMap<&'a str, Vec<String>> {
         let mut reviewers: BTreeMap<u64, (&str, Vec<Key>)> = BTreeMap::new();
-        for mark in marks.iter().filter(|it| !self.is_author(it.reviewer.id)) {
-            let (login, keys) = reviewers.entry(mark.reviewer.id).or_default();
-            *login = &mark.reviewer.login;
-            keys.push(mark.key.clone());
+        for mark in marks.iter().filter(|it| !self.is_author(it.reviewer_id)) {
+            let (login, keys) = reviewers.entry(mark.reviewer_id).or_default();
+            *login = &mark.reviewer;
+            keys.push(mark.content_key.clone().into());
         }
         let mut approvals: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (login, keys) in reviewers.into_values() {
@@ -115,10 +115,12 @@ impl<'a> Account<'a> {
     fn explainer(&self, marks: &[Mark]) -> impl Fn(&Finding) -> Option<Explanation> {
         let approvals = self.approvals(marks);
         move |finding| {
-            let blocks = self.sections.iter().map(|section| section.placed.block);
-            let blocks = blocks.filter(|block| citations(block).any(|it| cites(it, finding)));
-            let blocks: Vec<_> = blocks.map(|block| block.id.clone()).collect();
-            let reviewers = blocks.iter().filter_map(|id| approvals.get(id.as_str()));
+            let explains = |it: &&Placed| citations(it.block).any(|it| cites(it, finding));
+            let placed = self.sections.iter().map(|section| &section.placed);
+            let placed: Vec<_> = placed.filter(explains).collect();
+            // By number: an id is the author's text, and a verdict may be public.
+            let blocks: Vec<_> = placed.iter().map(|it| it.number()).collect();
+            let reviewers = placed.iter().filter_map(|it| approvals.get(&*it.block.id));
             let reviewers: BTreeSet<_> = reviewers.flatten().cloned().collect();
             let reviewed_by = reviewers.into_iter().collect();
             (!blocks.is_empty()).then_some(Explanation {

@@ -16,11 +16,11 @@ mod tree;
 mod words;
 pub mod write;
 
-pub use account::{Account, Mark, Section, explain};
+pub use account::{Account, Section, explain};
 pub use diff::{ChangedFile, Diff, Hunk, HunkId, Line, LineKind, Omission};
 pub use key::Key;
 pub use read::{Problem, Revision, Source, Wanted, attachment_paths, read, wanted};
-pub use record::{Extent, Record, Standing, chain_label, cites};
+pub use record::{Extent, Record, Standing, chain_label, cites, job_label};
 pub use reviewed::{Reviewed, Seen};
 pub use runprint_model::v1::{Walkthrough, walkthrough as model};
 pub use tree::{Placed, outline, reading_order};
@@ -28,3 +28,8 @@ pub use words::{Keyword, counted};
 
 /// The schema as a commented document, which `runprint docs walkthrough` prints.
 pub const SCHEMA: &str = include_str!("schema.yaml");
+
+/// Where a pull request's walkthrough is, below the pages' public address.
+pub fn page_route(repository: &str, number: u64) -> String {
+    format!("/repos/{repository}/pulls/{number}/walkthrough")
+}

@@ -128,7 +128,8 @@ pub(crate) fn citation_of(chain: &Finding) -> Citation {
     }
 }
 
-fn job_label(chain: &Finding) -> String {
+/// As a citation names it, such as `CI / test`.
+pub fn job_label(chain: &Finding) -> String {
     match chain.workflow.as_str() {
         "" => chain.job.clone(),
         workflow => format!("{workflow} / {}", chain.job),

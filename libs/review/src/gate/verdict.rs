@@ -95,7 +95,7 @@ pub struct Finding {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Explanation {
-    /// The ids of the blocks whose runtime proofs cite the finding.
+    /// The numbers, such as `2.1`, of the blocks whose runtime proofs cite the finding.
     pub blocks: Vec<String>,
     /// Who has marked one of them as reviewed, with write access and not as an author.
     pub reviewed_by: Vec<String>,

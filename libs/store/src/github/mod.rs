@@ -7,6 +7,7 @@ mod pulls;
 mod reviews;
 mod step_names;
 mod tasks;
+pub mod walkthroughs;
 
 use sqlx::{Any, any::AnyArguments, query::Query};
 

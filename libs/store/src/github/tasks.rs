@@ -27,6 +27,18 @@ impl Task {
         };
         repo.query(sql).bind(kind).bind(subject.cast_signed())
     }
+
+    pub(super) fn wake(self, repo: &RepoId, now_ms: i64) -> Query<'static, Any, AnyArguments> {
+        let sql = "INSERT INTO github_tasks (github_host, repository_id, kind, subject,
+                due_ms, free_ms, holder, woken, woken_ms, failures)
+            VALUES ($1, $2, $3, $4, $5, 0, '', 1, $5, 0)
+            ON CONFLICT (github_host, repository_id, kind, subject) DO UPDATE SET
+                woken = 1, woken_ms = $5, due_ms = CASE
+                    WHEN github_tasks.free_ms > $5 THEN github_tasks.free_ms
+                    WHEN github_tasks.due_ms > $5 THEN $5
+                    ELSE github_tasks.due_ms END";
+        self.query(repo, sql).bind(now_ms)
+    }
 }
 
 /// The right to work on a task, until it runs out or another replica takes over.
@@ -90,16 +102,7 @@ impl TaskLease {
 impl Store {
     /// Makes the task due: now, or when its holder has finished and it has rested.
     pub async fn wake(&self, repo: &RepoId, task: Task, now_ms: i64) -> Result<(), StoreError> {
-        let sql = "INSERT INTO github_tasks (github_host, repository_id, kind, subject,
-                due_ms, free_ms, holder, woken, woken_ms, failures)
-            VALUES ($1, $2, $3, $4, $5, 0, '', 1, $5, 0)
-            ON CONFLICT (github_host, repository_id, kind, subject) DO UPDATE SET
-                woken = 1, woken_ms = $5, due_ms = CASE
-                    WHEN github_tasks.free_ms > $5 THEN github_tasks.free_ms
-                    WHEN github_tasks.due_ms > $5 THEN $5
-                    ELSE github_tasks.due_ms END";
-        let query = task.query(repo, sql).bind(now_ms);
-        query.execute(&self.pool).await?;
+        task.wake(repo, now_ms).execute(&self.pool).await?;
         Ok(())
     }
 

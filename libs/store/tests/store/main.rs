@@ -22,6 +22,7 @@ mod purge;
 mod retention;
 mod search;
 mod tokens;
+mod walkthroughs;
 
 fn on_sqlite(test: impl AsyncFnOnce(DatabaseUrl)) {
     let folder = tempfile::tempdir().unwrap();

@@ -19,10 +19,10 @@ both!(
 );
 
 /// After everything that a test stores.
-const LATER: i64 = i64::MAX / 2;
+pub const LATER: i64 = i64::MAX / 2;
 
 /// Expires all that can be, and returns the jobs that are left.
-async fn expire(store: &Store, before_ms: i64) -> Vec<u8> {
+pub async fn expire(store: &Store, before_ms: i64) -> Vec<u8> {
     while store.expire_reviews(before_ms).await.unwrap() > 0 {}
     let mut cursor = ExpiryCursor::default();
     while (store.expire_jobs(before_ms, &mut cursor).await.unwrap()).is_some() {}
@@ -31,12 +31,12 @@ async fn expire(store: &Store, before_ms: i64) -> Vec<u8> {
     (0..=u8::MAX).filter(is_left).collect()
 }
 
-async fn commit(store: &Store, updates: Vec<JobUpdate>) {
+pub async fn commit(store: &Store, updates: Vec<JobUpdate>) {
     let lease = store.claim_partition("log", 0).await.unwrap();
     store.commit_partition(&lease, 1, updates).await.unwrap();
 }
 
-async fn task(store: &Store) -> TaskLease {
+pub async fn task(store: &Store) -> TaskLease {
     let repo = RepoId {
         host: "github.test".into(),
         id: 9,

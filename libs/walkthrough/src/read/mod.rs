@@ -16,7 +16,10 @@ use runprint_model::{
     text::visible,
 };
 
-use crate::{Diff, Walkthrough, limits, model::Attachment};
+use crate::{
+    Diff, Walkthrough, limits,
+    model::{Attachment, Citation},
+};
 
 /// More than anybody fixes in one go, and enough for an untouched scaffold of 100 files.
 const MAX_PROBLEMS: usize = 500;
@@ -52,6 +55,8 @@ pub struct Revision<'a> {
     pub uploads: HashMap<String, Result<Attachment, String>>,
     /// What the pull request's walkthroughs already have.
     pub stored: Vec<Attachment>,
+    /// May rewrite a runtime proof, or refuse it with a cause.
+    pub admit: &'a dyn Fn(&mut Citation) -> Result<(), String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,6 +83,7 @@ impl<'a> Revision<'a> {
             sources: HashMap::new(),
             uploads: HashMap::new(),
             stored: Vec::new(),
+            admit: &|_| Ok(()),
         }
     }
 }

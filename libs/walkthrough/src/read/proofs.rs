@@ -254,6 +254,9 @@ impl<'a> Reader<'a> {
             );
         }
         citation.destination = spelled?;
+        if let Err(cause) = (self.revision.admit)(&mut citation) {
+            self.problem(line, &cause);
+        }
         Some(citation)
     }
 

@@ -6,7 +6,8 @@ use runprint_review::{
     gate::{Outcome, Policy, Verdict},
 };
 use runprint_walkthrough::{
-    Account, Mark, Record, Standing, Walkthrough, explain, model::proof::Kind,
+    Account, Record, Standing, Walkthrough, explain,
+    model::{Mark, proof::Kind},
 };
 
 use crate::build::*;
@@ -93,8 +94,9 @@ fn marks(walkthrough: &Walkthrough, added: &[&str], reviewer: u64) -> Vec<Mark> 
         .keys
         .into_iter();
     keys.map(|key| Mark {
-        reviewer: person(reviewer),
-        key,
+        reviewer_id: reviewer,
+        reviewer: person(reviewer).login,
+        content_key: key.to_string(),
     })
     .collect()
 }
@@ -104,7 +106,7 @@ fn judge(walkthrough: &Walkthrough, added: &[&str], marks: &[Mark], policy: &str
     explain(
         verdict(&head(&profile(added)), &policy),
         &policy,
-        walkthrough,
+        Some(walkthrough),
         marks,
     )
 }
@@ -136,7 +138,7 @@ fn only_a_reviewers_mark_allows_and_only_where_the_policy_says_so() {
         Outcome::Pass
     );
     let mut in_halves = by(3);
-    in_halves[0].reviewer = person(4);
+    in_halves[0].reviewer_id = 4;
     for (marks, policy) in [
         (vec![], REVIEWED),
         (vec![], EXPLAINED),
@@ -186,7 +188,12 @@ fn no_walkthrough_mends_a_record_that_is_lacking() {
     now.capture = None;
     let policy = Policy::parse(REVIEWED.as_bytes()).unwrap();
     let marks = marks(&walkthrough, &[COLLECTOR], 3);
-    let verdict = explain(verdict(&head(&now), &policy), &policy, &walkthrough, &marks);
+    let verdict = explain(
+        verdict(&head(&now), &policy),
+        &policy,
+        Some(&walkthrough),
+        &marks,
+    );
     assert_eq!(
         (verdict.outcome, verdict.allowed.len()),
         (Outcome::NoEvidence, 1)
