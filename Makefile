@@ -12,8 +12,10 @@ WITH_KAFKA := $(filter-out 0,$(KAFKA))
 DEMO_TOOLS := build rig $(if $(WITH_KAFKA),servers)
 TEST_TOOLS := build rig servers lint workloads oldest_kernel
 TEST_TOOLS += browser
+TEST_TOOLS += clients
 
 SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/packages -name '*.sh')
+PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 
 .PHONY: help demo test simulate lint tools kernels fuzz
 .NOTPARALLEL:
@@ -25,6 +27,7 @@ help:
 	@echo 'make lint            formatting, clippy, buf, shellcheck, and the build without defaults'
 	@echo 'make kernels         the capture tests in QEMU on 5.10, 6.1, 6.12 and arm64'
 	@echo 'make fuzz            each of the four parsers of the agent, for FUZZ_SECONDS (600)'
+	@echo 'make bench-query     get and search on PostgreSQL with PROFILES (1000000) profiles'
 	@echo 'make packages        the .debs and the static tarball, in target/packages'
 	@echo 'make test-install    the packages, cargo install and the compose file, as the guides use them'
 	@echo 'make settings        write docs/settings.md anew from the programs'
@@ -52,6 +55,11 @@ simulate:
 	RUNPRINT_TEST_SEEDS=$(or $(SEEDS),0..1000) $(CARGO) test --locked --workspace --test commenter \
 		-- simulation --nocapture
 
+.PHONY: bench-query
+bench-query:
+	@scripts/install-tools.sh build servers
+	RUNPRINT_TEST_PROFILES=$(PROFILES) $(CARGO) bench --locked -p runprint --bench query
+
 FUZZ_SECONDS ?= 600
 fuzz:
 	@scripts/install-tools.sh build
@@ -62,6 +70,9 @@ lint:
 	$(CARGO) fmt --all --check
 	env buf lint proto
 	shellcheck --external-sources $(SHELL_SCRIPTS)
+	@scripts/install-tools.sh python_lint
+	env ruff check --no-cache $(PYTHON_SCRIPTS)
+	env ruff format --no-cache --check --line-length 100 $(PYTHON_SCRIPTS)
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	scripts/check-minimal-build.sh
 	@scripts/install-tools.sh script_lint

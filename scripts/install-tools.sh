@@ -12,6 +12,7 @@ source "$(dirname "$0")/lib/debian.sh"
 
 readonly RUST_VERSION=1.95 BUF_VERSION=1.76.0 RUNNER_VERSION=2.324.0 KAFKA_VERSION=4.1.1
 readonly BIOME_VERSION=2.6.11 TYPESCRIPT_VERSION=7.1.2
+readonly GRPCURL_VERSION=1.9.3 RUFF_VERSION=0.16.9 PYTHON_CLIENTS="grpcio-tools==1.86.0 mcp==2.4.1"
 readonly PNPM_VERSION=9.15.9 YARN_VERSION=1.22.22
 readonly ACTIONLINT_VERSION=1.7.12 CARGO_DENY_VERSION=0.19.0 COMPOSE_VERSION=5.5.1
 
@@ -149,6 +150,30 @@ install_rig() {
         from_conda_forge "actions-runner=$RUNNER_VERSION"
     "$scripts/install-github-schemas.sh"
 }
+
+# clients: other people's clients of gRPC and MCP.
+
+packages_clients() {
+    want bsdutils have script
+    packages_python
+}
+
+install_clients() {
+    install_conda_program grpcurl "$GRPCURL_VERSION"
+    install_once python-clients "$PYTHON_CLIENTS" "gRPC's and MCP's Python clients" make_python_clients
+}
+
+make_python_clients() {
+    quietly python3 -m venv "$1"
+    # shellcheck disable=SC2086 # a list
+    quietly "$1/bin/pip" install --only-binary :all: --no-compile $PYTHON_CLIENTS
+}
+
+# python_lint: for the scripts that drive them, and ours.
+
+packages_python_lint() { packages_python; }
+
+install_python_lint() { install_conda_program ruff "$RUFF_VERSION"; }
 
 # servers: Apache Kafka and PostgreSQL.
 

@@ -5,18 +5,21 @@ mod direct;
 mod files;
 mod gate;
 mod github;
+mod mcp;
 mod policy;
 mod profile;
 mod purge;
+mod query;
 #[cfg(feature = "record")]
 mod record;
 mod render;
+mod search;
 mod services;
 mod token;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// `cargo install` builds one package, and prints nothing of ours.
 const AGENT_HINT: &str =
@@ -36,16 +39,22 @@ enum Command {
     #[cfg(feature = "record")]
     Record(record::Args),
     Render(render::Args),
-    Gate(gate::Args),
+    Gate(Box<gate::Args>),
     Policy(policy::Args),
     /// Read stored profiles
     #[command(subcommand)]
-    Profile(profile::Command),
+    Profile(Box<profile::Command>),
+    Search(Box<search::Args>),
+    Mcp(mcp::Args),
     /// Create, list and revoke the tokens of agents and readers
     #[command(subcommand)]
     Token(token::Command),
     /// Create or verify the GitHub App
     Github(github::Args),
+    /// Print a script that completes these commands in your shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
     #[command(flatten)]
     Service(services::Command),
 }
@@ -57,9 +66,19 @@ fn main() -> ExitCode {
         Command::Render(args) => render::run(args),
         Command::Gate(args) => gate::run(&args),
         Command::Policy(args) => policy::run(args),
-        Command::Profile(command) => files::exit_code(profile::run(command)),
+        Command::Profile(command) => files::exit_code(profile::run(*command)),
+        Command::Search(args) => files::exit_code(search::run(*args)),
+        Command::Mcp(args) => files::exit_code(mcp::run(&args)),
+        Command::Completions { shell } => files::exit_code(completions(shell)),
         Command::Token(command) => files::exit_code(token::run(command)),
         Command::Github(args) => files::exit_code(github::run(args)),
         Command::Service(command) => files::exit_code(services::run(command)),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "runprint", &mut script);
+    files::print(&String::from_utf8(script)?)?;
+    Ok(ExitCode::SUCCESS)
 }

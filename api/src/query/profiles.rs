@@ -80,10 +80,10 @@ impl Query {
         let tokens = Tokens::of("Search", &asked);
         let after = tokens.read("page_token", &token)?;
         scope.repositories = self.repositories(reader, &asked.repository).await?;
-        let coverage = self.in_turn(self.store.coverage(&scope));
-        let coverage = coverage.await.map_err(failure)?;
-        let page = self.store.search(&scope, &criteria, after.as_ref(), size);
-        let page = self.in_turn(page).await.map_err(failure)?;
+        let found = self
+            .store
+            .covered_search(&scope, &criteria, after.as_ref(), size);
+        let (page, coverage) = self.in_turn(found).await.map_err(failure)?;
         Ok(SearchResponse {
             criteria: Some((&criteria).into()),
             sightings: page.items,

@@ -28,6 +28,22 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
+/// The same JSON with those characters escaped too. A serialiser leaves most as they are,
+/// among them the one-byte start of an escape sequence.
+pub fn visible_json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        if is_hidden(character) && character != '\n' {
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                let _ = write!(shown, "\\u{unit:04x}");
+            }
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
 /// The address that the text spells, with or without brackets, a zone or a final dot.
 /// An IPv4-mapped address comes out as IPv4.
 pub fn ip_literal(text: &str) -> Option<IpAddr> {
@@ -65,6 +81,15 @@ mod tests {
     #[test]
     fn bytes_that_are_not_utf8_stay_distinct() {
         assert_eq!(from_job(b"caf\xc3\xa9\xff\xfe"), "café\\xff\\xfe");
+    }
+
+    #[test]
+    fn json_keeps_its_value_and_loses_what_is_hidden() {
+        let value = serde_json::json!(["é\x1b\u{9b}\x7f\n\\\u{e0041}"]);
+        let shown = visible_json(&format!("{value:#}"));
+        let escaped = r#""é\u001b\u009b\u007f\n\\\udb40\udc41""#;
+        assert_eq!(shown, format!("[\n  {escaped}\n]"));
+        assert_eq!(shown.parse::<serde_json::Value>().unwrap(), value);
     }
 
     #[test]

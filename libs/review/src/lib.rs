@@ -33,5 +33,6 @@ pub use head::{Baseline, Head, Job, JobKey, JobName, can_be_baseline, is_complet
 pub use masks::Masks;
 pub use options::{BaseUrl, InvalidOption, Layout, Options};
 pub use pattern::{Aliases, PatternError};
+pub use record::package_label;
 pub use summary::execution_summary;
-pub use terminal::terminal_tree;
+pub use terminal::{terminal_changes, terminal_name, terminal_tree};

@@ -1,16 +1,16 @@
-//! One profile as plain text.
+//! A profile, or a comparison, as plain text.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt::Write,
 };
 
-use runprint_model::v1::{Association, Profile, Scope};
+use runprint_model::v1::{ActivityKind, Association, Comparison, Difference, Profile, Scope};
 
 use crate::{
     comment::wording::counted,
     destination::{Destination, Tag},
-    escape::in_tree,
+    escape::{cut, in_tree},
     gaps, names,
     record::{self, Actor, Contact, Record},
     tree::{self, Branch, Lines, Node},
@@ -70,6 +70,27 @@ pub fn terminal_tree(profile: &Profile) -> String {
     sections.join("\n")
 }
 
+/// A job's text for one line of a terminal, cut if it is long.
+pub fn terminal_name(text: &str) -> String {
+    in_tree(&cut(text))
+}
+
+/// What differs, as a tree in which each leaf's line starts with `+` or `-`.
+pub fn terminal_changes(comparison: &Comparison) -> String {
+    let added = comparison.added.iter().map(|it| Leaf::changed('+', it));
+    let removed = comparison.removed.iter().map(|it| Leaf::changed('-', it));
+    let mut leaves: Vec<_> = added.chain(removed).collect();
+    leaves.sort_by(|a, b| tree::order(&a.path, &b.path));
+    let mut text = String::new();
+    for (prefix, node) in Lines::new(&leaves) {
+        let _ = match node {
+            Node::Process { name, .. } => writeln!(text, "  {prefix}{}", in_tree(name)),
+            Node::Leaf(leaf) => writeln!(text, "{} {prefix}{}", &leaf.text[..1], &leaf.text[1..]),
+        };
+    }
+    text
+}
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Leaf<'a> {
     path: Vec<&'a str>,
@@ -89,6 +110,47 @@ impl<'a> Leaf<'a> {
             let _ = write!(text, " · step: {}", in_tree(step));
         }
         let path = actor.path().to_vec();
+        Self { path, text }
+    }
+
+    /// Its text starts with the mark.
+    fn changed(mark: char, difference: &'a Difference) -> Self {
+        let mut text = mark.to_string();
+        let Some(activity) = &difference.activity else {
+            return Self {
+                path: Vec::new(),
+                text,
+            };
+        };
+        let name = in_tree(&activity.destination);
+        let _ = match activity.kind() {
+            ActivityKind::Claimed => write!(text, "→ {name} (claimed, unverified)"),
+            ActivityKind::LookedUp => write!(text, "? {name} (looked up, never contacted)"),
+            ActivityKind::InstallScript => write!(text, "install script"),
+            _ if name.is_empty() => write!(text, "→ {}", Destination::Unknown),
+            _ => write!(text, "→ {name}"),
+        };
+        if difference.instance_metadata {
+            let _ = write!(text, " {}", Tag::InstanceMetadata.text());
+        }
+        if !difference.ports.is_empty() {
+            let _ = write!(text, "  port {}", list(difference.ports.iter()));
+        }
+        if let Some(package) = &activity.package {
+            let _ = write!(
+                text,
+                " · package {}",
+                in_tree(&record::package_label(package))
+            );
+        }
+        if !difference.steps.is_empty() {
+            let _ = write!(
+                text,
+                " · step: {}",
+                list(difference.steps.iter().map(|it| in_tree(it)))
+            );
+        }
+        let path = activity.chain.iter().map(String::as_str).collect();
         Self { path, text }
     }
 }

@@ -4,6 +4,7 @@ mod github;
 mod harness;
 mod limits;
 mod pages;
+mod query;
 #[cfg(feature = "kafka")]
 mod secured;
 #[cfg(feature = "kafka")]

@@ -2,6 +2,7 @@
 //! "no evidence", never a pass.
 
 mod comment;
+mod own_job;
 mod policy;
 mod profiles;
 mod suggest;
@@ -9,6 +10,7 @@ mod thread;
 mod verdict;
 
 pub use comment::judge_comment;
+pub use own_job::OwnJob;
 pub(crate) use policy::Target;
 pub use policy::{MAX_POLICY_BYTES, Policy, PolicyError};
 pub use profiles::{destination_as_recorded, judge_profiles, recorded_chains};

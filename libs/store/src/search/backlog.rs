@@ -5,7 +5,7 @@ use std::time::Duration;
 use prost::Message;
 use runprint_model::v1::{Profile, Review, Run};
 use runprint_review::search::text_key;
-use sqlx::{AnyConnection, Row};
+use sqlx::{Any, AnyConnection, Row, Transaction};
 use tokio::time::{Instant, sleep};
 
 use super::index;
@@ -14,6 +14,11 @@ use crate::{Dialect, Store, StoreError};
 /// How long a query works on the backlog before it gives up.
 const PATIENCE: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(5);
+/// The planner takes a probe for each trail for costly, and would compile the statement first,
+/// start workers, or read a whole table.
+const POSTGRES_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+    SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;
+    SET LOCAL random_page_cost = 1.1; SET LOCAL statement_timeout = '30s'";
 
 /// A batch of the rows that match, of which no other replica is at work on any.
 macro_rules! next_batch {
@@ -28,10 +33,7 @@ macro_rules! next_batch {
 impl Store {
     /// Indexes a batch, and says whether there was a backlog. Replicas share the work.
     pub async fn index_backlog(&self) -> Result<bool, StoreError> {
-        let sql = "SELECT (SELECT MIN(sealed_ms) FROM profiles WHERE indexed_revision <> revision),
-            (SELECT MIN(id) FROM reviews WHERE counted_ms <> updated_ms)";
-        let oldest: (Option<i64>, Option<i64>) = sqlx::query_as(sql).fetch_one(&self.pool).await?;
-        if oldest == (None, None) {
+        if !has_backlog(&mut *self.pool.acquire().await?).await? {
             return Ok(false);
         }
         let mut transaction = self.begin().await?;
@@ -43,16 +45,32 @@ impl Store {
         Ok(true)
     }
 
-    /// An answer from part of the profiles would look like one from all.
-    pub(super) async fn catch_up(&self) -> Result<(), StoreError> {
+    /// A transaction that sees one state, all of which is in the index: an answer from a part
+    /// would look like one from the whole.
+    pub(super) async fn snapshot(&self) -> Result<Transaction<'static, Any>, StoreError> {
         let deadline = Instant::now() + PATIENCE;
-        while self.index_backlog().await? {
+        loop {
+            let mut snapshot = match self.dialect {
+                Dialect::Sqlite => self.pool.begin().await?,
+                Dialect::Postgres => self.pool.begin_with(POSTGRES_SNAPSHOT).await?,
+            };
+            if !has_backlog(&mut snapshot).await? {
+                return Ok(snapshot);
+            }
+            snapshot.rollback().await?;
             if Instant::now() > deadline {
                 return Err(StoreError::Indexing);
             }
+            self.index_backlog().await?;
         }
-        Ok(())
     }
+}
+
+async fn has_backlog(connection: &mut AnyConnection) -> Result<bool, StoreError> {
+    let sql = "SELECT (SELECT MIN(sealed_ms) FROM profiles WHERE indexed_revision <> revision),
+        (SELECT MIN(id) FROM reviews WHERE counted_ms <> updated_ms)";
+    let oldest: (Option<i64>, Option<i64>) = sqlx::query_as(sql).fetch_one(connection).await?;
+    Ok(oldest != (None, None))
 }
 
 async fn index_profiles(

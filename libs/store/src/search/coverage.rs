@@ -1,7 +1,7 @@
 //! What a search could and could not see.
 
 use runprint_model::{Timestamp, time, v1::Coverage};
-use sqlx::Row;
+use sqlx::{AnyConnection, Row};
 
 use super::{
     Scope,
@@ -17,53 +17,57 @@ pub(super) fn timestamp(milliseconds: i64) -> Timestamp {
 }
 
 impl Store {
-    /// Ask before searching, so that every job that is counted is searched. Jobs that
-    /// `confirmed_only` leaves out count as unrecorded.
+    /// Jobs that `confirmed_only` leaves out count as unrecorded.
     pub async fn coverage(&self, scope: &Scope) -> Result<Coverage, StoreError> {
-        let now = now_ms();
-        let mut statement = Statement::default();
-        let counts = statement.counts(scope).join(" UNION ALL ");
-        let listed = all(&statement.listings(scope));
-        let mut open = vec![statement.repositories("j", &scope.repositories)];
-        if let Some(until) = scope.until_ms {
-            open.push(format!("j.first_seen_ms < {}", statement.bind(until)));
-        }
-        let sum = |column| format!("CAST(COALESCE(SUM({column}), 0) AS BIGINT) AS {column}");
-        let sums = ["recorded", "incomplete", "imported", "unrecorded"].map(sum);
-        let sql = format!(
-            "SELECT {sums},
-                (SELECT l.ended_ms FROM listings l WHERE {listed}
-                    ORDER BY l.ended_ms LIMIT 1) AS oldest,
-                (SELECT l.ended_ms FROM listings l WHERE {listed}
-                    ORDER BY l.ended_ms DESC LIMIT 1) AS newest,
-                (SELECT COUNT(*) FROM checkpoints c JOIN jobs j ON j.profile_id = c.profile_id
-                    WHERE c.sealed = 0 AND {open}
-                    AND (SELECT 1 FROM profiles p WHERE p.id = c.profile_id) IS NULL) AS running
-             FROM ({counts}) counts",
-            sums = sums.join(", "),
-            open = all(&open),
-        );
-        let mut snapshot = self.snapshot().await?;
-        let rows = statement.fetch(&mut snapshot, sql).await?;
-        drop(snapshot);
-        let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
-        let count = |column| row.try_get(column).map(i64::unsigned_abs);
-        let time = |column| row.try_get::<Option<i64>, _>(column);
-        let expired = self.kept_since_ms().await?;
-        let expired = expired.filter(|kept| scope.since_ms.is_none_or(|since| since < *kept));
-        Ok(Coverage {
-            since: scope.since_ms.map(timestamp),
-            until: Some(timestamp(scope.until_ms.unwrap_or(now))),
-            oldest_job_at: time("oldest")?.map(timestamp),
-            newest_job_at: time("newest")?.map(timestamp),
-            expired_before: expired.map(timestamp),
-            searched_jobs: count("recorded")?,
-            incomplete_jobs: count("incomplete")?,
-            imported_jobs: count("imported")?,
-            unrecorded_jobs: count("unrecorded")?,
-            running_jobs: count("running")?,
-        })
+        read(&mut *self.snapshot().await?, scope).await
     }
+}
+
+pub(super) async fn read(
+    snapshot: &mut AnyConnection,
+    scope: &Scope,
+) -> Result<Coverage, StoreError> {
+    let now = now_ms();
+    let mut statement = Statement::default();
+    let counts = statement.counts(scope).join(" UNION ALL ");
+    let listed = all(&statement.listings(scope));
+    let mut open = vec![statement.repositories("j", &scope.repositories)];
+    if let Some(until) = scope.until_ms {
+        open.push(format!("j.first_seen_ms < {}", statement.bind(until)));
+    }
+    let sum = |column| format!("CAST(COALESCE(SUM({column}), 0) AS BIGINT) AS {column}");
+    let sums = ["recorded", "incomplete", "imported", "unrecorded"].map(sum);
+    let sql = format!(
+        "SELECT {sums}, (SELECT MAX(kept_since_ms) FROM retention) AS kept,
+            (SELECT l.ended_ms FROM listings l WHERE {listed}
+                ORDER BY l.ended_ms LIMIT 1) AS oldest,
+            (SELECT l.ended_ms FROM listings l WHERE {listed}
+                ORDER BY l.ended_ms DESC LIMIT 1) AS newest,
+            (SELECT COUNT(*) FROM checkpoints c JOIN jobs j ON j.profile_id = c.profile_id
+                WHERE c.sealed = 0 AND {open}
+                AND (SELECT 1 FROM profiles p WHERE p.id = c.profile_id) IS NULL) AS running
+         FROM ({counts}) counts",
+        sums = sums.join(", "),
+        open = all(&open),
+    );
+    let rows = statement.fetch(snapshot, sql).await?;
+    let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
+    let count = |column| row.try_get(column).map(i64::unsigned_abs);
+    let time = |column| row.try_get::<Option<i64>, _>(column);
+    let expired = time("kept")?;
+    let expired = expired.filter(|kept| scope.since_ms.is_none_or(|since| since < *kept));
+    Ok(Coverage {
+        since: scope.since_ms.map(timestamp),
+        until: Some(timestamp(scope.until_ms.unwrap_or(now))),
+        oldest_job_at: time("oldest")?.map(timestamp),
+        newest_job_at: time("newest")?.map(timestamp),
+        expired_before: expired.map(timestamp),
+        searched_jobs: count("recorded")?,
+        incomplete_jobs: count("incomplete")?,
+        imported_jobs: count("imported")?,
+        unrecorded_jobs: count("unrecorded")?,
+        running_jobs: count("running")?,
+    })
 }
 
 impl Statement {

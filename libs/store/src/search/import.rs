@@ -22,33 +22,32 @@ pub struct Imported {
 }
 
 impl Store {
-    /// Stores all or none. An id comes from the content, so an import replaces nothing.
-    pub async fn import(&self, profiles: Vec<Profile>) -> Result<Vec<Imported>, StoreError> {
+    /// Its id comes from its content, so an import replaces nothing, nor undoes a purge.
+    pub async fn import(&self, mut profile: Profile) -> Result<Imported, StoreError> {
+        let (id, agent) = adopt(&mut profile);
+        if self.is_purged(id).await? {
+            return Ok(Imported { id, is_new: false });
+        }
+        let run = profile.run.clone().unwrap_or_default();
         let mut transaction = self.begin().await?;
-        let mut imported = Vec::with_capacity(profiles.len());
-        for mut profile in profiles {
-            let (id, agent) = adopt(&mut profile);
-            let run = profile.run.clone().unwrap_or_default();
-            let added = sqlx::query(
-                "INSERT INTO jobs (profile_id, agent, github_host, repository_id, run_id,
-                    run_attempt, commit_sha, pull_request, run, first_seen_ms, repository_name)
-                 VALUES ($1, $2, '', 0, 0, 0, '', 0, $3, $4, $5) ON CONFLICT DO NOTHING",
-            )
-            .bind(id.to_string())
-            .bind(agent)
-            .bind(run.encode_to_vec())
-            .bind(now_ms())
-            .bind(text_key(&run.repository))
-            .execute(&mut *transaction)
-            .await?;
-            let is_new = added.rows_affected() > 0;
-            if is_new {
-                jobs::write_profile(&mut transaction, id, &profile).await?;
-            }
-            imported.push(Imported { id, is_new });
+        let added = sqlx::query(
+            "INSERT INTO jobs (profile_id, agent, github_host, repository_id, run_id,
+                run_attempt, commit_sha, pull_request, run, first_seen_ms, repository_name)
+             VALUES ($1, $2, '', 0, 0, 0, '', 0, $3, $4, $5) ON CONFLICT DO NOTHING",
+        )
+        .bind(id.to_string())
+        .bind(agent)
+        .bind(run.encode_to_vec())
+        .bind(now_ms())
+        .bind(text_key(&run.repository))
+        .execute(&mut *transaction)
+        .await?;
+        let is_new = added.rows_affected() > 0;
+        if is_new {
+            jobs::write_profile(&mut transaction, id, &profile).await?;
         }
         transaction.commit().await?;
-        Ok(imported)
+        Ok(Imported { id, is_new })
     }
 }
 

@@ -24,9 +24,8 @@ pub struct Landing {
 impl Store {
     /// A number up to which no landing is still to come, and at least `known`, which was one.
     pub async fn settled_landing(&self, known: i64) -> Result<i64, StoreError> {
-        self.catch_up().await?;
         let query = sqlx::query_scalar("SELECT COALESCE(MAX(landing), 0) FROM listings");
-        let latest: i64 = query.fetch_one(&self.pool).await?;
+        let latest: i64 = query.fetch_one(&mut *self.snapshot().await?).await?;
         // PostgreSQL's writers can commit in another order than they took their numbers in.
         // Any that has a lower one holds its lock by now.
         if latest > known && self.dialect == Dialect::Postgres {

@@ -137,11 +137,11 @@ impl Store {
 
     /// Every name that a job ran under, as [`Repositories::Named`] takes it.
     pub async fn repository_names(&self) -> Result<Vec<String>, StoreError> {
-        self.catch_up().await?;
+        let mut snapshot = self.snapshot().await?;
         let sql = "SELECT repository_name FROM job_counts GROUP BY repository_name
             UNION SELECT repository_name FROM checkpoints c
                 JOIN jobs ON jobs.profile_id = c.profile_id WHERE c.sealed = 0";
-        Ok(sqlx::query_scalar(sql).fetch_all(&self.pool).await?)
+        Ok(sqlx::query_scalar(sql).fetch_all(&mut *snapshot).await?)
     }
 
     /// Of the repositories that GitHub has confirmed under this name, the one recorded last.

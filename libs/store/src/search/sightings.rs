@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use prost::Message;
-use runprint_model::v1::{Occurrence, Sighting};
+use runprint_model::v1::{Coverage, Occurrence, Sighting};
 use runprint_review::search::Criteria;
 use sqlx::{AnyConnection, Row, any::AnyRow};
 
 use super::{
     Cursor, Page, Scope,
-    coverage::timestamp,
+    coverage::{self, timestamp},
     sql::{Statement, all, is_confirmed},
     summary,
 };
@@ -27,45 +27,67 @@ impl Store {
         after: Option<&Cursor>,
         limit: u32,
     ) -> Result<Page<Sighting>, StoreError> {
-        let mut statement = Statement::default();
-        let sql = statement.search(scope, criteria, after, u64::from(limit) + 1);
-        let mut snapshot = self.snapshot().await?;
-        let mut rows = statement.fetch(&mut snapshot, sql).await?;
-        let has_more = rows.len() > limit as usize;
-        rows.truncate(limit as usize);
-        rows.dedup_by_key(|copy| copy.try_get::<Vec<u8>, _>("id").ok());
-
-        let mut landings = BTreeSet::new();
-        for row in &rows {
-            landings.extend([row.try_get::<i64, _>("earliest")?, row.try_get("latest")?]);
-        }
-        let occurrences = occurrences(&mut snapshot, landings).await?;
-        let sighting = |row: &AnyRow| {
-            let count = u32::try_from(row.try_get::<i64, _>("profiles")?).unwrap_or(u32::MAX);
-            Ok(Sighting {
-                first_seen: occurrences.get(&row.try_get("earliest")?).cloned(),
-                last_seen: occurrences.get(&row.try_get("latest")?).cloned(),
-                profile_count: count.min(MAX_COUNTED),
-                count_is_capped: count > MAX_COUNTED,
-                ..Sighting::decode(row.try_get::<&[u8], _>("sighting")?)?
-            })
-        };
-        let cursor = |row: &AnyRow| {
-            Ok::<_, StoreError>(Cursor {
-                key: row.try_get("matched")?,
-                repository: row.try_get("repository_name")?,
-                trail: row.try_get("id")?,
-                ended_ms: 0,
-            })
-        };
-        Ok(Page {
-            items: rows
-                .iter()
-                .map(sighting)
-                .collect::<Result<_, StoreError>>()?,
-            next: rows.last().filter(|_| has_more).map(cursor).transpose()?,
-        })
+        read(&mut *self.snapshot().await?, scope, criteria, after, limit).await
     }
+
+    /// With the coverage of the very state that was searched.
+    pub async fn covered_search(
+        &self,
+        scope: &Scope,
+        criteria: &Criteria,
+        after: Option<&Cursor>,
+        limit: u32,
+    ) -> Result<(Page<Sighting>, Coverage), StoreError> {
+        let mut snapshot = self.snapshot().await?;
+        let page = read(&mut snapshot, scope, criteria, after, limit).await?;
+        Ok((page, coverage::read(&mut snapshot, scope).await?))
+    }
+}
+
+async fn read(
+    snapshot: &mut AnyConnection,
+    scope: &Scope,
+    criteria: &Criteria,
+    after: Option<&Cursor>,
+    limit: u32,
+) -> Result<Page<Sighting>, StoreError> {
+    let mut statement = Statement::default();
+    let sql = statement.search(scope, criteria, after, u64::from(limit) + 1);
+    let mut rows = statement.fetch(snapshot, sql).await?;
+    let has_more = rows.len() > limit as usize;
+    rows.truncate(limit as usize);
+    rows.dedup_by_key(|copy| copy.try_get::<Vec<u8>, _>("id").ok());
+
+    let mut landings = BTreeSet::new();
+    for row in &rows {
+        landings.extend([row.try_get::<i64, _>("earliest")?, row.try_get("latest")?]);
+    }
+    let occurrences = occurrences(snapshot, landings).await?;
+    let sighting = |row: &AnyRow| {
+        let count = u32::try_from(row.try_get::<i64, _>("profiles")?).unwrap_or(u32::MAX);
+        Ok(Sighting {
+            first_seen: occurrences.get(&row.try_get("earliest")?).cloned(),
+            last_seen: occurrences.get(&row.try_get("latest")?).cloned(),
+            profile_count: count.min(MAX_COUNTED),
+            count_is_capped: count > MAX_COUNTED,
+            ..Sighting::decode(row.try_get::<&[u8], _>("sighting")?)?
+        })
+    };
+    let cursor = |row: &AnyRow| {
+        Ok::<_, StoreError>(Cursor {
+            key: row.try_get("matched")?,
+            repository: row.try_get("repository_name")?,
+            trail: row.try_get("id")?,
+            ended_ms: 0,
+        })
+    };
+    Ok(Page {
+        items: rows
+            .iter()
+            .map(sighting)
+            .collect::<Result<_, StoreError>>()?,
+        next: rows.last().filter(|_| has_more).map(cursor).transpose()?,
+    })
 }
 
 impl Statement {

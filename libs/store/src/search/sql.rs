@@ -5,28 +5,12 @@ use std::collections::BTreeMap;
 use runprint_model::v1::Standing;
 use runprint_review::search::{Criteria, DestinationPattern, KeyRange, text_key};
 use sqlx::{
-    Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Transaction, Type,
+    Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Type,
     any::{AnyArguments, AnyRow},
 };
 
 use super::{Repositories, Scope};
-use crate::{Dialect, Store, StoreError};
-
-/// The planner takes a probe for each trail for costly, and would compile the statement first.
-const POSTGRES_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-    SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;
-    SET LOCAL random_page_cost = 1.1; SET LOCAL statement_timeout = '30s'";
-
-impl Store {
-    /// A transaction that sees one state, all of which is in the index.
-    pub(super) async fn snapshot(&self) -> Result<Transaction<'static, Any>, StoreError> {
-        self.catch_up().await?;
-        Ok(match self.dialect {
-            Dialect::Sqlite => self.pool.begin().await?,
-            Dialect::Postgres => self.pool.begin_with(POSTGRES_SNAPSHOT).await?,
-        })
-    }
-}
+use crate::StoreError;
 
 /// Conditions that must all hold.
 pub(super) type Conditions = Vec<String>;

@@ -95,10 +95,8 @@ async fn an_import_is_kept_from_all_that_github_confirms(url: DatabaseUrl) {
     let store = filled(&url, [recorded.clone()]).await;
     confirm(&store, &lease(&store).await, 1, Standing::Confirmed).await;
     let forged = job(1, 1, &["a.test", "b.test"]);
-    let imported = store.import(vec![forged.clone(), forged]).await.unwrap();
-    let [first, again] = imported[..] else {
-        panic!("{imported:?}")
-    };
+    let first = store.import(forged.clone()).await.unwrap();
+    let again = store.import(forged.clone()).await.unwrap();
     assert_eq!(
         (first.is_new, again.is_new, again.id),
         (true, false, first.id)
@@ -110,7 +108,7 @@ async fn an_import_is_kept_from_all_that_github_confirms(url: DatabaseUrl) {
     let (copy, summary) = store.summarized_profile(first.id).await.unwrap().unwrap();
     assert_eq!(summary.identity(), Identity::Imported);
     assert_eq!(copy.recorder.as_ref().unwrap().agent, "imported:vm-1");
-    assert_eq!(store.import(vec![copy]).await.unwrap(), [again]);
+    assert_eq!(store.import(copy).await.unwrap(), again);
 
     let identities = async |scope| {
         let sightings = search(&store, &scope, "a.test").await.into_iter();
@@ -129,4 +127,15 @@ async fn an_import_is_kept_from_all_that_github_confirms(url: DatabaseUrl) {
     assert_eq!(identities(of_repository).await, both[..1]);
     let coverage = store.coverage(&Scope::default()).await.unwrap();
     assert_eq!((coverage.searched_jobs, coverage.imported_jobs), (2, 1));
+
+    let job = store.job(first.id).await.unwrap().unwrap();
+    store.purge(&job).await.unwrap();
+    assert_eq!(store.import(forged).await.unwrap(), again);
+    assert_eq!(search(&store, &Scope::default(), "b.test").await, []);
+    assert_eq!(store.claims_on_run(&repo(), 1).await.unwrap().len(), 1);
+    let purged = store.summary(first.id).await.unwrap().unwrap();
+    assert_eq!(
+        (purged.identity(), purged.complete),
+        (Identity::Imported, false)
+    );
 }

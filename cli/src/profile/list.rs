@@ -1,0 +1,65 @@
+//! `runprint profile list`.
+
+use runprint_model::v1::{ListProfilesRequest, ListProfilesResponse};
+
+use crate::{
+    files,
+    query::{
+        client::{Connection, call},
+        flags::{Filter, Period, page_size},
+        json,
+        table::table,
+        words,
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    period: Period,
+    /// The most profiles to print, or 0 for all
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: usize,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let mut asked = ListProfilesRequest {
+        filter: Some(args.filter.into()),
+        since: args.period.since,
+        until: args.period.until,
+        ..ListProfilesRequest::default()
+    };
+    let found = args.connection.with(async |client| {
+        let mut found = ListProfilesResponse::default();
+        while let Some(size) = page_size(args.limit, found.profiles.len()) {
+            (asked.page_size, asked.page_token) = (size, found.next_page_token);
+            let page = call!(client.list_profiles(asked.clone()))?;
+            found.profiles.extend(page.profiles);
+            found.next_page_token = page.next_page_token;
+            if found.next_page_token.is_empty() {
+                break;
+            }
+        }
+        Ok(found)
+    })?;
+    if args.json {
+        json::print(&found)?;
+    } else if found.profiles.is_empty() {
+        eprintln!("note: no profile matches");
+    } else {
+        let mut rows = vec![words::profile_heading()];
+        rows.extend(found.profiles.iter().map(words::profile_row));
+        files::print(&table(&rows))?;
+    }
+    if !found.next_page_token.is_empty() {
+        eprintln!("note: there are more; raise --limit, or set it to 0 for all");
+    }
+    Ok(())
+}

@@ -1,0 +1,37 @@
+//! `runprint profile`.
+
+mod diff;
+mod import;
+mod list;
+mod show;
+mod watch;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List recorded jobs, the latest first
+    List(list::Args),
+    /// Print one profile as a tree of who reached what
+    Show(show::Args),
+    /// Print what changed between two profiles or two commits, or in a pull request
+    Diff(diff::Args),
+    /// Print profiles as they land
+    Watch(watch::Args),
+    /// Store profiles from files, marked as imported. It works on the store itself
+    Import(import::Args),
+    /// Remove for good all that was recorded of a job. It works on the store itself
+    Purge(crate::purge::Args),
+}
+
+pub fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::List(args) => list::run(args)?,
+        Command::Show(args) => show::run(&args)?,
+        Command::Diff(args) => diff::run(&args)?,
+        Command::Watch(args) => watch::run(args)?,
+        Command::Import(args) => import::run(args)?,
+        Command::Purge(args) => return crate::purge::run(args),
+    }
+    Ok(ExitCode::SUCCESS)
+}

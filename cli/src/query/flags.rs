@@ -1,0 +1,156 @@
+//! The flags that choose jobs.
+
+use anyhow::{Context, anyhow};
+use jiff::{civil, tz::TimeZone};
+use runprint_model::{
+    Timestamp, time,
+    v1::{ActivityKind, Criteria, ProfileFilter},
+};
+
+#[derive(clap::Args)]
+pub struct Period {
+    /// Only jobs that ended at or after this: 2026-08-01, 2026-08-01T12:00Z, or 7d for a week ago
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    pub since: Option<Timestamp>,
+    /// Only jobs that ended before this
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    pub until: Option<Timestamp>,
+}
+
+/// With no offset, it is in UTC.
+fn moment(text: &str) -> anyhow::Result<Timestamp> {
+    let text = text.trim();
+    let instant = if let Ok(instant) = text.parse::<jiff::Timestamp>() {
+        instant
+    } else if let Ok(civil) = text.trim_end_matches(" UTC").parse::<civil::DateTime>() {
+        civil.to_zoned(TimeZone::UTC)?.timestamp()
+    } else {
+        let span = humantime::parse_duration(text.trim_end_matches(" ago"));
+        let span = span.map_err(|_| anyhow!("expected 2026-08-01, 2026-08-01T12:00Z or 7d"))?;
+        let then = jiff::Timestamp::now().checked_sub(span).ok();
+        then.context("it is too long ago")?
+    };
+    Ok(time::from_instant(instant))
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    Contacted,
+    Claimed,
+    LookedUp,
+    Executed,
+    InstallScript,
+}
+
+/// All of the criteria but the destination.
+#[derive(clap::Args)]
+pub struct Activity {
+    /// Only what this program did, or that it ran. A final * stands for any ending
+    #[arg(long, value_name = "NAME")]
+    program: Option<String>,
+    #[arg(long, value_name = "PACKAGE")]
+    #[arg(help = "Only what this package's scripts did: [ECOSYSTEM:]NAME[@VERSION]")]
+    package: Option<String>,
+    /// Only these kinds of activity [default: all]
+    #[arg(long, value_delimiter = ',')]
+    kind: Vec<Kind>,
+}
+
+impl Activity {
+    /// `None` if no flag is set.
+    pub fn criteria(self, destination: Option<String>) -> Option<Criteria> {
+        let kinds = self.kind.iter().map(|kind| match kind {
+            Kind::Contacted => ActivityKind::Contacted,
+            Kind::Claimed => ActivityKind::Claimed,
+            Kind::LookedUp => ActivityKind::LookedUp,
+            Kind::Executed => ActivityKind::Executed,
+            Kind::InstallScript => ActivityKind::InstallScript,
+        });
+        let texts = [destination, self.program, self.package];
+        let is_set = texts.iter().any(Option::is_some) || !self.kind.is_empty();
+        let [destination, program, package] = texts.map(Option::unwrap_or_default);
+        is_set.then(|| Criteria {
+            destination,
+            program,
+            package,
+            kinds: kinds.map(Into::into).collect(),
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Filter {
+    /// Only this repository's jobs
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo: Option<String>,
+    /// Only this head commit's; 7 digits are enough
+    #[arg(long, value_name = "SHA")]
+    commit: Option<String>,
+    /// Only this pull request's; needs --repo
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pr: Option<u64>,
+    /// Only this workflow run's
+    #[arg(long, value_name = "ID", value_parser = clap::value_parser!(u64).range(1..))]
+    run: Option<u64>,
+    /// Only this workflow's: its name, or its file's
+    #[arg(long, value_name = "NAME")]
+    workflow: Option<String>,
+    /// Only this job: its YAML key or its name
+    #[arg(long, value_name = "NAME")]
+    job: Option<String>,
+    /// Only jobs that reached or looked up this host, *.domain, address or CIDR range
+    #[arg(long, value_name = "HOST")]
+    destination: Option<String>,
+    #[command(flatten)]
+    activity: Activity,
+}
+
+impl From<Filter> for ProfileFilter {
+    fn from(flags: Filter) -> Self {
+        Self {
+            repository: flags.repo.unwrap_or_default(),
+            commit_sha: flags.commit.unwrap_or_default(),
+            pull_request: flags.pr.unwrap_or_default(),
+            run_id: flags.run.unwrap_or_default(),
+            workflow: flags.workflow.unwrap_or_default(),
+            job: flags.job.unwrap_or_default(),
+            criteria: flags.activity.criteria(flags.destination),
+        }
+    }
+}
+
+/// The size of the next page, when `fetched` of at most `limit` are in. 0 is no limit.
+pub fn page_size(limit: usize, fetched: usize) -> Option<u32> {
+    const LARGEST: usize = 1000;
+    let left = if limit == 0 {
+        LARGEST
+    } else {
+        limit.saturating_sub(fetched)
+    };
+    u32::try_from(left.min(LARGEST))
+        .ok()
+        .filter(|size| *size > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_a_date_an_instant_or_a_span_back_from_now() {
+        for text in [
+            "2026-08-01",
+            "2026-08-01 00:00",
+            "2026-08-01 00:00 UTC",
+            "2026-08-01T00:00Z",
+            "2026-08-01T02:00:00+02:00",
+        ] {
+            assert_eq!(moment(text).unwrap().seconds, 1_785_542_400, "{text}");
+        }
+        let ago = jiff::Timestamp::now().as_second() - moment("7d").unwrap().seconds;
+        assert!((604_000..=604_800).contains(&ago), "{ago}");
+        for text in ["01/08/2026", "2026-13-01", "7", "yesterday", "999999999y"] {
+            assert!(moment(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! What the commands that ask the Query service share.
+
+pub mod client;
+pub mod flags;
+pub mod json;
+pub mod table;
+pub mod words;
