@@ -101,6 +101,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
         spool: &spool,
         pushed: &pushed,
     };
+    recorder.tracker.spool_room = spool.borrow().room();
     tracing::info!(scope = %settings.probes.scope.display(), took_over, "recording");
     health.set_started();
 
@@ -111,27 +112,34 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
         error = recorder.run(&hooks) => return Err(error.into()),
     };
     let state = recorder.stop(will_hand_over).await;
-    if will_hand_over {
-        handoff::leave(directory, &settings.probes, state)
-            .context("cannot save the agent's state")?;
-        probes.leave_running()?;
-    } else if let Some(pins) = &settings.probes.pin_directory {
-        kernel::detach(pins)?;
-    }
+    let left = match &settings.probes.pin_directory {
+        _ if will_hand_over => handoff::leave(directory, &settings.probes, state)
+            .context("cannot save the agent's state, so running jobs will be incomplete")
+            .and_then(|()| Ok(probes.leave_running()?)),
+        Some(pins) => kernel::detach(pins).map_err(Into::into),
+        None => Ok(()),
+    };
+    // Even if that failed, as it does on a full disk, when batches are in memory alone.
     if timeout(DRAIN_GRACE, uplink.drain(&spool)).await.is_err() {
         tracing::warn!("ingest has not taken every batch: the rest stay in the spool");
     }
-    Ok(())
+    if let lost @ 1.. = spool.borrow_mut().write_the_rest() {
+        tracing::error!(lost, "the disk refuses batches that ingest has not taken");
+    }
+    left
 }
 
 impl Recorder<'_> {
     async fn run(&mut self, hooks: &UnixListener) -> std::io::Error {
         let mut replies = FuturesUnordered::new();
         let mut next_summary = Instant::now();
+        let open_jobs_gauge = metrics::gauge!("runprint_agent_open_jobs");
         loop {
             let envelopes = self.tracker.poll(self.ring.get_mut());
             self.store(envelopes);
-            let is_busy = self.tracker.open_jobs().next().is_some();
+            let open_jobs = u32::try_from(self.tracker.open_jobs().count()).unwrap_or(u32::MAX);
+            open_jobs_gauge.set(open_jobs);
+            let is_busy = open_jobs > 0;
             let may_reply = replies.len() < MAX_SUMMARY_REPLIES && Instant::now() >= next_summary;
             select! {
                 ready = self.ring.readable() => match ready {
@@ -169,15 +177,13 @@ impl Recorder<'_> {
         for envelope in envelopes {
             if let Err(error) = spool.push(&envelope) {
                 tracing::error!(%error, "cannot spool a batch: its profile will say that it is missing");
-                metrics::counter!("runprint_agent_batches_dropped_total", "reason" => "spool")
-                    .increment(1);
             }
             if let Err(error) = self.journals.append(envelope) {
                 tracing::warn!(%error, "cannot keep a batch for the step summary");
             }
             self.pushed.notify_one();
         }
-        self.tracker.is_spool_full = spool.is_full();
+        self.tracker.spool_room = spool.room();
     }
 
     async fn stop(mut self, will_hand_over: bool) -> tracker::State {

@@ -12,7 +12,7 @@ use runprint_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::SECOND;
+use super::{SECOND, withheld::Withheld};
 use crate::kernel;
 
 const MAX_BATCH_BYTES: usize = 512 * 1024;
@@ -30,6 +30,8 @@ pub struct Batcher {
     time: u64,
     last_sent: u64,
     gaps_stated: HashSet<String>,
+    #[serde(default)]
+    withheld: Withheld,
     #[serde(skip)]
     full: Vec<Vec<Event>>,
     #[serde(skip)]
@@ -54,6 +56,7 @@ impl Batcher {
             time: started,
             last_sent: now,
             gaps_stated: HashSet::new(),
+            withheld: Withheld::default(),
             full: Vec::new(),
             filling: Vec::new(),
             filling_bytes: 0,
@@ -119,10 +122,16 @@ impl Batcher {
         }
         let mut envelopes = Vec::new();
         for mut events in std::mem::take(&mut self.full) {
+            metrics::counter!("runprint_agent_events_total").increment(events.len() as u64);
+            self.last_sent = now;
             if essentials_only {
-                keep_essentials(&mut events);
+                self.withheld.take_from(&mut events);
+                if events.is_empty() {
+                    continue;
+                }
             }
-            (self.sequence, self.last_sent) = (self.sequence + 1, now);
+            self.sequence += 1;
+            let events = std::mem::take(&mut self.withheld).before(events);
             envelopes.push(self.envelope(self.sequence, events));
         }
         envelopes
@@ -141,9 +150,12 @@ impl Batcher {
     /// What [`Self::finish`] would give after a flush, without using up its number.
     pub fn preview_last(&self, ended: JobEnded) -> Envelope {
         let total = self.sequence + 1;
+        let events = self
+            .withheld
+            .before(vec![self.event(Kind::JobEnded(ended))]);
         Envelope {
             total,
-            ..self.envelope(total, vec![self.event(Kind::JobEnded(ended))])
+            ..self.envelope(total, events)
         }
     }
 
@@ -173,25 +185,35 @@ fn gap(kind: GapKind, count: u64, detail: &str) -> Kind {
     })
 }
 
-fn keep_essentials(events: &mut Vec<Event>) {
-    let (before, elapsed_ms) = (
-        events.len(),
-        events.last().map_or(0, |event| event.elapsed_ms),
-    );
-    events.retain(|event| {
-        matches!(
-            event.kind,
-            Some(Kind::JobStarted(_) | Kind::JobIdentified(_) | Kind::JobEnded(_) | Kind::Gap(_))
-        )
-    });
-    let dropped = (before - events.len()) as u64;
-    if dropped > 0 {
-        events.insert(
-            0,
-            Event {
-                elapsed_ms,
-                kind: Some(gap(GapKind::SpoolFull, dropped, "")),
-            },
-        );
+#[cfg(test)]
+mod tests {
+    use runprint_model::v1::Exit;
+
+    use super::*;
+
+    #[test]
+    fn without_room_a_job_spools_nothing_until_it_can_say_what_it_lost() {
+        let mut out = Batcher::new([1; 16].into(), 0);
+        for _ in 0..3 {
+            out.push(Kind::Exit(Exit::default()));
+            out.counted_gap(GapKind::EventsLost, 2, "");
+            out.hurry();
+            assert_eq!(out.take_due(kernel::now(), true), []);
+        }
+        let handed_on = serde_json::to_string(&out).unwrap();
+        let out: Batcher = serde_json::from_str(&handed_on).unwrap();
+
+        let [last] = &out.finish(JobEnded::default(), true)[..] else {
+            panic!("not one batch")
+        };
+        assert_eq!((last.sequence, last.total), (1, 1));
+        let events = batch::open(last).unwrap().events.into_iter();
+        let kinds: Vec<_> = events.filter_map(|event| event.kind).collect();
+        let expected = [
+            gap(GapKind::EventsLost, 6, ""),
+            gap(GapKind::SpoolFull, 3, ""),
+            Kind::JobEnded(JobEnded::default()),
+        ];
+        assert_eq!(kinds, expected);
     }
 }

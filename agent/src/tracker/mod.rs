@@ -7,6 +7,7 @@ mod job;
 mod opening;
 mod processes;
 mod traffic;
+mod withheld;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -28,6 +29,7 @@ use crate::{
     },
     naming::{HostNames, Proxy, RESOLVER_DAEMONS},
     packages, runner,
+    spool::Room,
     wiped::Wiped,
 };
 
@@ -108,8 +110,8 @@ pub struct Tracker {
     state: State,
     preludes: HashMap<u32, Prelude>,
     last_upkeep: u64,
-    /// While set, batches keep only what says that the job ran and is incomplete.
-    pub is_spool_full: bool,
+    /// A job that lacks it keeps only what says that it ran and is incomplete.
+    pub spool_room: Room,
 }
 
 impl Tracker {
@@ -121,7 +123,7 @@ impl Tracker {
             state,
             preludes: HashMap::new(),
             last_upkeep: 0,
-            is_spool_full: false,
+            spool_room: Room::default(),
         };
         tracker.adopt_running_jobs(ring);
         tracker
@@ -141,7 +143,8 @@ impl Tracker {
         self.drain(ring);
         let mut envelopes = self.end_jobs(ring);
         for job in self.state.jobs.values_mut() {
-            envelopes.extend(job.out.take_due(now, self.is_spool_full));
+            let lacks_room = self.spool_room.is_lacking_for(job.out.job_id());
+            envelopes.extend(job.out.take_due(now, lacks_room));
         }
         envelopes
     }
@@ -152,7 +155,8 @@ impl Tracker {
         for job in self.state.jobs.values_mut() {
             job.tally(&mut self.tables);
             job.out.hurry();
-            envelopes.extend(job.out.take_due(kernel::now(), self.is_spool_full));
+            let lacks_room = self.spool_room.is_lacking_for(job.out.job_id());
+            envelopes.extend(job.out.take_due(kernel::now(), lacks_room));
         }
         envelopes
     }
@@ -304,7 +308,8 @@ impl Tracker {
             // Containers may have joined it in that last read.
             job.close(&mut self.tables);
             tracing::info!(job = %job.out.job_id(), "job ended");
-            envelopes.extend(job.finish(&self.tables, self.is_spool_full));
+            let lacks_room = self.spool_room.is_lacking_for(job.out.job_id());
+            envelopes.extend(job.finish(&self.tables, lacks_room));
         }
         if self.state.jobs.is_empty() {
             self.tables.set_control(abi::CONTROL_JOBS_OPEN, 0);

@@ -4,6 +4,7 @@
 
 pub mod browser;
 pub mod cgroup;
+pub mod disk;
 pub mod dns;
 pub mod docker;
 pub mod kafka;

@@ -11,4 +11,5 @@ mod lifecycle;
 mod names;
 mod packages;
 mod quiet;
+mod spool;
 mod steps;
