@@ -70,6 +70,10 @@ impl Commenter {
             pull,
             saved,
         };
+        if look.has_expired().await? {
+            look.save().await?;
+            return Ok(None);
+        }
         look.follow_head().await?;
         let outcome = look.update(known.first_run_ms).await;
         look.save().await?;
@@ -101,6 +105,25 @@ impl<'a> Look<'a> {
             self.saved = Some(pull);
         }
         Ok(())
+    }
+
+    /// Whether it is closed and retention has taken its review. Its comment was right when it
+    /// was written, and must not come to say that the jobs were never recorded.
+    async fn has_expired(&mut self) -> Result<bool, StoreError> {
+        let was_reviewed = !self.memory.head.review.is_empty();
+        let Some(saved) = (self.saved.as_ref()).filter(|saved| was_reviewed && !saved.is_open)
+        else {
+            return Ok(false);
+        };
+        let review = (self.commenter.store).review(&self.lease.repo, saved.number, &saved.head);
+        if review.await?.is_some() {
+            return Ok(false);
+        }
+        if self.pull.is_open() {
+            // So that it is stored again, even if it comes out the same.
+            self.memory.head.review.clear();
+        }
+        Ok(!self.pull.is_open())
     }
 
     async fn follow_head(&mut self) -> Result<(), Error> {

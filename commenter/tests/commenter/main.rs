@@ -7,5 +7,6 @@ mod landing;
 mod one_comment;
 mod privacy;
 mod replicas;
+mod retention;
 mod simulation;
 mod world;
