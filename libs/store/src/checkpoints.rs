@@ -96,6 +96,14 @@ impl Store {
         })
     }
 
+    /// The first offset of a partition that some checkpoint may still lack.
+    pub async fn folded_offset(&self, log: &str, partition: u32) -> Result<u64, StoreError> {
+        let sql = "SELECT next_offset FROM log_partitions WHERE log = $1 AND number = $2";
+        let query = sqlx::query_scalar(sql).bind(log).bind(i64::from(partition));
+        let offset: Option<i64> = query.fetch_optional(&self.pool).await?;
+        Ok(offset.unwrap_or(0).cast_unsigned())
+    }
+
     /// The partition's jobs that await sealing.
     pub async fn open_jobs(&self, lease: &Lease) -> Result<Vec<ProfileId>, StoreError> {
         let ids: Vec<String> = sqlx::query_scalar(

@@ -1,5 +1,8 @@
 //! The schema's versions.
 
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use sqlx::{
@@ -33,8 +36,18 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
 const WAL_ATTEMPTS: u32 = 100;
 
 impl Store {
+    /// The newest migration that the database has, which may be a later release's.
+    pub async fn schema_version(&self) -> Result<i64, StoreError> {
+        let query = sqlx::query_scalar("SELECT MAX(version) FROM _sqlx_migrations");
+        Ok(query.fetch_one(&self.pool).await?)
+    }
+
     pub(crate) async fn migrate(&self) -> Result<(), StoreError> {
-        let migrations = MIGRATIONS.iter().map(|(version, description, sql)| {
+        self.migrate_through(MIGRATIONS).await
+    }
+
+    async fn migrate_through(&self, known: &[(i64, &'static str, &str)]) -> Result<(), StoreError> {
+        let migrations = known.iter().map(|(version, description, sql)| {
             let sql = AssertSqlSafe(translate(sql, self.dialect)).into_sql_str();
             Migration::new(
                 *version,

@@ -1,0 +1,3 @@
+INSERT INTO pins SELECT 'sample', profile_id FROM jobs;
+INSERT INTO base_branches VALUES ('github.test', 9, 'main');
+INSERT INTO retention VALUES (1, 500);
