@@ -57,6 +57,8 @@ enum Command {
     },
     #[command(flatten)]
     Service(services::Command),
+    #[command(flatten)]
+    Maintenance(services::maintenance::Command),
 }
 
 fn main() -> ExitCode {
@@ -73,6 +75,7 @@ fn main() -> ExitCode {
         Command::Token(command) => files::exit_code(token::run(command)),
         Command::Github(args) => files::exit_code(github::run(args)),
         Command::Service(command) => files::exit_code(services::run(command)),
+        Command::Maintenance(command) => files::exit_code(services::maintenance::run(command)),
     }
 }
 

@@ -137,6 +137,10 @@ pub struct LogArgs {
     #[arg(long = "kafka-partitions", value_name = "N", default_value_t = 12)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     partitions: u16,
+    /// Of topics that have to be created [default: one on each broker that is up, to three]
+    #[arg(long = "kafka-replicas", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=9))]
+    replicas: Option<u16>,
     #[cfg(feature = "kafka")]
     #[command(flatten)]
     security: super::kafka::KafkaSecurityArgs,
@@ -157,12 +161,16 @@ pub enum Log {
 }
 
 impl LogArgs {
+    pub fn is_kafka(&self) -> bool {
+        !self.brokers.is_empty()
+    }
+
     #[cfg_attr(
         not(feature = "kafka"),
         expect(unused_variables, reason = "it is for Kafka")
     )]
     pub fn check(&self, data_dir: &DataDir, allow_plaintext: bool) -> anyhow::Result<Log> {
-        if self.brokers.is_empty() {
+        if !self.is_kafka() {
             return Ok(Log::Embedded(
                 data_dir.file("events.db", "--kafka-brokers")?,
             ));
@@ -174,6 +182,7 @@ impl LogArgs {
             brokers: self.brokers.join(","),
             prefix: self.prefix.clone(),
             partitions: self.partitions,
+            replicas: self.replicas,
             credentials: self
                 .security
                 .check(&self.brokers, allow_plaintext)?

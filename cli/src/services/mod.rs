@@ -10,16 +10,15 @@ mod health;
 mod ingest;
 #[cfg(feature = "kafka")]
 mod kafka;
+pub mod maintenance;
 mod privacy;
+mod profiler;
 mod supervisor;
 mod web;
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
 use anyhow::Context;
-use runprint_eventlog::EventLog;
-use runprint_profiler::service as profiler;
-use runprint_store::Store;
 
 use crate::github::Account;
 use api::ApiArgs;
@@ -27,6 +26,7 @@ use backends::{DatabaseArgs, LogArgs};
 use common::Common;
 use ingest::IngestArgs;
 use privacy::PrivacyArgs;
+use profiler::ProfilerArgs;
 use supervisor::Supervisor;
 use web::WebArgs;
 
@@ -118,35 +118,6 @@ pub struct Api {
     shared: web::SharedArgs,
     #[command(flatten)]
     privacy: PrivacyArgs,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Profiler")]
-struct ProfilerArgs {
-    /// Seal a job as incomplete after this long without a batch. Agents send one every 10s
-    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = positive_duration)]
-    silence_deadline: Duration,
-    /// How often open jobs are checkpointed
-    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = positive_duration)]
-    checkpoint_interval: Duration,
-}
-
-impl ProfilerArgs {
-    fn start(&self, services: &mut Supervisor, log: EventLog, store: Store) {
-        let settings = profiler::Settings {
-            silence_deadline: self.silence_deadline,
-            checkpoint_interval: self.checkpoint_interval,
-        };
-        services.spawn("profiler", |shutdown| {
-            profiler::run(log, store, settings, shutdown)
-        });
-    }
-}
-
-fn positive_duration(text: &str) -> anyhow::Result<Duration> {
-    let duration = humantime::parse_duration(text)?;
-    anyhow::ensure!(!duration.is_zero(), "it must be longer than zero");
-    Ok(duration)
 }
 
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {

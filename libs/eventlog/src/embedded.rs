@@ -19,8 +19,7 @@ use tokio::{
 };
 
 use crate::{
-    Assignment, Backend, Entry, LogError, READ_BYTES, READ_RECORDS, RETENTION, Reader, Record,
-    Topic,
+    Assignment, Backend, Entry, LogError, READ_BYTES, READ_RECORDS, Reader, Record, Topic,
 };
 
 /// AUTOINCREMENT, so that no offset is used again once its record has expired.
@@ -37,6 +36,7 @@ const SCHEMA: &str = "
     INSERT INTO identity SELECT 'embedded/' || lower(hex(randomblob(16)))
         WHERE NOT EXISTS (SELECT 1 FROM identity);
 ";
+const EXPIRED_AT_ONCE: i64 = 1_000;
 const LOCK_WAIT: Duration = Duration::from_secs(15);
 /// How soon what another process did is noticed.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -80,38 +80,6 @@ impl Embedded {
             appended: watch::Sender::new(()),
         })
     }
-
-    async fn append_at(
-        &self,
-        topic: Topic,
-        records: Vec<Record>,
-        now: SystemTime,
-    ) -> Result<(), LogError> {
-        let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
-        // Each append clears more than it adds, so that no task has to.
-        sqlx::query(
-            "DELETE FROM records WHERE appended_s < $1
-             AND position < (SELECT min(position) FROM records) + $2",
-        )
-        .bind(seconds(now - RETENTION))
-        .bind((records.len() as u64 * 4).cast_signed())
-        .execute(&mut *transaction)
-        .await?;
-        for record in records {
-            sqlx::query(
-                "INSERT INTO records (topic, appended_s, key, value) VALUES ($1, $2, $3, $4)",
-            )
-            .bind(topic.name())
-            .bind(seconds(now))
-            .bind(record.key)
-            .bind(record.value)
-            .execute(&mut *transaction)
-            .await?;
-        }
-        transaction.commit().await?;
-        self.appended.send_replace(());
-        Ok(())
-    }
 }
 
 #[async_trait]
@@ -121,7 +89,35 @@ impl Backend for Embedded {
     }
 
     async fn append(&self, topic: Topic, records: Vec<Record>) -> Result<(), LogError> {
-        self.append_at(topic, records, SystemTime::now()).await
+        let now = seconds_ago(Duration::ZERO);
+        let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
+        for record in records {
+            sqlx::query(
+                "INSERT INTO records (topic, appended_s, key, value) VALUES ($1, $2, $3, $4)",
+            )
+            .bind(topic.name())
+            .bind(now)
+            .bind(record.key)
+            .bind(record.value)
+            .execute(&mut *transaction)
+            .await?;
+        }
+        transaction.commit().await?;
+        self.appended.send_replace(());
+        Ok(())
+    }
+
+    async fn expire(&self, age: Duration, needed_from: u64) -> Result<u64, LogError> {
+        let query = sqlx::query(
+            "DELETE FROM records
+             WHERE position IN (SELECT position FROM records ORDER BY position LIMIT $1)
+             AND appended_s <= $2 AND (topic <> $3 OR position < $4)",
+        );
+        let query = query.bind(EXPIRED_AT_ONCE).bind(seconds_ago(age));
+        let query = query
+            .bind(Topic::Events.name())
+            .bind(needed_from.cast_signed());
+        Ok(query.execute(&self.writer).await?.rows_affected())
     }
 
     /// The one partition goes to whoever holds the group's lock file.
@@ -207,32 +203,7 @@ fn lock_file(log: &Path, purpose: &str) -> std::io::Result<File> {
     File::create(log.with_added_extension(format!("{purpose}.lock")))
 }
 
-fn seconds(time: SystemTime) -> i64 {
-    let since = time.duration_since(SystemTime::UNIX_EPOCH);
-    since.unwrap_or_default().as_secs().cast_signed()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn records_expire_and_their_offsets_are_not_used_again() {
-        let folder = tempfile::tempdir().unwrap();
-        let log = Embedded::open(&folder.path().join("log")).await.unwrap();
-        let start = SystemTime::now();
-        for (age, expected) in [(0, &[1][..]), (1, &[1, 2]), (3, &[3])] {
-            let record = Record {
-                key: vec![],
-                value: vec![],
-            };
-            let now = start + RETENTION * age;
-            log.append_at(Topic::Events, vec![record], now)
-                .await
-                .unwrap();
-            let entries = log.read(Topic::Events, 0, 0).unwrap().next().await.unwrap();
-            let offsets: Vec<_> = entries.iter().map(|entry| entry.offset).collect();
-            assert_eq!(offsets, expected);
-        }
-    }
+fn seconds_ago(age: Duration) -> i64 {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    now.saturating_sub(age).as_secs().cast_signed()
 }

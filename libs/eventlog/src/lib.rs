@@ -15,8 +15,6 @@ use tokio::sync::watch;
 #[cfg(feature = "kafka")]
 pub use kafka::{KafkaCredentials, KafkaSecurity, KafkaSettings, Sasl};
 
-/// How long records are kept, where the operator has not made the topics otherwise.
-const RETENTION: Duration = Duration::from_hours(7 * 24);
 /// One read ends at this many records, or at the first past this many bytes.
 const READ_RECORDS: usize = 512;
 const READ_BYTES: usize = 4 << 20;
@@ -28,6 +26,8 @@ pub enum Topic {
     Events,
     /// Says that the store's outbox has news. Only its first partition is used.
     Landed,
+    /// Copies of the events topic's records that could not be used. Only its first partition is used.
+    DeadLetters,
 }
 
 impl Topic {
@@ -35,6 +35,7 @@ impl Topic {
         match self {
             Self::Events => "events",
             Self::Landed => "landed",
+            Self::DeadLetters => "dead-letters",
         }
     }
 }
@@ -81,6 +82,9 @@ trait Backend: Send + Sync {
     fn join(&self, topic: Topic, group: &str) -> Result<Assignment, LogError>;
     fn read(&self, topic: Topic, partition: u32, from: u64) -> Result<Box<dyn Reader>, LogError>;
     async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError>;
+    async fn expire(&self, _age: Duration, _needed_from: u64) -> Result<u64, LogError> {
+        Ok(0)
+    }
 }
 
 /// A handle that is cheap to clone. Use it inside a Tokio runtime.
@@ -133,6 +137,13 @@ impl EventLog {
     /// The offset after the partition's newest record, or 0 if it holds none.
     pub async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError> {
         self.0.end_offset(topic, partition).await
+    }
+
+    /// Deletes some of the embedded log's records that are older than `age`, but no event from
+    /// the offset `needed_from` on. Returns how many: 0 when none is left, and always on Kafka,
+    /// whose brokers see to it.
+    pub async fn expire(&self, age: Duration, needed_from: u64) -> Result<u64, LogError> {
+        self.0.expire(age, needed_from).await
     }
 
     /// Calls `wake` after every new record of the first partition, and whenever one may have

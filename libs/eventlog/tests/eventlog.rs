@@ -141,6 +141,28 @@ async fn embedded() {
 }
 
 #[tokio::test]
+async fn old_records_expire_once_read_and_their_offsets_are_not_used_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = EventLog::embedded(&folder.path().join("log"))
+        .await
+        .unwrap();
+    let append = async |topic| log.append(topic, vec![record(1, b"")]).await.unwrap();
+    let offsets = async || -> Vec<_> {
+        let entries = read_to_end(&log, Topic::Events, 0, 0).await;
+        entries.iter().map(|entry| entry.offset).collect()
+    };
+    for topic in [Topic::Events, Topic::Events, Topic::DeadLetters] {
+        append(topic).await;
+    }
+    assert_eq!(log.expire(Duration::from_hours(1), 9).await.unwrap(), 0);
+    assert_eq!(log.expire(Duration::ZERO, 2).await.unwrap(), 2);
+    assert_eq!(offsets().await, [2]);
+    assert_eq!(log.expire(Duration::ZERO, 3).await.unwrap(), 1);
+    append(Topic::Events).await;
+    assert_eq!(offsets().await, [4]);
+}
+
+#[tokio::test]
 async fn several_services_create_an_embedded_log_at_once() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("log");
@@ -166,6 +188,7 @@ async fn kafka() {
             brokers: brokers.clone(),
             prefix: name.to_owned(),
             partitions: 2,
+            replicas: None,
         };
         EventLog::kafka(settings).await.unwrap()
     };

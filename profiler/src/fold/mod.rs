@@ -53,6 +53,10 @@ impl JobFold {
         &self.agent
     }
 
+    pub fn job_id(&self) -> JobId {
+        self.job
+    }
+
     pub fn profile_id(&self) -> ProfileId {
         ProfileId::derive(&self.agent, self.job)
     }
@@ -75,6 +79,12 @@ impl JobFold {
     pub fn accept_undecodable(&mut self) -> bool {
         let detail = "a record with no valid envelope";
         self.gaps.add_once(GapKind::UndecodableBatch, detail)
+    }
+
+    /// Whether this envelope waits, still packed, for an earlier one.
+    pub fn holds_back(&self, envelope: &Envelope) -> bool {
+        let epoch = self.epochs.get(&envelope.epoch);
+        epoch.is_some_and(|epoch| epoch.waiting.contains_key(&envelope.sequence))
     }
 
     /// Whether the latest epoch's last batch has come, and none before it is awaited.

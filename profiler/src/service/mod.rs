@@ -1,5 +1,10 @@
 //! The profiler service: one task for each partition of the events topic that is ours.
 
+mod backlog;
+mod dead_letters;
+mod feed;
+mod housekeeping;
+mod open_job;
 mod open_jobs;
 mod partition;
 mod silence;
@@ -14,9 +19,10 @@ use metrics::counter;
 use runprint_eventlog::{EventLog, LogError, Topic};
 use runprint_store::{Store, StoreError};
 use tokio::task::{JoinError, JoinHandle};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::RestoreError;
+pub use dead_letters::read_dead_letters;
 use open_jobs::OpenJobs;
 
 const GROUP: &str = "profiler";
@@ -28,6 +34,12 @@ pub struct Settings {
     pub silence_deadline: Duration,
     /// How often open jobs are checkpointed, and so how much a crash has to replay.
     pub checkpoint_interval: Duration,
+    /// What the folds of all partitions may hold together. Past it, the largest wait in the store.
+    pub memory_bytes: usize,
+    /// How long jobs and reviews that are not in use are kept. `None` is for ever.
+    pub retention: Option<Duration>,
+    /// How long folded records stay in the embedded log, and complete jobs' checkpoints in the store.
+    pub event_retention: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +82,9 @@ pub async fn run(
         }),
         running: BTreeMap::new(),
     };
+    let shared = tasks.shared.clone();
+    let housekeeping = tokio::spawn(async move { housekeeping::run(&shared).await });
+    let _housekeeping = AbortOnDropHandle::new(housekeeping);
     let outcome = loop {
         let partitions = assignment.borrow_and_update().clone();
         tasks.keep_only(&partitions).await?;

@@ -6,5 +6,12 @@ mod delivery;
 mod events;
 mod lineage;
 mod naming;
+mod newer_agent;
+#[cfg(feature = "service")]
+mod pipeline;
+#[cfg(feature = "service")]
+mod recovery;
 #[cfg(feature = "service")]
 mod service;
+#[cfg(feature = "service")]
+mod sharing;

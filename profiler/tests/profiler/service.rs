@@ -1,142 +1,13 @@
-//! The service on the embedded log and SQLite.
+//! The service: sealing, crashes, silence and poison.
 
 use std::time::Duration;
 
-use prost::Message;
-use runprint_eventlog::{EventLog, Record, Topic};
-use runprint_model::{
-    ProfileId, record_key,
-    v1::{Envelope, EventRecord, Profile},
-};
-use runprint_profiler::service::{self, ProfilerError, Settings};
-use runprint_store::{DatabaseUrl, Job, JobUpdate, Store};
-use tempfile::TempDir;
-use tokio::{
-    task::JoinHandle,
-    time::{sleep, timeout},
-};
-use tokio_util::sync::CancellationToken;
+use runprint_eventlog::{Record, Topic};
+use runprint_profiler::service::read_dead_letters;
+use runprint_store::JobUpdate;
+use tokio::time::sleep;
 
-use crate::events::*;
-
-const NEVER: Duration = Duration::from_hours(1);
-const BRIEF: Duration = Duration::from_millis(200);
-
-struct Pipeline {
-    log: EventLog,
-    store: Store,
-    _folder: TempDir,
-}
-
-struct Profiler {
-    shutdown: CancellationToken,
-    task: JoinHandle<Result<(), ProfilerError>>,
-}
-
-impl Profiler {
-    async fn stop(self) {
-        self.shutdown.cancel();
-        self.task.await.unwrap().unwrap();
-    }
-
-    async fn crash(self) {
-        self.task.abort();
-        assert!(self.task.await.unwrap_err().is_cancelled());
-    }
-}
-
-fn id(job: u8) -> ProfileId {
-    ProfileId::derive(&agent(), [job; 16].into())
-}
-
-fn record(job: u8, envelope: &Envelope) -> Record {
-    let record = EventRecord {
-        agent: agent().to_string(),
-        received_at: None,
-        envelope: Some(Envelope {
-            job_id: vec![job; 16],
-            ..envelope.clone()
-        }),
-    };
-    Record {
-        key: record_key::encode(&agent(), [job; 16].into()),
-        value: record.encode_to_vec(),
-    }
-}
-
-/// The third holds the identity, and the fourth a connection.
-fn batches() -> Vec<Envelope> {
-    envelopes(
-        &job([identified(5), fork(3, SHELL), reach(3, "a.test"), exit(3)]),
-        2,
-    )
-}
-
-impl Pipeline {
-    async fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let database = DatabaseUrl::sqlite(&folder.path().join("store"));
-        Self {
-            log: EventLog::embedded(&folder.path().join("log"))
-                .await
-                .unwrap(),
-            store: Store::open(&database).await.unwrap(),
-            _folder: folder,
-        }
-    }
-
-    fn start(&self, silence_deadline: Duration) -> Profiler {
-        let settings = Settings {
-            silence_deadline,
-            checkpoint_interval: NEVER,
-        };
-        let shutdown = CancellationToken::new();
-        let run = service::run(
-            self.log.clone(),
-            self.store.clone(),
-            settings,
-            shutdown.clone(),
-        );
-        let task = tokio::spawn(run);
-        Profiler { shutdown, task }
-    }
-
-    async fn append(&self, records: impl IntoIterator<Item = Record>) {
-        let records = records.into_iter().collect();
-        self.log.append(Topic::Events, records).await.unwrap();
-    }
-
-    async fn send(&self, job: u8, batches: &[Envelope]) {
-        self.append(batches.iter().map(|batch| record(job, batch)))
-            .await;
-    }
-
-    /// Waits until the job has at least that revision, and demands that it has no later one.
-    async fn job(&self, job: u8, revision: u32) -> Job {
-        let poll = async {
-            loop {
-                match self.store.job(id(job)).await.unwrap() {
-                    Some(found) if found.revision >= revision => return found,
-                    _ => sleep(Duration::from_millis(10)).await,
-                }
-            }
-        };
-        let found = timeout(Duration::from_secs(30), poll).await.unwrap();
-        assert_eq!(found.revision, revision);
-        found
-    }
-
-    async fn profile(&self, job: u8, revision: u32) -> Profile {
-        self.job(job, revision).await;
-        self.store.profile(id(job)).await.unwrap().unwrap()
-    }
-
-    /// Returns once all that was sent is folded and committed.
-    async fn drain(&self) {
-        self.send(200, &batches()).await;
-        self.job(200, 1).await;
-    }
-}
+use crate::{events::*, pipeline::*};
 
 #[tokio::test]
 async fn a_job_is_announced_when_identified_and_again_when_sealed() {
@@ -274,4 +145,58 @@ async fn what_cannot_be_decoded_is_its_own_jobs_gap_and_no_others() {
     }
     assert_eq!(pipeline.profile(7, 1).await, fold(&batches()).profile());
     profiler.stop().await;
+}
+
+#[tokio::test]
+async fn poison_is_set_aside_once_with_its_job_even_out_of_order() {
+    let pipeline = Pipeline::new().await;
+    let mut spoiled = batches();
+    spoiled[2].payload = vec![0xff; 9];
+    spoiled.swap(1, 2);
+    let stranger = Record {
+        key: record(2, &spoiled[0]).key,
+        ..record(9, &spoiled[0])
+    };
+    let huge = Record {
+        key: vec![b'k'; 5000],
+        value: vec![1; 2 << 20],
+    };
+    pipeline.send(1, &spoiled).await;
+    pipeline.append([stranger.clone(), huge]).await;
+    pipeline.send(2, &batches()).await;
+
+    // The second profiler reads the whole log again.
+    for done in [7, 8] {
+        let lease = pipeline.store.claim_partition(pipeline.log.id(), 0).await;
+        let (store, lease) = (&pipeline.store, lease.unwrap());
+        store.commit_partition(&lease, 0, vec![]).await.unwrap();
+        let profiler = pipeline.start(NEVER);
+        pipeline.send(done, &batches()).await;
+        assert!(pipeline.job(done, 1).await.complete);
+        profiler.stop().await;
+    }
+    let read = async |limit| read_dead_letters(&pipeline.log, limit, usize::MAX, |_| true).await;
+    let mut letters = read(9).await.unwrap();
+    assert_eq!(read(1).await.unwrap(), letters[2..]);
+    letters.sort_by_key(|letter| letter.offset);
+    let found = letters.iter();
+    let found: Vec<_> = found.map(|it| (&*it.part, it.profile_id.clone())).collect();
+    let of = |job| id(job).to_string();
+    assert_eq!(
+        found,
+        [
+            ("payload", of(1)),
+            ("record", of(2)),
+            ("key", String::new())
+        ]
+    );
+    assert_eq!(letters[0].value, record(1, &spoiled[1]).value);
+    assert_eq!(letters[1].value, stranger.value);
+    assert_eq!(
+        (letters[2].value.len(), letters[2].value_bytes),
+        (950_000, 2 << 20)
+    );
+    for job in [1, 2] {
+        assert!(!pipeline.job(job, 1).await.complete);
+    }
 }

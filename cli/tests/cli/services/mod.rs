@@ -3,6 +3,7 @@
 mod github;
 mod harness;
 mod limits;
+mod maintenance;
 mod pages;
 mod query;
 #[cfg(feature = "kafka")]

@@ -5,7 +5,11 @@ mod credentials;
 mod logging;
 mod renewing;
 
-use std::{io, time::Duration};
+use std::{
+    io,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
@@ -16,11 +20,13 @@ use rdkafka::{
     producer::{FutureProducer, FutureRecord, Producer},
 };
 
-use crate::{Assignment, Backend, LogError, RETENTION, Reader, Record, Topic};
+use crate::{Assignment, Backend, LogError, Reader, Record, Topic};
 pub use credentials::{KafkaCredentials, KafkaSecurity, Sasl};
 use logging::Logging;
 pub use renewing::Renewing;
 
+/// Of the topics that are created here.
+const RETENTION: Duration = Duration::from_hours(7 * 24);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const PRODUCER: [(&str, &str); 6] = [
     ("acks", "all"),
@@ -36,10 +42,12 @@ const PRODUCER: [(&str, &str); 6] = [
 pub struct KafkaSettings {
     /// `host:port`, separated by commas.
     pub brokers: String,
-    /// The topics are `PREFIX.events` and `PREFIX.landed`, and groups are `PREFIX.NAME`.
+    /// The topics are `PREFIX.events`, `.landed` and `.dead-letters`, and groups are `PREFIX.NAME`.
     pub prefix: String,
     /// Of the events topic, if it has to be created.
     pub partitions: u16,
+    /// Of topics that have to be created. Without it, one on each broker that is up, to three.
+    pub replicas: Option<u16>,
     pub credentials: KafkaCredentials,
 }
 
@@ -64,7 +72,7 @@ impl KafkaSettings {
 pub struct Kafka {
     id: String,
     settings: KafkaSettings,
-    producer: FutureProducer<Logging>,
+    producer: Mutex<FutureProducer<Logging>>,
 }
 
 impl Kafka {
@@ -81,7 +89,12 @@ impl Kafka {
                 .map(|topic| topic.name().to_owned());
             (metadata.brokers().len(), names.collect())
         };
-        for (topic, partitions) in [(Topic::Events, settings.partitions), (Topic::Landed, 1)] {
+        let topics = [
+            (Topic::Events, settings.partitions),
+            (Topic::Landed, 1),
+            (Topic::DeadLetters, 1),
+        ];
+        for (topic, partitions) in topics {
             // An operator who makes the topics need not grant the right to create them.
             if !existing.contains(&settings.topic(topic)) {
                 create_topic(&settings, topic, partitions, brokers).await?;
@@ -93,8 +106,19 @@ impl Kafka {
         Ok(Self {
             id: format!("kafka/{cluster}/{}", settings.prefix),
             settings,
-            producer,
+            producer: producer.into(),
         })
+    }
+
+    /// An idempotent producer that can no longer vouch for its sequence refuses all further
+    /// records, so it is replaced. What it did not deliver was never acknowledged.
+    fn producer(&self) -> Result<FutureProducer<Logging>, LogError> {
+        let mut producer = self.producer.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((code, reason)) = producer.client().fatal_error() {
+            tracing::warn!(%code, reason, "replacing the Kafka producer");
+            *producer = (self.settings.client(&PRODUCER)).create_with_context(Logging)?;
+        }
+        Ok(producer.clone())
     }
 }
 
@@ -105,15 +129,17 @@ async fn create_topic(
     partitions: u16,
     brokers: usize,
 ) -> Result<(), LogError> {
-    let (replicas, in_sync) = match brokers {
-        0 | 1 => (1, "1"),
-        2 => (2, "2"),
-        _ => (3, "2"),
-    };
+    let live = u16::try_from(brokers).unwrap_or(u16::MAX);
+    let replicas = settings.replicas.unwrap_or(live.clamp(1, 3));
+    let in_sync = if replicas > 1 { "2" } else { "1" };
     let (name, retention) = (settings.topic(topic), RETENTION.as_millis().to_string());
-    let topic = NewTopic::new(&name, partitions.into(), TopicReplication::Fixed(replicas))
-        .set("min.insync.replicas", in_sync)
-        .set("retention.ms", &retention);
+    let topic = NewTopic::new(
+        &name,
+        partitions.into(),
+        TopicReplication::Fixed(replicas.into()),
+    )
+    .set("min.insync.replicas", in_sync)
+    .set("retention.ms", &retention);
     let options = AdminOptions::new()
         .request_timeout(Some(REQUEST_TIMEOUT * 2))
         .operation_timeout(Some(REQUEST_TIMEOUT));
@@ -131,19 +157,15 @@ impl Backend for Kafka {
     }
 
     async fn append(&self, topic: Topic, records: Vec<Record>) -> Result<(), LogError> {
-        let name = self.settings.topic(topic);
+        let (name, producer) = (self.settings.topic(topic), self.producer()?);
         let mut deliveries = Vec::with_capacity(records.len());
         for record in &records {
             let mut message = FutureRecord::to(&name)
                 .key(&record.key)
                 .payload(&record.value);
-            message.partition = (topic == Topic::Landed).then_some(0);
+            message.partition = (topic != Topic::Events).then_some(0);
             // A full queue fails at once: the sender holds the records, and tries again.
-            deliveries.push(
-                self.producer
-                    .send_result(message)
-                    .map_err(|(error, _)| error)?,
-            );
+            deliveries.push(producer.send_result(message).map_err(|(error, _)| error)?);
         }
         let outcomes = try_join_all(deliveries)
             .await
@@ -168,7 +190,7 @@ impl Backend for Kafka {
     }
 
     async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError> {
-        let (client, name) = (self.producer.clone(), self.settings.topic(topic));
+        let (client, name) = (self.producer()?, self.settings.topic(topic));
         let partition = partition.cast_signed();
         let ask = move || {
             client
