@@ -17,14 +17,16 @@ TEST_TOOLS += clients
 SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/packages -name '*.sh')
 PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 
-.PHONY: help demo test simulate lint tools kernels fuzz
+.PHONY: help demo test faults simulate lint proto-baseline tools kernels fuzz
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo [KAFKA=1]  two commits of a pull request, from the runner to the comment'
 	@echo 'make test            lint, then every test'
+	@echo 'make faults [SEED=N] 200 jobs while each part is killed, cut off or out of disk'
 	@echo 'make simulate        the commenter over 1,000 random pull request histories'
 	@echo 'make lint            formatting, clippy, buf, shellcheck, and the build without defaults'
+	@echo 'make proto-baseline  make the protobuf package as it stands what lint guards'
 	@echo 'make kernels         the capture tests in QEMU on 5.10, 6.1, 6.12 and arm64'
 	@echo 'make fuzz            each of the four parsers of the agent, for FUZZ_SECONDS (600)'
 	@echo 'make bench-query     get and search on PostgreSQL with PROFILES (1000000) profiles'
@@ -50,6 +52,11 @@ kernels:
 	@scripts/install-tools.sh build kernels
 	scripts/test-in-qemu.sh 5.10-amd64 6.1-amd64 6.12-amd64 6.1-arm64
 
+faults:
+	@scripts/install-tools.sh build rig servers
+	$(CARGO) build --locked --workspace --bins --examples
+	RUNPRINT_TEST_SEED=$(SEED) $(CARGO) test --locked --workspace --test faults -- --ignored --nocapture
+
 simulate:
 	@scripts/install-tools.sh build
 	RUNPRINT_TEST_SEEDS=$(or $(SEEDS),0..1000) $(CARGO) test --locked --workspace --test commenter \
@@ -68,7 +75,7 @@ fuzz:
 lint:
 	@scripts/install-tools.sh build lint
 	$(CARGO) fmt --all --check
-	env buf lint proto
+	scripts/check-proto.sh
 	shellcheck --external-sources $(SHELL_SCRIPTS)
 	@scripts/install-tools.sh python_lint
 	env ruff check --no-cache $(PYTHON_SCRIPTS)
@@ -79,6 +86,10 @@ lint:
 	cd api && biome lint --error-on-warnings && tsc
 	@scripts/install-tools.sh release_lint
 	packaging/lint.sh
+
+proto-baseline:
+	@scripts/install-tools.sh lint
+	scripts/check-proto.sh --accept
 
 tools:
 	@scripts/install-tools.sh $(TEST_TOOLS)

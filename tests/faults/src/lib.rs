@@ -1,0 +1,25 @@
+//! Runs jobs through the whole product while its parts are killed, cut off or left without
+//! disk space, and judges what came of them against an undisturbed run.
+
+mod chaos;
+mod jobs;
+mod outcome;
+mod parts;
+mod process;
+mod run;
+mod tap;
+mod verdict;
+mod world;
+
+pub use jobs::Workload;
+pub use outcome::Outcome;
+pub use run::{Faults, Scenario};
+pub use verdict::violations;
+pub use world::Backends;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A thread that panicked fails the run by itself.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

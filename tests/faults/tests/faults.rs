@@ -1,0 +1,109 @@
+//! `make test` runs the short version, and `make faults` the full one.
+
+use std::{env, sync::LazyLock, thread, time::SystemTime};
+
+use runprint_faults::{Backends, Faults, Outcome, Scenario, Workload, violations};
+use runprint_rig::can_load_probes;
+
+const BOTH: [Backends; 2] = [Backends::Kafka, Backends::Embedded];
+const SHORT: Workload = Workload {
+    pulls: 4,
+    jobs_per_head: 3,
+    agents: 3,
+};
+const FULL: Workload = Workload {
+    pulls: 20,
+    jobs_per_head: 5,
+    agents: 4,
+};
+
+static UNDISTURBED: LazyLock<Outcome> = LazyLock::new(|| {
+    let (backends, workload) = (Backends::Embedded, SHORT);
+    Scenario { backends, workload }.undisturbed()
+});
+
+fn seed() -> Option<u64> {
+    let text = env::var("RUNPRINT_TEST_SEED").ok();
+    let text = text.filter(|text| !text.is_empty());
+    text.map(|text| text.parse().expect("a seed is a number"))
+}
+
+#[test]
+fn a_few_jobs_outlast_one_fault_of_each_kind() {
+    if !can_load_probes() {
+        return;
+    }
+    let faults = Faults {
+        seed: seed().unwrap_or(1),
+        rounds: 1,
+    };
+    thread::scope(|scope| {
+        for backends in BOTH {
+            let workload = SHORT;
+            scope.spawn(move || Scenario { backends, workload }.disturbed(faults, || &UNDISTURBED));
+        }
+        LazyLock::force(&UNDISTURBED);
+    });
+}
+
+#[test]
+#[ignore = "it takes a quarter of an hour: run `make faults`"]
+fn two_hundred_jobs_outlast_many_faults() {
+    assert!(can_load_probes());
+    assert_eq!(FULL.jobs(), 200);
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let faults = Faults {
+        seed: seed().unwrap_or(now % 1_000_000),
+        rounds: 4,
+    };
+    thread::scope(|scope| {
+        for backends in BOTH {
+            let workload = FULL;
+            let scenario = Scenario { backends, workload };
+            scope.spawn(move || {
+                let undisturbed = scenario.undisturbed();
+                scenario.disturbed(faults, || &undisturbed);
+            });
+        }
+    });
+}
+
+#[test]
+fn each_promise_is_seen_to_break() {
+    if !can_load_probes() {
+        return;
+    }
+    let broken = |plant: &dyn Fn(&mut Outcome)| {
+        let mut outcome = UNDISTURBED.clone();
+        plant(&mut outcome);
+        let wrong = violations(&outcome, &UNDISTURBED);
+        let promises = wrong.iter().filter_map(|it| it.split(':').next());
+        let mut promises: Vec<_> = promises.collect();
+        promises.dedup();
+        promises.join(" ")
+    };
+    assert_eq!(broken(&|_| {}), "");
+
+    let lose_a_profile = |outcome: &mut Outcome| drop(outcome.profiles.pop_first());
+    assert!(broken(&lose_a_profile).starts_with("events profiles"));
+    let lose_an_event = |outcome: &mut Outcome| {
+        let mut first = outcome.profiles.first_entry().unwrap();
+        first.get_mut().associations.remove(0);
+    };
+    assert_eq!(broken(&lose_an_event), "events profiles");
+    let store_twice = |outcome: &mut Outcome| {
+        let mut copy = outcome.profiles.values().next().unwrap().clone();
+        copy.id = "a copy".into();
+        outcome.profiles.insert(copy.id.clone(), copy);
+    };
+    assert_eq!(broken(&store_twice), "events profiles");
+
+    let comment_twice = |outcome: &mut Outcome| outcome.comments[0].extend_from_within(..);
+    assert_eq!(broken(&comment_twice), "comments");
+    assert_eq!(broken(&|outcome| outcome.comments.swap(0, 1)), "comments");
+    let misreport = |outcome: &mut Outcome| {
+        let body = &mut outcome.comments[0][0];
+        *body = body.replace("registry", "register");
+    };
+    assert_eq!(broken(&misreport), "comments");
+}
