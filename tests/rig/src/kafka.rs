@@ -15,7 +15,11 @@ const STARTED: &str = "Kafka Server started";
 /// For a short life on few cores.
 const BRIEF_JVM: &[&str] = &["-Xmx256m", "-XX:TieredStopAtLevel=1"];
 const LASTING_JVM: &[&str] = &["-Xmx1g"];
-const JVM_FLAGS: [&str; 3] = [
+const JVM_FLAGS: [&str; 7] = [
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
     "-XX:+UseSerialGC",
     "-XX:-UsePerfData",
     "-Djava.net.preferIPv4Stack=true",
@@ -40,6 +44,9 @@ controller.quorum.election.backoff.max.ms=100
 const TOGETHER: &str = "
 broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=6000
+controller.quorum.election.timeout.ms=2000
+controller.quorum.fetch.timeout.ms=4000
+controller.quorum.request.timeout.ms=5000
 initial.broker.registration.timeout.ms=600000
 ";
 const GUARDED: &str = "

@@ -15,7 +15,7 @@ use nix::{
     unistd::Pid,
 };
 
-const START_DEADLINE: Duration = Duration::from_mins(2);
+const START_DEADLINE: Duration = Duration::from_mins(5);
 
 /// `$RUNPRINT_TOOLS`.
 pub fn folder() -> PathBuf {
