@@ -8,7 +8,11 @@ use std::{
 
 use runprint_fake_github::{PullRequest, Run};
 use runprint_model::{AgentName, JobId};
-use runprint_rig::{Rig, cgroup::Cgroup, runner::Job};
+use runprint_rig::{
+    Rig,
+    cgroup::Cgroup,
+    runner::{Job, RUNNER_NAME},
+};
 use runprint_sensor_tests::Imitation;
 
 use crate::{chaos::Progress, lock, outcome::fold, tap::Batches};
@@ -89,6 +93,8 @@ impl Driver<'_> {
         let script = "cp /bin/sh bin/Runner.Listener; cp /bin/sh bin/Runner.Worker";
         let copied = self.rig.shell_in(&self.rig.scope, script).status();
         assert!(copied.expect("run sh").success());
+        self.rig
+            .write(".runner", format!(r#"{{"agentName":"{RUNNER_NAME}"}}"#));
         let dns = &self.rig.dns;
         dns.host("registry.test", "198.51.100.10")
             .host("mirror.test", "198.51.100.11");
@@ -125,7 +131,7 @@ impl Driver<'_> {
 
     fn run_job(&self, run: &Run, number: usize, leg: usize) {
         let (agent, cgroup) = &self.hosts[number % self.hosts.len()];
-        let on_github = run.job(&job_name(leg)).start(&format!("runner-{number}"));
+        let on_github = run.job(&job_name(leg)).start(RUNNER_NAME);
         let mut job = Job::new();
         job.identity = on_github.identity();
         let own = own_host(number);

@@ -130,7 +130,7 @@ fn open_pull_requests(github: &FakeGitHub, count: usize) -> Vec<PullRequest> {
 }
 
 fn settle(progress: &Progress, check: impl Fn() -> Result<Outcome, Vec<String>>) -> Outcome {
-    let (started, mut held_since) = (Instant::now(), None);
+    let (started, mut held_since, mut reports) = (Instant::now(), None, 1);
     loop {
         match check() {
             Ok(outcome) if held_since.get_or_insert_with(Instant::now).elapsed() >= HOLDING => {
@@ -140,6 +140,10 @@ fn settle(progress: &Progress, check: impl Fn() -> Result<Outcome, Vec<String>>)
             Err(wrong) => {
                 held_since = None;
                 let has_time = started.elapsed() < SETTLING && !progress.is_over();
+                if started.elapsed() > Duration::from_secs(45) * reports {
+                    reports += 1;
+                    progress.say(&format!("waiting on {}, such as {}", wrong.len(), wrong[0]));
+                }
                 assert!(has_time, "broken promises:\n{}", wrong.join("\n"));
             }
         }

@@ -112,7 +112,11 @@ fn replicas_migrate_at_once_and_say_what_they_did() {
     ] {
         let replicas = [(); 4].map(|()| {
             let mut command = host.command(&format!("migrate {place}"));
-            command.stdout(Stdio::piped()).spawn().unwrap()
+            command
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap()
         });
         for replica in replicas {
             let output = replica.wait_with_output().unwrap();

@@ -3,6 +3,8 @@
 use std::{fs, process::Command};
 
 use nix::sys::signal::Signal;
+use prost::Message;
+use runprint_model::v1::Envelope;
 use runprint_rig::disk::Disk;
 use runprint_sensor_tests::{Bench, Describe, PAUSE, bench, eventually, rig};
 
@@ -21,12 +23,26 @@ fn metric(name: &str) -> u64 {
 
 #[test]
 fn a_noisy_job_fills_its_share_and_costs_a_quiet_one_nothing() {
-    let bench = bench!("--spool-mib", "1", "--metrics-listen", METRICS);
+    let mut bench =
+        Bench::without_agent(rig!(), &["--spool-mib", "1", "--metrics-listen", METRICS]);
+    // Earlier jobs leave 36 of the 192 blocks that are shared, so that it need not run for long.
+    for job in 0..156 {
+        let batch = Envelope {
+            job_id: vec![job; 16],
+            sequence: 1,
+            ..Envelope::default()
+        };
+        let body = batch.encode_to_vec();
+        let checksum = crc32fast::hash(&body).to_be_bytes();
+        let file = [b"RPS1", &checksum, &body[..]].concat();
+        bench.write(&format!("agent/spool/{job:020}.batch"), file);
+    }
     bench.set_ingest_down(true);
+    bench.start_agent();
     // Each name is new and does not compress.
     let script = "until [ -e $RIG/enough ]; do
-            od -An -v -w30 -tx1 -N6000 /dev/urandom | tr -d ' ' | sed 's/.*/&.test/' |
-                xargs getent ahostsv4 >/dev/null || :
+            od -An -v -w120 -tx1 -N6000 /dev/urandom | tr -d ' ' | sed 's/.\\{60\\}/&./g; s/$/test/' |
+                xargs getent ahostsv4 >/dev/null || sleep 0.1
         done";
     let noisy = bench.begin(&[("Noise", script)]);
     let dropped = r#"gaps_total{kind="GAP_KIND_SPOOL_FULL"}"#;
@@ -40,7 +56,7 @@ fn a_noisy_job_fills_its_share_and_costs_a_quiet_one_nothing() {
     bench.write("enough", "");
     noisy.succeed();
     assert!(metric("events_total") > metric(dropped));
-    assert!((512 << 10..=metric("spool_limit_bytes")).contains(&metric("spool_bytes")));
+    assert!((180 << 12..metric("spool_limit_bytes")).contains(&metric("spool_bytes")));
 
     bench.set_ingest_down(false);
     let mut profiles = [bench.next_profile(), bench.next_profile()];
