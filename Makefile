@@ -18,6 +18,7 @@ SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/packages -name '*.s
 PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 
 .PHONY: help demo test faults simulate lint proto-baseline tools kernels fuzz
+.PHONY: bench
 .NOTPARALLEL:
 
 help:
@@ -34,6 +35,7 @@ help:
 	@echo 'make test-install    the packages, cargo install and the compose file, as the guides use them'
 	@echo 'make settings        write docs/settings.md anew from the programs'
 	@echo 'make advisories      known faults of the dependencies'
+	@echo 'make bench [ROWS=…]  what the sensor and the pipeline cost, beside their baselines'
 	@echo 'make tools           only install what the tests need'
 
 # --examples selects the features that tests build with, so that both share dependencies.
@@ -66,6 +68,21 @@ simulate:
 bench-query:
 	@scripts/install-tools.sh build servers
 	RUNPRINT_TEST_PROFILES=$(PROFILES) $(CARGO) bench --locked -p runprint --bench query
+
+# ROWS selects rows, and BENCH_FLAGS takes what `runprint-bench --help` lists.
+OWN_ROWS = $(filter-out query pages,$(ROWS))
+bench:
+ifneq ($(if $(ROWS),$(OWN_ROWS),all),)
+	@scripts/install-tools.sh build rig servers bench
+	$(CARGO) build --locked --release -p runprint-agent -p runprint -p runprint-bench
+	scripts/as-root.sh $(TARGET)/release/runprint-bench $(OWN_ROWS) --json $(TARGET)/bench.json $(BENCH_FLAGS)
+endif
+ifneq ($(filter query,$(or $(ROWS),query)),)
+	$(MAKE) bench-query PROFILES=$(or $(PROFILES),15000)
+endif
+ifneq ($(filter pages,$(or $(ROWS),pages)),)
+	$(MAKE) bench-pages
+endif
 
 FUZZ_SECONDS ?= 600
 fuzz:

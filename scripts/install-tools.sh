@@ -296,6 +296,42 @@ unpack_kernel() {
     rm -r "$3/.root"
 }
 
+# bench: the peer, and the real projects that the benchmark's jobs build and install.
+
+readonly BENCH_CRATES='crc32fast@=1.4.2 libc@=0.2.169 log@=0.4.22 proc-macro2@=1.0.92 serde_json@=1.0.134'
+readonly BENCH_PACKAGES='core-js@3.39.0 esbuild@0.24.2 eslint@9.17.0 express@4.21.2 typescript@5.7.2'
+
+packages_bench() {
+    want bpftrace have bpftrace
+    packages_node
+}
+
+# shellcheck disable=SC2086 # the lists are words
+install_bench() {
+    install_once bench-cargo "$BENCH_CRATES" "a Cargo project with its crates" \
+        vendor_crates $BENCH_CRATES
+    ln -sfn "$(rustc --print sysroot)" "$RUNPRINT_TOOLS/bench-cargo/toolchain"
+    install_once bench-npm "$BENCH_PACKAGES" "an npm project with its archives" \
+        cache_packages $BENCH_PACKAGES
+}
+
+# vendor_crates CRATE... FOLDER
+vendor_crates() (
+    mkdir -p "${!#}/.cargo" && cd "${!#}"
+    quietly cargo init --vcs none --name workload
+    quietly cargo add "${@:1:$#-1}"
+    quietly cargo vendor
+    printf '[source]\ncrates-io.replace-with = "here"\nhere.directory = "vendor"\n' >.cargo/config.toml
+)
+
+# cache_packages PACKAGE... FOLDER
+cache_packages() (
+    mkdir -p "${!#}" && cd "${!#}"
+    echo '{}' >package.json
+    quietly npm install --no-audit --no-fund --ignore-scripts --cache cache "${@:1:$#-1}"
+    rm -r node_modules
+)
+
 # Groups that others are made of.
 
 packages_node() {
@@ -310,7 +346,7 @@ packages_python() {
 
 defined() { declare -F "$1" >/dev/null; }
 
-(($#)) || die "usage: install-tools.sh GROUP... (build, lint, rig, servers, workloads, oldest_kernel, kernels)"
+(($#)) || die "usage: install-tools.sh GROUP... (build, lint, rig, servers, workloads, oldest_kernel, kernels, bench)"
 for group; do
     defined "packages_$group" || defined "install_$group" || die "no such group: $group"
 done

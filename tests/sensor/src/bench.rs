@@ -128,6 +128,11 @@ impl Bench {
     pub fn envelopes(&self) -> Vec<Envelope> {
         self.sink.received().envelopes.clone()
     }
+
+    /// Those that have come since the last call. Call it after [`Self::next_profile`].
+    pub fn take_envelopes(&self) -> Vec<Envelope> {
+        std::mem::take(&mut self.sink.received().envelopes)
+    }
 }
 
 impl Drop for Bench {

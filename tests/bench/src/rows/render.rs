@@ -1,0 +1,122 @@
+//! From a commit's profiles and their baselines to the comment.
+
+use std::time::Instant;
+
+use runprint_model::v1::{
+    Association, Capture, Lineage, NameSource, Profile, RemoteName, Run, Scope, Step,
+};
+use runprint_review::{Baseline, Head, Job, Options, render};
+
+use crate::{
+    Plan,
+    report::{Report, Target, median},
+};
+
+const JOBS: u32 = 100;
+const CHAINS: u32 = 100;
+const PATHS: [&[&str]; 5] = [
+    &["Runner.Worker", "bash", "node"],
+    &["Runner.Worker", "bash", "node", "dash", "node"],
+    &["Runner.Worker", "bash", "cargo"],
+    &["Runner.Worker", "bash", "make", "dash", "curl"],
+    &["Runner.Worker", "node", "git", "git-remote-http"],
+];
+
+/// Its chains are those from `first` on.
+fn profile(job: u32, first: u32) -> Profile {
+    let chain = |chain: u32| {
+        let path = PATHS[chain as usize % PATHS.len()];
+        Association {
+            lineage: Some(Lineage {
+                pid: 1000 + chain,
+                ancestry: path.iter().map(|name| (*name).to_owned()).collect(),
+                attributed: u32::try_from(path.len() - 1).expect("a short path"),
+                recorded: true,
+                step: 1 + chain % 5,
+                package: None,
+            }),
+            remote_address: format!("198.51.100.{}", chain + 1),
+            protocol: "TCP".to_owned(),
+            remote_ports: vec![443],
+            remote_names: vec![RemoteName {
+                name: format!(
+                    "host-{}.service-{}.example.org",
+                    chain * 37 % 1000,
+                    chain % 7
+                ),
+                source: NameSource::ProcessLookup.into(),
+            }],
+            scope: Scope::Workload.into(),
+            ..Association::default()
+        }
+    };
+    let step = |id| Step {
+        id,
+        number: id,
+        name: format!("Step {id}"),
+        ..Step::default()
+    };
+    Profile {
+        id: format!("job-{job}"),
+        run: Some(Run {
+            workflow: "CI".to_owned(),
+            job: format!("test-{job}"),
+            ..Run::default()
+        }),
+        capture: Some(Capture {
+            complete: true,
+            ..Capture::default()
+        }),
+        steps: (1..=5).map(step).collect(),
+        associations: (first..first + CHAINS).map(chain).collect(),
+        ..Profile::default()
+    }
+}
+
+/// Each job has `changed` chains that its baseline lacks, and the other way round.
+fn milliseconds(jobs: u32, changed: u32, rounds: usize) -> Vec<f64> {
+    let commit = |digit: &str| digit.repeat(40).parse().expect("a commit");
+    let profiles: Vec<_> = (0..jobs)
+        .map(|job| (profile(job, changed), profile(job, 0)))
+        .collect();
+    let recorded = profiles.iter().map(|(profile, before)| Job::Recorded {
+        profile,
+        baseline: Some(Baseline {
+            commit: commit("a"),
+            profile: before,
+        }),
+    });
+    let head = Head {
+        commit: commit("b"),
+        repository_url: None,
+        pending: false,
+        explainer_open: false,
+        jobs: recorded.collect(),
+    };
+    let options = Options::default();
+    let time = |_| {
+        let started = Instant::now();
+        let comment = render(&head, &options);
+        let elapsed = started.elapsed();
+        assert_eq!(comment.contains("changed since"), changed > 0);
+        elapsed.as_secs_f64() * 1e3
+    };
+    (0..rounds).map(time).collect()
+}
+
+pub fn measure(plan: Plan, report: &mut Report) {
+    let (jobs, rounds) = (plan.size(JOBS), plan.rounds_or(21));
+    report.row(
+        "render",
+        &format!("comparing and rendering {jobs} jobs of {CHAINS} chains"),
+    );
+    for (name, changed) in [("no change", 0), ("two chains changed in every job", 2)] {
+        let usual = milliseconds(jobs, changed, rounds);
+        report.judge(name, "ms", usual.clone(), Target::AtMost(10.0));
+        if !plan.no_tenfold {
+            let longer = milliseconds(jobs * 10, changed, rounds.min(5));
+            let growth = longer.iter().map(|longer| longer / median(&usual));
+            report.add(&format!("tenfold, {name}: time"), "times", growth);
+        }
+    }
+}
