@@ -125,5 +125,5 @@ pub fn present<'c, 'a>(chains: &'c [Chain<'a>]) -> impl Iterator<Item = &'c Chai
 
 pub fn count_destinations<'c, 'a: 'c>(chains: impl Iterator<Item = &'c Chain<'a>>) -> usize {
     let names = chains.map(|chain| &chain.destination);
-    names.collect::<std::collections::HashSet<_>>().len()
+    names.collect::<crate::FastSet<_>>().len()
 }

@@ -30,18 +30,7 @@ impl Destination {
             return Self::Unknown;
         }
         let name = recorded.strip_suffix('.').filter(|name| !name.is_empty());
-        let mut host = String::with_capacity(recorded.len());
-        for label in name.unwrap_or(recorded).split('.') {
-            for byte in ascii_label(label).bytes() {
-                if byte.is_ascii_alphanumeric() || b"-_".contains(&byte) {
-                    host.push(byte.into());
-                } else {
-                    let _ = write!(host, "\\x{byte:02x}");
-                }
-            }
-            host.push('.');
-        }
-        host.pop();
+        let mut host = inert_host(name.unwrap_or(recorded));
         // The second marker's name is also a valid label, and gates search for it.
         if host.contains("garnet-control-plane") {
             host = host.replace("garnet-control-plane", "garnet\\x2dcontrol-plane");
@@ -66,9 +55,40 @@ impl Destination {
     }
 }
 
+fn inert_host(name: &str) -> String {
+    let is_inert = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    if name.bytes().all(|byte| is_inert(byte) || byte == b'.') {
+        return name.to_ascii_lowercase();
+    }
+    let mut host = String::with_capacity(name.len());
+    for label in name.split('.') {
+        for byte in ascii_label(label).bytes() {
+            if is_inert(byte) {
+                host.push(byte.into());
+            } else {
+                let _ = write!(host, "\\x{byte:02x}");
+            }
+        }
+        host.push('.');
+    }
+    host.pop();
+    host
+}
+
+/// By labels from the right. Only the first that differ are looked for and compared.
+fn host_order(a: &[u8], b: &[u8]) -> Ordering {
+    let pairs = a.iter().rev().zip(b.iter().rev());
+    let same = pairs.take_while(|(a, b)| a == b).count();
+    let (a_end, b_end) = (a.len() - same, b.len() - same);
+    let rest_of_label = a[a_end..].iter().take_while(|byte| **byte != b'.').count();
+    let is_dot = |byte: &u8| *byte == b'.';
+    let labels = a[..a_end + rest_of_label].rsplit(is_dot);
+    labels.cmp(b[..b_end + rest_of_label].rsplit(is_dot))
+}
+
 pub fn defang(host: &str) -> String {
     match host.rsplit_once('.') {
-        Some((rest, last)) => format!("{rest}[.]{last}"),
+        Some((rest, last)) => [rest, "[.]", last].concat(),
         None => host.to_owned(),
     }
 }
@@ -120,7 +140,7 @@ impl fmt::Display for Destination {
 impl Ord for Destination {
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {
-            (Self::Host(a), Self::Host(b)) => a.rsplit('.').cmp(b.rsplit('.')),
+            (Self::Host(a), Self::Host(b)) => host_order(a.as_bytes(), b.as_bytes()),
             (Self::Address(a), Self::Address(b)) => a.cmp(b),
             (Self::Unknown, Self::Unknown) => Ordering::Equal,
             (Self::Host(_), _) | (_, Self::Unknown) => Ordering::Less,
@@ -211,6 +231,14 @@ mod tests {
             shown(&format!("ab.{owner}.org")),
             format!("….{owner}[.]org")
         );
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn skipping_a_shared_end_keeps_the_order_of_labels(a in "[ab.-]{0,6}", b in "[ab.-]{0,6}") {
+            let expected = a.rsplit('.').cmp(b.rsplit('.'));
+            proptest::prop_assert_eq!(host_order(a.as_bytes(), b.as_bytes()), expected);
+        }
     }
 
     #[test]

@@ -34,6 +34,9 @@ pub fn cut(name: &str) -> Cow<'_, str> {
 /// For a line of a tree. A fence has no entities, so what could end it, open a tag or pass
 /// for a branch is spelled as `\u{..}`.
 pub fn in_tree(text: &str) -> String {
+    if is_plain(text) {
+        return text.to_owned();
+    }
     let text = visible(text);
     let mut shown = String::with_capacity(text.len());
     for (at, character) in text.char_indices() {
@@ -49,6 +52,9 @@ pub fn in_tree(text: &str) -> String {
 
 /// For a block of HTML, where Markdown is not read.
 pub fn in_html(text: &str) -> String {
+    if is_plain(text) {
+        return text.to_owned();
+    }
     let text = visible(text);
     let mut shown = String::with_capacity(text.len());
     for (at, character) in text.char_indices() {
@@ -123,6 +129,12 @@ fn entity_character(name: &str) -> Option<char> {
             None => name.strip_prefix('#')?.parse().ok()?,
         }),
     }
+}
+
+/// True of most programs' names, which need nothing escaped in a tree or in HTML.
+fn is_plain(text: &str) -> bool {
+    text.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte))
 }
 
 fn push_html(shown: &mut String, text: &str, at: usize, character: char) {

@@ -25,6 +25,9 @@ mod summary;
 mod terminal;
 mod tree;
 
+/// For the sets that are built for every job of a comment.
+type FastSet<T> = std::collections::HashSet<T, foldhash::fast::RandomState>;
+
 pub use comment::{MARKER, render};
 pub use difference::compare_profiles;
 pub use evidence::Evidence;

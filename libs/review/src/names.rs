@@ -34,7 +34,9 @@ pub fn process(recorded: &str) -> &str {
 /// temporary suffix or a trailing number.
 pub fn process_pattern(recorded: &str) -> Cow<'_, str> {
     const SEPARATORS: [char; 3] = ['.', '-', '_'];
-    if !recorded.contains(|c: char| !c.is_ascii_lowercase()) && recorded.len() < 11 {
+    let is_short_word =
+        !recorded.contains(|c: char| !c.is_ascii_lowercase()) && recorded.len() < 11;
+    if is_short_word || is_plain_words(recorded) {
         return recorded.into();
     }
     let mut pattern = String::with_capacity(recorded.len());
@@ -62,6 +64,20 @@ pub fn process_pattern(recorded: &str) -> Cow<'_, str> {
         return format!("{stem}*").into();
     }
     pattern.into()
+}
+
+/// True of most names, and of none with a part that differs from run to run.
+fn is_plain_words(name: &str) -> bool {
+    let mut words = name.as_bytes().split(|byte| b".-_".contains(byte));
+    words.all(|word| match word {
+        [] => true,
+        [b't', b'm', b'p', ..] => false,
+        [first, rest @ ..] => {
+            first.is_ascii_alphabetic()
+                && rest.iter().all(u8::is_ascii_lowercase)
+                && (word.len() < 8 || !word.iter().all(u8::is_ascii_hexdigit))
+        }
+    })
 }
 
 /// What two records compare.

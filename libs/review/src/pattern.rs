@@ -143,6 +143,10 @@ fn parse_label(mut label: &str) -> Result<Vec<Piece>, &'static str> {
 
 /// Tracks every position that the pieces so far can reach, so nothing is tried twice.
 fn label_matches(pieces: &[Piece], label: &[u8]) -> bool {
+    // Most hosts fail at a pattern's first byte, which needs no list.
+    if matches!(pieces.first(), Some(Piece::Byte(byte)) if label.first() != Some(byte)) {
+        return false;
+    }
     let mut reached = vec![0];
     for piece in pieces {
         let Some(&first) = reached.first() else {

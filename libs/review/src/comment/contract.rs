@@ -1,10 +1,6 @@
 //! The `contract` layout.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, HashSet},
-    fmt::Write,
-};
+use std::{cmp::Reverse, collections::BTreeMap, fmt::Write};
 
 use super::{
     page::{Fold, Page},
@@ -12,7 +8,7 @@ use super::{
     wording::{self, count, counted},
 };
 use crate::{
-    JobName,
+    FastSet, JobName,
     chain::{self, Chain, Mark},
     destination::Destination,
     escape::{cut, in_html, in_paragraph, in_sentence, in_tree},
@@ -82,7 +78,8 @@ fn metadata(page: &Page) -> String {
 }
 
 fn fold(blocks: &mut Blocks, page: &Page, name: &JobName, fold: &Fold) {
-    let (details, row) = (parts::details(fold.open), row(page, name, fold));
+    let details = parts::details(fold.open);
+    let row = fold.row.get_or_init(|| row(page, name, fold));
     blocks.push(&format!("{details}<summary>{row}</summary>"));
     match fold.baseline.or(page.previous) {
         Some(previous) if fold.is_changed() => {
@@ -147,7 +144,7 @@ fn row(page: &Page, name: &JobName, fold: &Fold) -> String {
 
 /// Each named step with the number of names it reached: changed ones first, then the larger.
 fn step_groups<'c>(chains: &'c [Chain]) -> Vec<(&'c str, usize)> {
-    let mut groups: BTreeMap<&str, (bool, HashSet<&Destination>)> = BTreeMap::new();
+    let mut groups: BTreeMap<&str, (bool, FastSet<&Destination>)> = BTreeMap::new();
     for chain in chains {
         for step in &chain.steps {
             let (changed, reached) = groups.entry(step).or_default();
@@ -170,29 +167,29 @@ fn leaf(chain: &Chain) -> String {
     let destination = chain.destination.shown();
     match chain.tag {
         Some(tag) => format!("→ {destination} {}", tag.text()),
-        None => format!("→ {destination}"),
+        None => ["→ ", &destination].concat(),
     }
 }
 
 fn pre_line(prefix: &str, node: &Node<&Chain>) -> String {
     match *node {
         Node::Process { name, level, below } => {
-            format!("{prefix}{}", parts::process(name, level, below))
+            [prefix, &parts::process(name, level, below)].concat()
         }
-        Node::Leaf(chain) => format!("{prefix}{}", leaf(chain)),
+        Node::Leaf(chain) => [prefix, &leaf(chain)].concat(),
     }
 }
 
 fn diff_line(prefix: &str, node: &Node<&Chain>) -> String {
     match *node {
-        Node::Process { name, .. } => format!("  {prefix}{}", in_tree(&cut(name))),
+        Node::Process { name, .. } => ["  ", prefix, &in_tree(&cut(name))].concat(),
         Node::Leaf(chain) => {
             let mark = match chain.mark {
-                Mark::Plain => ' ',
-                Mark::Added => '+',
-                Mark::Removed => '-',
+                Mark::Plain => "  ",
+                Mark::Added => "+ ",
+                Mark::Removed => "- ",
             };
-            format!("{mark} {prefix}{}", leaf(chain))
+            [mark, prefix, &leaf(chain)].concat()
         }
     }
 }

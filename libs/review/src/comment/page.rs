@@ -1,6 +1,6 @@
 //! A head's jobs, compared and sorted, ready to be written in either layout.
 
-use std::collections::HashSet;
+use std::{cell::OnceCell, collections::HashSet};
 
 use runprint_model::{CommitSha, v1::Profile};
 
@@ -56,6 +56,8 @@ pub struct Fold<'a> {
     /// Distinct processes with a contact; counted only for the lineage layout.
     pub processes: usize,
     pub open: bool,
+    /// Its summary line, which is the same in every draft of the comment.
+    pub row: OnceCell<String>,
 }
 
 impl<'a> Entry<'a> {
@@ -108,6 +110,7 @@ impl<'a> Fold<'a> {
             removed: marked(Mark::Removed),
             processes,
             open: false,
+            row: OnceCell::new(),
             main,
             substrate,
         }
