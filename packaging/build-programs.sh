@@ -8,6 +8,12 @@ shift
 read -ra cargo <<<"${CARGO:-cargo}"
 built="${CARGO_TARGET_DIR:-target}/$([[ ${1:-} == --release ]] && echo release || echo debug)"
 
+glibc="$(getconf GNU_LIBC_VERSION | cut -d ' ' -f 2)"
+if ! printf '%s\n' 2.34 "$glibc" | sort --version-sort --check=quiet; then
+    echo "runprint: a static agent needs glibc 2.34 or later to look names up, and this is $glibc" >&2
+    exit 1
+fi
+
 mkdir -p "$folder"
 "${cargo[@]}" build --locked "$@" --package runprint
 cp "$built/runprint" "$folder/"

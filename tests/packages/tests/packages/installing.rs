@@ -17,25 +17,43 @@ const CAPABILITIES: u64 = 1 << 2 | 1 << 12 | 1 << 19 | 1 << 38 | 1 << 39;
 const WAIT: &str = "touch /tmp/waiting; until [ -e /tmp/go ]; do sleep 0.1; done";
 const RECORD: &str = "sudo runprint record -- curl -s -o /dev/null http://first.test/";
 
+/// Opens the address in setup.log, submits the form there, and goes where GitHub sends it.
+const BROWSER: &str = r#"timeout 90 sh -c 'until grep -qs state= setup.log; do sleep 0.1; done'
+    page=$(curl -sf "$(grep state= setup.log)")
+    attribute() { sed -n "s/.* $1=\"\([^\"]*\).*/\1/p" <<<"$page" | sed 's/&quot;/"/g'; }
+    back=$(curl -sf -o /dev/null -w '%{redirect_url}' --data-urlencode "manifest=$(attribute value)" "$(attribute action)")
+    curl -sf "$back""#;
+
+#[derive(Clone, Copy)]
+enum Account {
+    Token,
+    App,
+}
+
 /// The whole guide to the services' package, which leaves `agent-token` in the home folder.
-fn set_up_services(rig: &Rig, host: &Host, github: &GitHub) {
+fn set_up_services(rig: &Rig, host: &Host, github: &GitHub, account: Account) {
     rig.dns.host("runprint.example.org", "198.51.100.40");
     host.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ca.key -out ca.crt -subj /CN=CA
         openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -CA ca.crt -CAkey ca.key \\
             -subj /CN=runprint -addext subjectAltName=DNS:runprint.example.org -addext basicConstraints=CA:FALSE
         sudo cp ca.crt /usr/local/share/ca-certificates/; sudo update-ca-certificates");
     let [install] = guide("hosting", "Install");
-    let [with_token, _with_app] = guide("hosting", "Connect it to GitHub");
+    let [with_token, with_app] = guide("hosting", "Connect it to GitHub");
     let [tls] = guide("hosting", "Let other hosts in");
     let [token] = guide("hosting", "Make a token for the agents");
     host.sh(&format!("{install}systemctl is-active runprint"));
-    host.sh(&format!(
-        "echo 'github-api-url = \"{}\"' | sudo tee -a /etc/runprint/services.toml",
-        github.api.api_url()
-    ));
-    for step in [with_token, tls, token] {
-        host.sh(&step);
-    }
+    let api = github.api.api_url();
+    match account {
+        Account::Token => host.sh(&format!(
+            "echo 'github-api-url = \"{api}\"' | sudo tee -a /etc/runprint/services.toml\n{with_token}"
+        )),
+        Account::App => {
+            github.api.install_app("acme");
+            let steps = with_app.replace("--org", &format!("--github-api-url {api} --org"));
+            host.sh(&format!("({steps}) >setup.log 2>&1 &\n{BROWSER}; wait $!"))
+        }
+    };
+    host.sh(&format!("{tls}{token}"));
 }
 
 #[test]
@@ -54,7 +72,7 @@ fn the_debs_record_through_an_upgrade_and_a_reboot_and_then_leave_nothing() {
     let install_service = |folder| format!("sudo sh -c 'cd {folder} && ./svc.sh install nobody'");
     host.sh(&install_service(RUNNER));
 
-    set_up_services(&rig, &host, &github);
+    set_up_services(&rig, &host, &github, Account::Token);
     assert_says(&host.sh(RECORD), "first.test");
     let [install, _tarball] = guide("vm", "Install");
     assert_says(&host.sh(&install), "runprint-agent enrol");
@@ -152,7 +170,7 @@ fn the_tarball_records_as_a_service_and_unenrolling_stops_it() {
     let runner = host.add_runner(&queued.job, "/data/ci/runner", UNIT);
     host.boot();
     host.sh("sudo sh -c 'cd /data/ci/runner && ./svc.sh install nobody'");
-    set_up_services(&rig, &host, &github);
+    set_up_services(&rig, &host, &github, Account::App);
     let ([_deb, install], [enrol]) = (guide("vm", "Install"), guide("vm", "Enrol"));
     let output = host.sh(&format!("{install}{enrol}sudo systemctl start {UNIT}"));
     assert_says(&output, "/data/ci/runner: added the hook.");
@@ -166,6 +184,10 @@ fn the_tarball_records_as_a_service_and_unenrolling_stops_it() {
     assert_eq!(host.sh("sudo find /sys/fs/bpf/runprint -mindepth 1"), "");
     host.sh_fails("ls /etc/runprint/agent.toml || ls /etc/runprint/agent-token");
     assert_eq!(read(runner.root.join(".env")), "");
+
+    host.sh("echo untried | sudo runprint-agent enrol --offline --ingest https://later.test --token-file -
+        systemctl is-enabled runprint-agent");
+    host.sh_fails("systemctl is-active runprint-agent");
 }
 
 #[test]
