@@ -77,7 +77,8 @@ services:
     cgroup: host
     network_mode: host
     cap_drop: [ALL]
-    cap_add: [BPF, PERFMON, NET_ADMIN, SYS_PTRACE, DAC_READ_SEARCH]
+    # SYS_ADMIN stands for BPF and PERFMON, which Docker 20.10 does not know.
+    cap_add: [SYS_ADMIN, NET_ADMIN, SYS_PTRACE, DAC_READ_SEARCH]
     # Docker's AppArmor profile hides the host's processes.
     security_opt: ["no-new-privileges:true", "apparmor:unconfined"]
     secrets: [agent-token]

@@ -26,7 +26,7 @@ stand_in() {
     echo "$1:x:$2:$2::/tmp:/bin/sh" >"$1/etc/passwd"
     local programs=(/usr/bin/{bash,sh,env,sed,tr,locale})
     cp "${programs[@]}" "$1/usr/bin/"
-    ldd "${programs[@]}" "${@:3}" | sed -n 's|^\s.*\s\?\(=> \|\s\)\(/[^ ]*\) (.*|\2|p; s|^\s\(/[^ ]*\) (.*|\1|p' |
+    ldd "${programs[@]}" "${@:3}" | grep -v ':$' | grep -o '/[^ ]*' |
         sort --unique | xargs cp --dereference --parents --target-directory "$1"
     cat >"$1/start"
     tar --create --directory "$1" . |
@@ -39,7 +39,7 @@ java="$(dirname "$(dirname "$(realpath "$(command -v java)")")")"
 mkdir -p kafka/opt/java
 install -d -o 1000 kafka/var/lib/kafka/data
 # Debian's has links to files of packages that may not be installed.
-tar --create --dereference --ignore-failed-read --directory "$java" bin conf lib | tar --extract --directory kafka/opt/java
+(cd "$java" && find -L bin conf lib -type f | xargs cp --parents --target-directory "$OLDPWD/kafka/opt/java")
 cp -r "$RUNPRINT_TOOLS/kafka/libs" kafka/opt/
 stand_in kafka 1000 "$java"/lib/{libzip.so,server/libjvm.so} <<'START'
 for name in ${!KAFKA_@}; do
