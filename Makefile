@@ -13,12 +13,13 @@ DEMO_TOOLS := build rig $(if $(WITH_KAFKA),servers)
 TEST_TOOLS := build rig servers lint workloads oldest_kernel
 TEST_TOOLS += browser
 TEST_TOOLS += clients
+TEST_TOOLS += chart
 
-SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/packages -name '*.sh')
+SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/cluster tests/packages -name '*.sh')
 PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 
 .PHONY: help demo test faults simulate lint proto-baseline tools kernels fuzz
-.PHONY: bench
+.PHONY: bench cluster
 .NOTPARALLEL:
 
 help:
@@ -29,6 +30,7 @@ help:
 	@echo 'make lint            formatting, clippy, buf, shellcheck, and the build without defaults'
 	@echo 'make proto-baseline  make the protobuf package as it stands what lint guards'
 	@echo 'make kernels         the capture tests in QEMU on 5.10, 6.1, 6.12 and arm64'
+	@echo 'make cluster         the Helm chart and the real runner in a single-node Kubernetes cluster'
 	@echo 'make fuzz            each of the four parsers of the agent, for FUZZ_SECONDS (600)'
 	@echo 'make bench-query     get and search on PostgreSQL with PROFILES (1000000) profiles'
 	@echo 'make packages        the .debs and the static tarball, in target/packages'
@@ -58,6 +60,12 @@ faults:
 	@scripts/install-tools.sh build rig servers
 	$(CARGO) build --locked --workspace --bins --examples
 	RUNPRINT_TEST_SEED=$(SEED) $(CARGO) test --locked --workspace --test faults -- --ignored --nocapture
+
+# SCENARIOS: any of trial, capabilities and production; --hold waits at each failure.
+cluster:
+	@scripts/install-tools.sh build rig servers workloads chart cluster
+	$(CARGO) build --locked --workspace --bins --examples
+	@scripts/as-root.sh $(TARGET)/debug/runprint-cluster $(SCENARIOS)
 
 simulate:
 	@scripts/install-tools.sh build

@@ -9,6 +9,8 @@ set -euo pipefail
 source "$(dirname "$0")/lib/tools.sh"
 # shellcheck source=scripts/lib/debian.sh
 source "$(dirname "$0")/lib/debian.sh"
+# shellcheck source=scripts/lib/cluster-tools.sh
+source "$(dirname "$0")/lib/cluster-tools.sh"
 
 readonly RUST_VERSION=1.95 BUF_VERSION=1.76.0 RUNNER_VERSION=2.324.0 KAFKA_VERSION=4.1.1
 readonly BIOME_VERSION=2.6.11 TYPESCRIPT_VERSION=7.1.2
@@ -346,7 +348,7 @@ packages_python() {
 
 defined() { declare -F "$1" >/dev/null; }
 
-(($#)) || die "usage: install-tools.sh GROUP... (build, lint, rig, servers, workloads, oldest_kernel, kernels, bench)"
+(($#)) || die "usage: install-tools.sh GROUP... (build, lint, rig, servers, workloads, oldest_kernel, kernels, bench, chart, cluster)"
 for group; do
     defined "packages_$group" || defined "install_$group" || die "no such group: $group"
 done

@@ -6,6 +6,7 @@ mod environment;
 mod folder;
 mod handoff;
 pub mod kernel;
+pub mod kubernetes;
 pub mod naming;
 pub mod options;
 mod packages;

@@ -4,6 +4,8 @@ mod commands {
     pub mod doctor;
     pub mod enrol;
     pub mod hook;
+    pub mod install_hook;
+    pub mod ping;
     pub mod run;
     pub mod unenrol;
 }
@@ -15,7 +17,7 @@ use clap::Parser;
 use runprint_agent::kernel::{self, preflight};
 use runprint_telemetry::{DEFAULT_FILTER, LogFormat};
 
-use crate::commands::{doctor, enrol, hook, run, unenrol};
+use crate::commands::{doctor, enrol, hook, install_hook, ping, run, unenrol};
 
 const DEFAULT_PIN_DIRECTORY: &str = "/sys/fs/bpf/runprint";
 const DEFAULT_HOOK_SOCKET: &str = "/run/runprint/hook.sock";
@@ -34,8 +36,12 @@ enum Command {
     Unenrol(unenrol::Args),
     /// Check this host, and say what to fix
     Doctor(doctor::Args),
+    /// Ask ingest whether it takes this token, and send nothing
+    Ping(ping::Args),
     /// Write the job's record so far to its step summary; for the runner's job-completed hook
     Hook(hook::Args),
+    /// Copy that hook into a folder; for the init container of a runner's pod
+    InstallHook(install_hook::Args),
     /// Remove the probes that a stopped agent left running for its successor
     Detach {
         /// Where they are pinned
@@ -68,7 +74,9 @@ fn main() -> ExitCode {
         Command::Enrol(args) => enrol::run(&args).map(|()| ExitCode::SUCCESS),
         Command::Unenrol(args) => unenrol::run(&args).map(|()| ExitCode::SUCCESS),
         Command::Doctor(args) => Ok(doctor::run(&args)),
+        Command::Ping(args) => ping::run(args).map(|()| ExitCode::SUCCESS),
         Command::Hook(args) => Ok(hook::run(args)),
+        Command::InstallHook(args) => install_hook::run(&args).map(|()| ExitCode::SUCCESS),
         Command::Detach { pin_dir } => detach(&pin_dir).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

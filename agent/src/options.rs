@@ -44,6 +44,7 @@ impl SensorArgs {
             resolvers: self.resolver.iter().map(IpAddr::to_canonical).collect(),
             proxies: self.trusted_proxy.clone(),
             daemon_sockets: self.daemon_socket.clone(),
+            pod_logs: None,
         };
         let options = kernel::Options {
             btf: self.btf.clone(),

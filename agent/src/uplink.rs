@@ -53,6 +53,11 @@ impl Token {
         Reloaded::new(Vec::new(), move || Ok(bearer.clone())).map(Self)
     }
 
+    /// From the text of a token's file.
+    pub fn in_text(text: &str) -> anyhow::Result<Self> {
+        Self::fixed(Some(first_line(text).context("the token is empty")?))
+    }
+
     /// The file is read again when it changes.
     pub fn in_file(path: PathBuf) -> anyhow::Result<Self> {
         Reloaded::new(vec![path.clone()], move || read_token(&path)).map(Self)
@@ -68,10 +73,15 @@ fn read_token(path: &Path) -> anyhow::Result<Bearer> {
         "a job could read the token in {shown}: run `chmod 600` on it"
     );
     let content = String::from_utf8_lossy(&content);
-    // Ingest's file may be this one, and hold the next token above the last.
-    let token = content.trim_start_matches('\u{feff}').trim().lines().next();
+    let token = first_line(&content);
     let token = token.with_context(|| format!("{shown} is empty: put the agent's token in it"))?;
-    Bearer::new(Some(token.trim())).with_context(|| format!("cannot use {shown}"))
+    Bearer::new(Some(token)).with_context(|| format!("cannot use {shown}"))
+}
+
+/// Ingest's file may be the agent's, and hold the next token above the last.
+fn first_line(text: &str) -> Option<&str> {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    text.lines().next().map(str::trim)
 }
 
 pub struct Uplink {

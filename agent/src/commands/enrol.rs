@@ -235,7 +235,7 @@ fn rehearse(draft: &Draft, is_offline: bool) -> anyhow::Result<()> {
     })
 }
 
-async fn check(uplink: &Uplink, url: &Uri) -> anyhow::Result<()> {
+pub async fn check(uplink: &Uplink, url: &Uri) -> anyhow::Result<()> {
     let Err(status) = uplink.check().await else {
         return Ok(());
     };

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Context;
 use runprint_agent::{
     daemon,
-    kernel::preflight,
+    kernel::{self, preflight},
+    kubernetes::{Cluster, KubernetesArgs},
     options::SensorArgs,
     tracker::Jobs,
     uplink::{self, Token},
@@ -56,6 +57,8 @@ pub struct Args {
     listen: ListenArgs,
     #[command(flatten)]
     telemetry: TelemetryArgs,
+    #[command(flatten)]
+    kubernetes: KubernetesArgs,
 }
 
 impl Args {
@@ -104,6 +107,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         args.sensor
             .resolve(name, Jobs::Workers { runner_roots }, scope);
     tracker.is_dedicated_host = args.dedicated_host;
+    tracker.pod_logs = Some(args.kubernetes.pod_logs_dir.clone());
     match preflight::bpf_filesystem(&args.pin_dir) {
         Ok(()) => probes.pin_directory = Some(args.pin_dir),
         Err(unfit) => tracing::warn!("a restart will leave running jobs incomplete, since {unfit}"),
@@ -120,10 +124,35 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     runtime.enable_all().build()?.block_on(async {
         // On the recorder's thread, so that /healthz goes unanswered if that is stuck.
         if let Some(listener) = metrics_listener {
-            let router = runprint_telemetry::router(health)?;
+            let router = runprint_telemetry::router(health.clone())?;
             let bound = listener.bind("metrics").await?;
             tokio::spawn(bound.serve_http(router, CancellationToken::new()));
         }
-        daemon::run(settings).await
+        match args.kubernetes.cluster()? {
+            Some(cluster) => run_in_cluster(settings, &cluster, &health).await,
+            None => daemon::run(settings).await,
+        }
     })
+}
+
+async fn run_in_cluster(
+    settings: daemon::Settings,
+    cluster: &Cluster,
+    health: &Health,
+) -> anyhow::Result<()> {
+    let pins = settings.probes.pin_directory.clone();
+    let join = async {
+        health.started().await;
+        cluster.join().await;
+        std::future::pending::<()>().await;
+    };
+    tokio::select! {
+        outcome = daemon::run(settings) => outcome?,
+        () = join => {}
+    }
+    if let (Some(pins), true) = (pins, cluster.is_uninstalled().await) {
+        kernel::detach(&pins).context("cannot remove the probes")?;
+        tracing::info!("removed the probes, since no agent will follow");
+    }
+    Ok(())
 }

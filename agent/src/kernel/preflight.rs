@@ -104,10 +104,12 @@ pub fn cgroup2_mount() -> Result<PathBuf, Unfit> {
         .ok_or(Unfit::NoCgroup2)
 }
 
-/// The cgroup to watch: the one asked for, or else all of them.
+/// The cgroup to watch: the one asked for, or else all of them. Where /sys/fs/cgroup holds both
+/// versions, it stands for its `unified`, so that one setting serves every node of a cluster.
 pub fn scope(asked: Option<&Path>) -> Result<PathBuf, Unfit> {
     match asked {
         Some(path) if is_cgroup2(path) && path.is_dir() => Ok(path.to_owned()),
+        Some(path) if is_cgroup2(&path.join("unified")) => Ok(path.join("unified")),
         Some(path) => cgroup2_mount().and_then(|_| Err(Unfit::NotACgroup(path.to_owned()))),
         None => cgroup2_mount(),
     }

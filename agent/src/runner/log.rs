@@ -4,7 +4,7 @@
 use runprint_model::{text, v1::JobResult};
 use serde::{Deserialize, Serialize};
 
-use super::JobMessage;
+use super::{HookEntry, JobMessage};
 use crate::{kernel::abi::CHUNK_BYTES, wiped::Wiped};
 
 const MAX_LINE_BYTES: usize = 4096;
@@ -18,6 +18,7 @@ pub enum Entry {
     /// The display name of the step that is about to run.
     Step(String),
     Finished(JobResult),
+    Hook(HookEntry),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +26,9 @@ enum Source {
     Worker,
     StepsRunner,
     JobRunner,
+    CompositeActionHandler,
+    ContainerHookManager,
+    ExecutionContext,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -53,6 +57,8 @@ impl LogReader {
         let lines = file.split_inclusive(|byte| *byte == b'\n');
         lines
             .filter_map(|line| reader.take(line, header(line)))
+            // Their first lines alone would mislead.
+            .filter(|entry| !matches!(entry, Entry::Hook(_)))
             .collect()
     }
 
@@ -86,6 +92,9 @@ impl LogReader {
             let message = JobMessage::parse(&whole[JOB_MESSAGE.len()..])?;
             return Some(Entry::JobMessage(Box::new(message)));
         }
+        if let Some(entry) = hook_entry(source, &whole) {
+            return Some(Entry::Hook(entry));
+        }
         let line = whole.split(|byte| *byte == b'\n').next()?;
         entry(source, &line[..line.len().min(MAX_LINE_BYTES)])
     }
@@ -107,9 +116,23 @@ fn header(bytes: &[u8]) -> Option<(Option<Source>, &[u8])> {
         b"Worker" => Some(Source::Worker),
         b"StepsRunner" => Some(Source::StepsRunner),
         b"JobRunner" => Some(Source::JobRunner),
+        b"CompositeActionHandler" => Some(Source::CompositeActionHandler),
+        b"ContainerHookManager" => Some(Source::ContainerHookManager),
+        b"ExecutionContext" => Some(Source::ExecutionContext),
         _ => None,
     };
     Some((source, rest[end + 1..].strip_prefix(b" ")?))
+}
+
+/// These go on past their first line.
+fn hook_entry(source: Source, whole: &[u8]) -> Option<HookEntry> {
+    let read = match source {
+        Source::ExecutionContext => HookEntry::in_telemetry,
+        Source::ContainerHookManager => HookEntry::in_response,
+        Source::StepsRunner | Source::CompositeActionHandler => HookEntry::in_exception,
+        Source::Worker | Source::JobRunner => return None,
+    };
+    read(&String::from_utf8_lossy(whole))
 }
 
 fn entry(source: Source, line: &[u8]) -> Option<Entry> {
@@ -134,5 +157,8 @@ fn entry(source: Source, line: &[u8]) -> Option<Entry> {
         Source::Worker => {
             (line == b"Job completed.").then_some(Entry::Finished(JobResult::Unspecified))
         }
+        Source::CompositeActionHandler
+        | Source::ContainerHookManager
+        | Source::ExecutionContext => None,
     }
 }

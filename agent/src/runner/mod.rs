@@ -1,5 +1,6 @@
 //! All that the agent knows about the GitHub Actions runner.
 
+mod container_hooks;
 mod identity;
 pub mod installed;
 mod job_message;
@@ -10,6 +11,7 @@ use prost::Message;
 use runprint_model::v1::{JobResult, Run, StepNameSource, StepNamed};
 use serde::{Deserialize, Serialize};
 
+pub use container_hooks::{HookCalls, HookEntry};
 pub use job_message::JobMessage;
 pub use log::{Entry, LogReader};
 
@@ -57,9 +59,21 @@ pub struct Worker {
     current_start: Option<(u32, String)>,
     steps_numbered: u32,
     result: Option<i32>,
+    /// The runner's name, without which GitHub confirms no job, must come from the first step.
+    #[serde(default)]
+    awaits_name: bool,
+    #[serde(default)]
+    pub hooks: HookCalls,
 }
 
 impl Worker {
+    pub fn new(has_name: bool) -> Self {
+        Self {
+            awaits_name: !has_name,
+            ..Self::default()
+        }
+    }
+
     /// Takes one write to the log. Returns the job's identity when that is first known.
     pub fn wrote(&mut self, bytes: &[u8], continues_write: bool) -> Option<Run> {
         let entries = self.log.read(bytes, continues_write);
@@ -71,6 +85,8 @@ impl Worker {
 
     /// Takes the log as it stands on disk, for a job that started before the agent.
     pub fn catch_up(&mut self, file: &[u8]) -> Option<Run> {
+        // No other step may follow.
+        self.awaits_name = false;
         let entries = LogReader::read_file(file);
         entries
             .into_iter()
@@ -84,14 +100,18 @@ impl Worker {
                 if !self.is_identified && self.damaged_identity.is_none() =>
             {
                 self.step_names = message.step_names;
-                self.is_identified = identity::is_intact(&message.run);
+                self.is_identified = identity::is_intact(&message.run) && !self.awaits_name;
                 if self.is_identified {
                     return Some(message.run);
                 }
                 self.damaged_identity = Some(message.run.encode_to_vec());
             }
             Entry::JobMessage(_) => {}
-            Entry::Step(name) => (self.current_step, self.current_start) = (Some(name), None),
+            Entry::Step(name) => {
+                self.hooks.has_asked_for_job_pod |= name == container_hooks::FIRST_STEP;
+                (self.current_step, self.current_start) = (Some(name), None);
+            }
+            Entry::Hook(entry) => self.hooks.note(entry),
             Entry::Finished(result) => {
                 self.result.get_or_insert(result.into());
             }
@@ -105,7 +125,9 @@ impl Worker {
             return None;
         }
         let logged = Run::decode(self.damaged_identity.as_deref().unwrap_or_default());
-        let run = identity::mend(logged.unwrap_or_default(), environment);
+        let logged = logged.unwrap_or_default();
+        let will_do = identity::is_intact(&logged) && step_token(environment).is_some();
+        let run = identity::mend(logged.clone(), environment).or(will_do.then_some(logged));
         self.is_identified = run.is_some();
         run
     }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Tracker,
     job::{Exec, Job},
+    pods::{Pods, pod_of},
 };
 use crate::{kernel::abi, runner};
 
@@ -45,6 +46,9 @@ impl Asked {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Containers {
     pod: Option<String>,
+    /// The pods that the job's runner started.
+    #[serde(default)]
+    pub pods: Pods,
     /// Cgroups that had processes when the job began.
     older_cgroups: HashSet<u64>,
     /// The host's or pod's processes that were tagged for this job: tgid, pid and program.
@@ -82,7 +86,7 @@ impl Containers {
     }
 
     pub fn may_start_some(&self) -> bool {
-        self.has_reached_daemon || !self.adopted.is_empty()
+        self.has_reached_daemon || !self.adopted.is_empty() || self.pods.expects_some()
     }
 
     /// It may have run out of the probes' sight, as below `record`'s own cgroup.
@@ -93,6 +97,12 @@ impl Containers {
     fn may_have_started_service(&self, now: u64) -> bool {
         self.asked_systemd_at
             .is_some_and(|at| now.saturating_sub(at) < SERVICE_WINDOW)
+    }
+
+    /// Any container can be given a copy of a step's variables, so they tie only one that a daemon
+    /// of the host may have started for the job.
+    fn may_be_tied_by_token(&self, pod: Option<&str>) -> bool {
+        pod.is_none() && (self.pod.is_none() || self.has_shared_daemon)
     }
 
     fn was_asked(&self, id: &str, is_exec: bool) -> bool {
@@ -118,6 +128,7 @@ impl Containers {
 
 impl Job {
     fn admit(&mut self, exec: &Exec, id: Option<&str>, token: Option<&str>) {
+        let caller = pod_of(&exec.path).and_then(|pod| self.serve_hook_caller(pod));
         let (event, containers) = (exec.event, &mut self.containers);
         let is_container = id.is_some() || event.has(abi::FLAG_OWN_PID_NAMESPACE);
         let before = self
@@ -134,7 +145,7 @@ impl Job {
         let id = id.unwrap_or_default();
         let starter = containers.starters.get(id).copied();
         let is_exec = starter.is_some() || containers.older_cgroups.contains(&event.process.cgroup);
-        let asker = containers.take_asker(id, is_exec);
+        let asker = caller.or_else(|| containers.take_asker(id, is_exec));
         let step = token.and_then(|token| containers.steps.get(token)).copied();
         let parent = step.or(asker).or(starter).unwrap_or(self.processes.root);
         if !is_exec && !id.is_empty() && containers.starters.len() < MAX_REMEMBERED {
@@ -165,16 +176,19 @@ impl Tracker {
         let (actor, process) = (&exec.event.actor, &exec.event.process);
         let id = exec.path.iter().find_map(|name| container_id(name));
         let (pod, token) = (pod_of(&exec.path), runner::step_token(&exec.environment));
+        if let Some(pod) = pod {
+            self.offer_pod(pod);
+        }
         // Strongest first. A step's token is last but one, since the job can read it.
-        let ties: [&dyn Fn(&Job) -> bool; 6] = [
+        let ties: [&dyn Fn(&Job) -> bool; 7] = [
             &|job| job.has_unit(process.previous_unit),
             &|job| pod.is_some() && job.containers.pod.as_deref() == pod,
+            &|job| pod.is_some_and(|pod| job.containers.pods.has(pod)),
             &|job| id.is_some_and(|id| job.containers.starters.contains_key(id)),
             &|job| id.is_some_and(|id| job.containers.was_asked(id, false)),
             &|job| {
-                token
-                    .as_ref()
-                    .is_some_and(|token| job.containers.steps.contains_key(token))
+                let is_steps = |token| job.containers.steps.contains_key(token);
+                job.containers.may_be_tied_by_token(pod) && token.as_ref().is_some_and(is_steps)
             },
             &|job| id.is_some_and(|id| job.containers.was_asked(id, true)),
         ];
@@ -226,18 +240,6 @@ fn container_id(cgroup: &str) -> Option<&str> {
         .find(|part| part.len() == 64 && is_hex(part))
 }
 
-/// The Kubernetes pod's cgroup in a path: `pod<uid>`, or `kubepods-…-pod<uid>.slice`.
-pub fn pod_of(cgroup_path: &[String]) -> Option<&str> {
-    let is_pod = |name: &&str| {
-        let uid = name
-            .trim_end_matches(".slice")
-            .rsplit_once("pod")
-            .map(|(_, uid)| uid.replace(['-', '_'], ""));
-        uid.is_some_and(|uid| uid.len() == 32 && is_hex(&uid))
-    };
-    cgroup_path.iter().map(String::as_str).find(is_pod)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -251,18 +253,5 @@ mod tests {
             Some(id.as_str())
         );
         assert_eq!(container_id("docker.service"), None);
-        for pod in [
-            "pod0a1b2c3d-0000-4000-8000-00000000000f",
-            "kubepods-burstable-pod0a1b2c3d_0000_4000_8000_00000000000f.slice",
-        ] {
-            assert_eq!(
-                pod_of(&[id.clone(), pod.into(), "kubepods.slice".into()]),
-                Some(pod)
-            );
-        }
-        assert_eq!(
-            pod_of(&["kubepods-burstable.slice".into(), "podman".into()]),
-            None
-        );
     }
 }

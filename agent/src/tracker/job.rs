@@ -133,6 +133,7 @@ impl Job {
                     .as_mut()
                     .and_then(|runner| runner.worker.wrote(data, continues));
                 self.identify(run);
+                self.check_pods(false);
             }
             abi::EVENT_DAEMON_CONNECT | abi::EVENT_DAEMON_WRITE
                 if event.flow().port == u16::from(abi::KNOWN_SERVICE_SOCKET) =>
@@ -217,8 +218,7 @@ impl Job {
             let run = runner.worker.identity_from(environment);
             self.identify(run);
             if runner::hands_containers_to_hooks(environment) {
-                self.out
-                    .gap(GapKind::DaemonNotFollowed, "the runner's container hooks");
+                self.note_hook_caller(event.actor.tgid, process.number);
             }
             self.out.push(Kind::StepNamed(named));
         } else if !path.is_empty() && !event.has(abi::FLAG_OPENS_JOB | abi::FLAG_ENTERS_CONTAINER) {
@@ -367,6 +367,7 @@ impl Job {
         self.out.set_time(kernel::now());
         self.state_losses(tables);
         self.traffic.finish(&mut self.out);
+        self.check_pods(true);
         if self.containers.awaits_one() {
             self.out.gap(
                 GapKind::DaemonNotFollowed,

@@ -5,6 +5,7 @@ mod containers;
 mod daemons;
 mod job;
 mod opening;
+mod pods;
 mod processes;
 mod traffic;
 mod withheld;
@@ -55,6 +56,8 @@ pub struct Config {
     pub resolvers: Vec<std::net::IpAddr>,
     pub proxies: Vec<Proxy>,
     pub daemon_sockets: Vec<String>,
+    /// The kubelet's folder of pods' logs.
+    pub pod_logs: Option<PathBuf>,
 }
 
 impl Config {

@@ -10,8 +10,8 @@ use runprint_model::{
 use super::{
     Jobs, Tracker,
     batcher::Batcher,
-    containers::pod_of,
     job::{Exec, Job, Runner},
+    pods::pod_of,
     processes::Process,
 };
 use crate::{
@@ -111,9 +111,16 @@ impl Tracker {
             worker
         });
         system.resolvers.extend(&self.config.resolvers);
-        let runner = (!is_command).then(|| Runner {
-            name: runner_name(worker).unwrap_or_default(),
-            ..Runner::default()
+        let runner = (!is_command).then(|| {
+            let name = runner_name(worker);
+            if name.is_none() {
+                tracing::warn!(job = %id, "cannot read the runner's files: it has ended, or the agent may not");
+            }
+            Runner {
+                worker: runner::Worker::new(name.is_some()),
+                name: name.unwrap_or_default(),
+                ..Runner::default()
+            }
         });
         let names = NameBook::new(system, process.network);
         let mut job = Job::new(Batcher::new(id, process.start), root.unit, names, runner);
@@ -168,7 +175,9 @@ impl Tracker {
                 && task.process.agent_pid != std::process::id()
         };
         let neighbours: Vec<_> = tasks.iter().filter(is_neighbour).collect();
+        let name = pod.and_then(|pod| self.pod_name(pod));
         if let Some(job) = self.state.jobs.get_mut(&root.unit) {
+            job.containers.pods.runner = name;
             job.containers
                 .begin(pod, tasks.iter().map(|task| task.process.cgroup).collect());
         }

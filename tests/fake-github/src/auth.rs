@@ -95,6 +95,10 @@ impl FakeGitHub {
         }
     }
 
+    pub fn subscribe_app(&self, events: &[&str]) {
+        self.state().accounts.events = events.iter().map(|&event| event.to_owned()).collect();
+    }
+
     pub fn install_app(&self, owner: &str) {
         self.state().accounts.installations.push(owner.to_owned());
     }

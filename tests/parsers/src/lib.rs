@@ -93,7 +93,7 @@ fn check_worker_log(bytes: &[u8]) {
         match entry {
             Entry::JobMessage(message) => assert!(!message.run.repository.is_empty()),
             Entry::Step(name) => assert!(!name.contains('\n')),
-            Entry::Finished(_) => {}
+            Entry::Finished(_) | Entry::Hook(_) => {}
         }
     }
     // As the text of someone else's entry, however long, nothing makes an entry of its own.

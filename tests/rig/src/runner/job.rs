@@ -100,6 +100,24 @@ impl Job {
         )
     }
 
+    /// The same, with the entry point that the Kubernetes hooks insist on.
+    #[must_use]
+    pub fn uses_entrypoint(self, name: &str, image: &str, program: &str, arguments: &str) -> Self {
+        self.step(
+            name,
+            &json!({ "type": "containerRegistry", "image": image }),
+            &[("entrypoint", program), ("args", arguments)],
+        )
+    }
+
+    /// Gives the last step `continue-on-error`.
+    #[must_use]
+    pub fn allowed_to_fail(mut self) -> Self {
+        self.steps.last_mut().expect("a step")["continueOnError"] =
+            json!({ "type": 5, "bool": true });
+        self
+    }
+
     /// Gives the last step an `env`.
     #[must_use]
     pub fn with_env(mut self, variables: &[(&str, &str)]) -> Self {
@@ -154,6 +172,7 @@ impl Job {
             "system.github.token": { "value": "made-up-job-token", "isSecret": true },
             "system.github.launch_endpoint": { "value": url },
             "system.github.results_endpoint": { "value": url },
+            "DistributedTask.AllowRunnerContainerHooks": { "value": "true" },
             "DistributedTask.NewActionMetadata": { "value": "true" },
             "DistributedTask.UploadStepSummary": { "value": "true" },
         });

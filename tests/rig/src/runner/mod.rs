@@ -1,20 +1,21 @@
 //! The unmodified Actions runner, taking one job from a mock of GitHub's job service.
 
 mod job;
+mod offer;
 mod service;
 
 use std::{
     env, fs,
+    net::Ipv4Addr,
     os::unix::fs::{chown, symlink},
     path::PathBuf,
     sync::Arc,
 };
 
 use nix::sys::signal::Signal;
-use serde_json::json;
 
 use self::service::Service;
-pub use self::{job::Job, service::Report};
+pub use self::{job::Job, offer::Offer, service::Report};
 use crate::{
     JOB_USER, Rig,
     cgroup::Cgroup,
@@ -55,7 +56,7 @@ impl Rig {
     }
 
     pub fn install_runner(&self, job: &Job) -> InstalledRunner {
-        let service = Service::start(&self.runtime, job);
+        let service = Service::start(&self.runtime, job, Ipv4Addr::LOCALHOST);
         let root = self.new_folder("runner");
         self.overlay(&tools::actions_runner(), &root);
         chown(&root, Some(JOB_USER), Some(JOB_USER)).expect("hand the folder to the runner");
@@ -72,20 +73,9 @@ impl Rig {
         )
         .expect("link node");
 
-        let write = |name: &str, content: String| {
+        for (name, content) in service.registration(RUNNER_NAME) {
             fs::write(root.join(name), content).expect("configure the runner");
-        };
-        let settings = json!({
-            "agentId": 1, "agentName": RUNNER_NAME, "poolId": 1, "workFolder": "_work",
-            "ephemeral": true, "disableUpdate": true, "useV2Flow": true,
-            "serverUrl": service.url, "serverUrlV2": service.url,
-            "gitHubUrl": format!("{}/{}", job.identity.server_url, job.identity.repository),
-        });
-        write(".runner", format!("\u{feff}{settings}"));
-        write(
-            ".credentials",
-            json!({ "scheme": "OAuthAccessToken", "data": { "token": "made-up" } }).to_string(),
-        );
+        }
         InstalledRunner { root, service }
     }
 

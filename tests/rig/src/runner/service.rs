@@ -1,6 +1,7 @@
 //! As much of GitHub's job service as it takes to hand a runner one job and hear how it went.
 
 use std::{
+    net::Ipv4Addr,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -41,9 +42,9 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub fn start(runtime: &Runtime, job: &Job) -> Arc<Self> {
+    pub fn start(runtime: &Runtime, job: &Job, address: Ipv4Addr) -> Arc<Self> {
         let listener = runtime
-            .block_on(TcpListener::bind("127.0.0.1:0"))
+            .block_on(TcpListener::bind((address, 0)))
             .expect("bind");
         let url = format!(
             "http://{}/",
@@ -65,6 +66,22 @@ impl Service {
             .into_future(),
         );
         service
+    }
+
+    /// The files that make a runner of this name take its job here.
+    pub fn registration(&self, name: &str) -> [(&'static str, String); 2] {
+        let run = &self.job.identity;
+        let settings = json!({
+            "agentId": 1, "agentName": name, "poolId": 1, "workFolder": "_work",
+            "ephemeral": true, "disableUpdate": true, "useV2Flow": true,
+            "serverUrl": self.url, "serverUrlV2": self.url,
+            "gitHubUrl": format!("{}/{}", run.server_url, run.repository),
+        });
+        let credentials = json!({ "scheme": "OAuthAccessToken", "data": { "token": "made-up" } });
+        [
+            (".runner", format!("\u{feff}{settings}")),
+            (".credentials", credentials.to_string()),
+        ]
     }
 
     fn resolved_actions(&self) -> Value {

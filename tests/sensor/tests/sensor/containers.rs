@@ -14,10 +14,10 @@ while True:
 const CLIENT: &str = "import socket, sys
 daemon = socket.socket(socket.AF_UNIX); daemon.connect(sys.argv[1]); daemon.sendmsg([sys.argv[2].encode()]); daemon.recv(1)";
 
-struct Daemon(Child);
+pub struct Daemon(Child);
 
 impl Daemon {
-    fn start(bench: &Bench, cgroup: &Cgroup, socket: &str) -> Self {
+    pub fn start(bench: &Bench, cgroup: &Cgroup, socket: &str) -> Self {
         bench.write("daemon.py", DAEMON);
         bench.write("client.py", CLIENT);
         let script = format!(

@@ -10,6 +10,7 @@ mod harm;
 mod lifecycle;
 mod names;
 mod packages;
+mod pods;
 mod quiet;
 mod spool;
 mod steps;

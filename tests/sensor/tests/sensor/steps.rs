@@ -1,5 +1,6 @@
 //! Identity and step names from the real runner.
 
+use nix::sys::signal::Signal;
 use runprint_model::v1::{JobResult, MatrixValue, Profile, Run, StepNameSource};
 use runprint_rig::runner::Job;
 use runprint_sensor_tests::{Describe, bench};
@@ -153,4 +154,14 @@ fn a_log_that_rolls_over_still_names_steps_and_container_hooks_are_a_gap() {
             > 1,
         "the log did roll over"
     );
+}
+
+#[test]
+fn a_job_that_came_and_went_between_two_agents_has_its_runners_name() {
+    let mut bench = bench!();
+    assert_eq!(bench.stop_agent(Signal::SIGTERM), Some(0));
+    let job = Job::new().run("Nothing", ":");
+    bench.run(&job);
+    bench.start_agent();
+    assert_eq!(bench.next_profile().run, Some(job.identity));
 }

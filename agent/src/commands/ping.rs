@@ -1,0 +1,46 @@
+//! `runprint-agent ping`, which needs no privileges, so that a pod of any kind can run it.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::Context;
+use runprint_agent::uplink::{Settings, Token, Uplink};
+use runprint_model::AgentName;
+use runprint_net::client::ClientArgs;
+use runprint_telemetry::Health;
+use tonic::transport::Uri;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The ingest service
+    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:7410")]
+    ingest: Uri,
+    /// A file that holds the agent's token
+    #[arg(long, value_name = "FILE")]
+    token_file: PathBuf,
+    /// The name to ask under, where the token is only for some
+    #[arg(long, value_name = "NAME", default_value = "ping")]
+    name: AgentName,
+    /// Allow an http:// URL that is not on loopback
+    #[arg(long)]
+    allow_plaintext: bool,
+    #[command(flatten)]
+    client: ClientArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let token = fs::read_to_string(&args.token_file)
+        .with_context(|| format!("cannot read {}", args.token_file.display()))?;
+    let settings = Settings {
+        url: args.ingest.clone(),
+        token: Token::in_text(&token)?,
+        client: args.client,
+        allow_plaintext: args.allow_plaintext,
+        health: Health::default(),
+    };
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_all().build()?.block_on(async {
+        super::enrol::check(&Uplink::new(args.name, settings)?, &args.ingest).await
+    })?;
+    println!("Ingest at {} accepts the token.", args.ingest);
+    Ok(())
+}
