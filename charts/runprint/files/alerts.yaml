@@ -28,6 +28,13 @@ groups:
         annotations:
           summary: "{{ $labels.pod }} gets no batch to ingest. It keeps them until its spool is full."
 
+      - alert: RunprintAgentSpoolFilling
+        expr: runprint_agent_spool_bytes{job="runprint"} > 0.25 * runprint_agent_spool_limit_bytes{job="runprint"}
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.pod }}'s spool is over a quarter full. From half on, jobs lose events."
+
       - alert: RunprintAgentLosesEvents
         expr: |
           increase(runprint_agent_gaps_total{job="runprint", kind=~"GAP_KIND_(EVENTS_LOST|TRACKING_FAILED|SPOOL_FULL)"}[15m]) > 0

@@ -23,11 +23,16 @@ tests:
       - {series: 'runprint_agent_uplink_failures_total{job="runprint", pod="cut", code="Unavailable"}', values: 0+6x20}
       - {series: 'runprint_agent_uplink_failures_total{job="runprint", pod="flaky", code="Unavailable"}', values: 0+6x20}
       - {series: 'runprint_agent_batches_sent_total{job="runprint", pod="flaky"}', values: 0+60x20}
+      - {series: 'runprint_agent_spool_bytes{job="runprint", pod="cut"}', values: 0+2x20}
+      - {series: 'runprint_agent_spool_limit_bytes{job="runprint", pod="cut"}', values: 100x20}
+      - {series: 'runprint_agent_spool_bytes{job="runprint", pod="flaky"}', values: 10x20}
+      - {series: 'runprint_agent_spool_limit_bytes{job="runprint", pod="flaky"}', values: 100x20}
     promql_expr_test:
       - expr: *firing
         eval_time: 20m
         exp_samples:
           - {value: 1, labels: '{alertname="RunprintAgentCannotSend", pod="cut"}'}
+          - {value: 1, labels: '{alertname="RunprintAgentSpoolFilling", pod="cut"}'}
 
   - name: a first count and a later one fire, and then pass
     interval: 1m
