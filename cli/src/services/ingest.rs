@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Context, ensure};
 use runprint_eventlog::EventLog;
 use runprint_ingest::{AgentToken, Agents, Rates};
+use runprint_model::v1::ingest_service_server::SERVICE_NAME;
 use runprint_net::{Listener, Listeners};
 use runprint_store::{Store, tokens::Keyring};
 
@@ -136,6 +137,7 @@ impl IngestListener {
             Agents::Holders { file, stored }
         };
         let routes = runprint_ingest::routes_for(log, agents, self.rates);
+        let routes = services.with_health(routes, SERVICE_NAME);
         services.serve_grpc("ingest", self.listener, routes).await
     }
 }

@@ -63,6 +63,22 @@ async fn a_public_repository_sees_stand_ins_and_is_judged_on_the_real_names() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_private_repository_sees_the_real_names_until_it_becomes_public() {
+    let world = World::with_settings(|settings| {
+        with_check(settings);
+        settings.masks = masks();
+    })
+    .await;
+    world.repo.set_visibility("private");
+    let pull = world.landed_pull(&["db.corp.test"]).await;
+    let names_it = || [body(&pull), summary(&pull)].map(|text| text.contains("db.corp"));
+    assert_eq!(names_it(), [true; 2]);
+    world.repo.set_visibility("public");
+    world.pass(65).await;
+    assert_eq!(names_it(), [false; 2]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_purged_record_is_missing_evidence_as_a_head_and_no_baseline() {
     let world = World::with_settings(with_check).await;
     let base = world.repo.start_run("CI");

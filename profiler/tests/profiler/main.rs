@@ -4,6 +4,7 @@ mod bounds;
 mod capture;
 mod delivery;
 mod events;
+mod headroom;
 mod lineage;
 mod naming;
 mod newer_agent;

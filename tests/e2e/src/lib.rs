@@ -3,4 +3,4 @@
 pub mod story;
 mod world;
 
-pub use world::{API_URL, Backends, INGEST_URL, World};
+pub use world::{API_URL, Backends, Flags, INGEST_URL, World};

@@ -23,27 +23,49 @@ pub enum Backends {
     KafkaAndPostgres,
 }
 
+/// Beside those that connect the parts.
+#[derive(Clone, Copy, Default)]
+pub struct Flags<'a> {
+    pub agent: &'a str,
+    pub commenter: &'a str,
+    /// Variables for every service, each of which takes those that are its settings.
+    pub services: &'a [(&'a str, &'a str)],
+}
+
 /// Its parts stop in the order in which they stand.
 pub struct World {
     pub github: FakeGitHub,
     pub pull: PullRequest,
     agent: Daemon,
     services: Vec<Daemon>,
-    _servers: (Server, Option<(Kafka, Postgres)>),
+    _github_server: Server,
+    pub servers: Option<(Kafka, Postgres)>,
     pub rig: Rig,
 }
 
 impl World {
     /// `commenter_flags` go to the commenter, beside those that point it at `github`.
     pub fn start(rig: Rig, backends: Backends, github: FakeGitHub, commenter_flags: &str) -> Self {
+        let flags = Flags {
+            commenter: commenter_flags,
+            ..Flags::default()
+        };
+        Self::start_with(rig, backends, github, flags)
+    }
+
+    pub fn start_with(rig: Rig, backends: Backends, github: FakeGitHub, flags: Flags) -> Self {
         let github_server = github.listen("127.0.0.1:0");
         let token = rig.write("agent-token", "made-up-agent-token\n");
         fs::set_permissions(&token, fs::Permissions::from_mode(0o600)).expect("protect the token");
         let token = format!("{}", token.display());
         let ingest = format!("--agent-token-file {token}");
-        let commenter = format!(
-            "--github-api-url {} --github-token {TOKEN} --settle-wait 0s --recheck-interval 100ms {commenter_flags}",
+        let account = format!(
+            "--github-api-url {} --github-token {TOKEN}",
             github.api_url()
+        );
+        let commenter = format!(
+            "{account} --settle-wait 0s --recheck-interval 100ms {}",
+            flags.commenter
         );
 
         let servers = (backends == Backends::KafkaAndPostgres).then(|| {
@@ -56,16 +78,17 @@ impl World {
                 let log = format!("--kafka-brokers {} --kafka-partitions 2", kafka.brokers());
                 let store = format!("--database {}", postgres.url());
                 vec![
-                    format!("ingest {log} {ingest}"),
+                    format!("ingest {log} {store} {ingest}"),
                     format!("profiler {log} {store}"),
                     format!("commenter {log} {store} {commenter}"),
-                    format!("api {store}"),
+                    format!("api {store} {account}"),
                 ]
             }
         };
         let start = |arguments: &String| {
             let mut command = Command::new(tools::built("runprint"));
             rig.prepare(&mut command).args(arguments.split_whitespace());
+            command.envs(flags.services.iter().copied());
             Daemon::spawn(
                 &mut command,
                 &rig.new_folder("service").join("log"),
@@ -73,9 +96,11 @@ impl World {
             )
         };
         let mut services: Vec<_> = commands.iter().map(start).collect();
-        let agent = rig.start_agent(INGEST_URL, &["--token-file", &token]);
+        let mut agent_flags = vec!["--token-file", &token];
+        agent_flags.extend(flags.agent.split_whitespace());
+        let agent = rig.start_agent(INGEST_URL, &agent_flags);
         for service in &mut services {
-            service.wait_for_output(" ready");
+            service.wait_for_output(" ready version=");
         }
         let pull = github
             .repository("acme/shop")
@@ -85,7 +110,8 @@ impl World {
             pull,
             agent,
             services,
-            _servers: (github_server, servers),
+            _github_server: github_server,
+            servers,
             rig,
         }
     }
@@ -118,6 +144,18 @@ impl World {
         });
         report_progress("the comment is updated in place");
         comment
+    }
+
+    /// Runs a `runprint` command that works on the store itself, and returns its output.
+    pub fn on_store(&self, arguments: &str) -> String {
+        let mut command = Command::new(tools::built("runprint"));
+        self.rig.prepare(&mut command).args(arguments.split(' '));
+        if let Some((_, postgres)) = &self.servers {
+            command.args(["--database", &postgres.url()]);
+        }
+        let output = command.output().expect("run runprint");
+        assert!(output.status.success(), "{arguments}: {output:?}");
+        String::from_utf8_lossy(&output.stdout).trim().to_owned()
     }
 
     /// What the agent and the services have logged.

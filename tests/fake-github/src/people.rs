@@ -28,7 +28,7 @@ pub(crate) struct People {
     /// Who was given each code, and what was asked for.
     codes: HashMap<String, (String, BTreeMap<String, String>)>,
     roles: HashMap<(u64, String), &'static str>,
-    visibilities: HashMap<u64, &'static str>,
+    pub visibilities: HashMap<u64, &'static str>,
     private_mode: bool,
     /// Logins that have passed to another account.
     taken_over: Vec<String>,
@@ -168,6 +168,7 @@ pub(crate) fn get_repository(state: &mut State, call: &Call) -> Reply {
         return Reply::not_found();
     }
     let mut repo = state.repo(call.repo);
+    // Also in a terse reply.
     repo["visibility"] = json!(visibility);
     repo["private"] = json!(visibility != "public");
     (repo["network_count"], repo["subscribers_count"]) = (json!(0), json!(0));

@@ -119,10 +119,12 @@ impl State {
         if self.terse {
             return json!({"id": id, "full_name": repo.name});
         }
+        let visibility = *self.people.visibilities.get(&id).unwrap_or(&"public");
         let object = json!({
+            "visibility": visibility, "private": visibility != "public",
             "id": id, "full_name": repo.name, "name": repo.name.split('/').next_back(),
             "owner": self.user(repo.owner()), "fork": repo.fork, "default_branch": MAIN,
-            "html_url": format!("{}/{}", self.url, repo.name), "visibility": "public",
+            "html_url": format!("{}/{}", self.url, repo.name),
         });
         let filler = Filler {
             links: "archive assignees blobs branches clone collaborators comments commits \
@@ -133,7 +135,7 @@ impl State {
             zeros: "forks forks_count open_issues open_issues_count size stargazers_count \
                 watchers watchers_count",
             falses: "archived disabled has_discussions has_downloads has_issues has_pages \
-                has_projects has_wiki private",
+                has_projects has_wiki",
             nulls: "description homepage language license",
             lists: "topics",
             times: "created_at pushed_at updated_at",

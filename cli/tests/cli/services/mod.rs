@@ -5,6 +5,7 @@ mod harness;
 mod limits;
 mod maintenance;
 mod pages;
+mod purge;
 mod query;
 #[cfg(feature = "kafka")]
 mod secured;

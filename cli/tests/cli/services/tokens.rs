@@ -4,11 +4,14 @@ use std::fs;
 
 use runprint_model::{
     JobId, ProfileId, batch,
-    v1::{Envelope, GapKind, Grant, Profile, event::Kind},
+    v1::{
+        Envelope, GapKind, GetProfileRequest, Grant, Profile, event::Kind,
+        query_service_client::QueryServiceClient,
+    },
 };
 use runprint_rig::postgres::Postgres;
 use serde_json::Value;
-use tonic::Code;
+use tonic::{Code, Request};
 
 use super::harness::*;
 
@@ -69,7 +72,7 @@ async fn a_job_outside_the_tokens_scope_has_no_identity_and_says_why() {
     let host = Host::new();
     let token = host.agent_token("vms --repository acme/* --runner build-* --agent vm-*");
     let reader = host.succeed("token create people --role reader");
-    let _serve = host.start("serve");
+    let mut serve = host.start("serve");
 
     let [mut first, last] = job_in(2, "other/shop", "build-1");
     first.grant = Some(Grant::default());
@@ -89,6 +92,7 @@ async fn a_job_outside_the_tokens_scope_has_no_identity_and_says_why() {
             (None, false)
         );
     }
+    serve.wait_for_output("a job is outside its token's patterns");
     let covered = job_in(1, "Acme/shop", "build-1");
     assert_eq!(send(&token, &covered).await, Code::Ok);
     let profile = sealed_under("vms", 1).await;
@@ -99,6 +103,47 @@ async fn a_job_outside_the_tokens_scope_has_no_identity_and_says_why() {
     assert_eq!(renamed.code(), Code::PermissionDenied);
     assert_eq!(send(&reader, &covered).await, Code::PermissionDenied);
     assert_eq!(send(TOKEN, &covered).await, Code::Unauthenticated);
+}
+
+#[tokio::test]
+async fn only_a_readers_token_reads_and_only_its_repositories() {
+    let host = Host::new();
+    let agent = host.agent_token("default --repository acme/*");
+    let reader = host.succeed("token create people --role reader --repository acme/shop,other/*");
+    let _serve = host.start("serve --require-reader-token");
+    for (job, repository) in [(3, "other/shop"), (2, "acme/labs"), (1, "acme/shop")] {
+        assert_eq!(send(&agent, &job_in(job, repository, "x")).await, Code::Ok);
+    }
+    let read = async |job, token: Option<&str>| {
+        let client = QueryServiceClient::connect("http://127.0.0.1:7411").await;
+        let id = id(job).to_string();
+        let mut request = Request::new(GetProfileRequest { id });
+        if let Some(token) = token {
+            let bearer = format!("Bearer {token}").parse().unwrap();
+            request.metadata_mut().insert("authorization", bearer);
+        }
+        let found = client.unwrap().get_profile(request).await;
+        found.map_or_else(|status| status.code(), |_| Code::Ok)
+    };
+    let until = async |job, token, code| {
+        let attempt = async || (read(job, Some(token)).await == code).then_some(());
+        eventually("an answer", attempt).await;
+    };
+    let everything = host.succeed("token create operator --role reader");
+    for job in 1..=3 {
+        until(job, &everything, Code::Ok).await;
+    }
+    for (job, token, expected) in [
+        (1, Some(&*reader), Code::Ok),
+        (2, Some(&reader), Code::NotFound),
+        (3, Some(&reader), Code::NotFound),
+        (1, Some(&agent), Code::PermissionDenied),
+        (1, None, Code::Unauthenticated),
+    ] {
+        assert_eq!(read(job, token).await, expected, "{job}");
+    }
+    host.succeed("token revoke people");
+    until(1, &reader, Code::Unauthenticated).await;
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use std::{
 
 use metrics::{counter, histogram};
 use runprint_eventlog::{Record, Topic};
-use runprint_model::ProfileId;
+use runprint_model::{ProfileId, v1::GapKind};
 use runprint_store::{JobUpdate, Position};
 use tokio::task::spawn_blocking;
 
@@ -110,6 +110,10 @@ impl Partition {
         let mut landed = Vec::new();
         for outcome in outcomes {
             let id = outcome.id;
+            if let Some(objection) = &outcome.objection {
+                tracing::warn!(%id, ?objection, "a job is outside its token's patterns");
+                counter!("runprint_profiler_unauthorized_jobs_total").increment(1);
+            }
             if let Some(complete) = outcome.sealed_complete {
                 tracing::info!(%id, complete, "sealed a profile");
                 counter!("runprint_profiler_sealed_total", "complete" => complete.to_string())
@@ -139,6 +143,8 @@ struct Outcome {
     identified: bool,
     /// Set if it was sealed.
     sealed_complete: Option<bool>,
+    /// Why it was sealed without the identity that it claimed.
+    objection: Option<String>,
 }
 
 impl Outcome {
@@ -147,8 +153,11 @@ impl Outcome {
             .sealed
             .as_ref()
             .and_then(|profile| profile.capture.as_ref());
+        let mut gaps = capture.iter().flat_map(|capture| &capture.gaps);
+        let refusal = gaps.find(|gap| gap.kind() == GapKind::NotAuthorized);
         Self {
             id: update.id,
+            objection: refusal.map(|gap| gap.detail.clone()),
             identified: update.identified.is_some(),
             sealed_complete: capture.map(|capture| capture.complete),
         }
