@@ -17,7 +17,7 @@ use runprint_store::{
 };
 use tonic::Status;
 
-use super::{Query, failure, request};
+use super::{Query, failure, may_see, request};
 use crate::access::Reader;
 
 const LIST_PAGE: u32 = 1000;
@@ -70,8 +70,8 @@ impl Query {
             let keys: BTreeSet<_> = base.jobs.keys().chain(head.jobs.keys()).collect();
             let mut jobs = Vec::new();
             for key in keys {
-                let before = self.side(base.ids(key)).await?;
-                let after = self.side(head.ids(key)).await?;
+                let before = self.side(reader, base.ids(key)).await?;
+                let after = self.side(reader, head.ids(key)).await?;
                 jobs.push(self.compare(before, after, &aliases).await?);
             }
             Ok(CompareCommitsResponse {
@@ -118,12 +118,13 @@ impl Query {
         Ok(commit)
     }
 
-    /// Those that are still there. The caller has checked that the reader may see them.
-    pub(super) async fn side(&self, ids: Vec<&str>) -> Result<Side, Status> {
+    /// Those that are still there, and that the reader may see.
+    pub(super) async fn side(&self, reader: &Reader, ids: Vec<&str>) -> Result<Side, Status> {
         let mut side = Vec::new();
         for id in ids {
             let id = id.parse().map_err(StoreError::from).map_err(failure)?;
-            side.extend(self.store.summarized_profile(id).await.map_err(failure)?);
+            let found = self.store.summarized_profile(id).await.map_err(failure)?;
+            side.extend(found.filter(|(profile, _)| may_see(reader, profile)));
         }
         Ok(side)
     }

@@ -11,6 +11,8 @@ mod watch;
 
 use std::{sync::Arc, time::Duration};
 
+use runprint_model::v1::Profile;
+use runprint_review::search::text_key;
 use runprint_store::{Store, StoreError, search::Repositories};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -85,6 +87,12 @@ impl Query {
         let _turn = self.turns.acquire().await;
         work.await
     }
+}
+
+/// By the same name that lists and searches go by.
+fn may_see(reader: &Reader, profile: &Profile) -> bool {
+    let name = profile.run.as_ref().map_or("", |run| &run.repository);
+    reader.may_read(&text_key(name))
 }
 
 /// The cause goes to the log, not to the caller.

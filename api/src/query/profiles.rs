@@ -7,11 +7,10 @@ use runprint_model::{
         ProfileSummary, SearchRequest, SearchResponse,
     },
 };
-use runprint_review::search::text_key;
 use tonic::Status;
 
 use super::{
-    Query, failure,
+    Query, failure, may_see,
     paging::{Tokens, page_size},
     request,
 };
@@ -38,10 +37,7 @@ impl Query {
         id: ProfileId,
     ) -> Result<(Profile, ProfileSummary), Status> {
         let found = self.store.summarized_profile(id).await.map_err(failure)?;
-        let found = found.filter(|(profile, _)| {
-            let name = profile.run.as_ref().map_or("", |run| &run.repository);
-            reader.may_read(&text_key(name))
-        });
+        let found = found.filter(|(profile, _)| may_see(reader, profile));
         found.ok_or_else(|| Status::not_found(format!("there is no profile {id}")))
     }
 

@@ -14,7 +14,7 @@ use runprint_store::StoreError;
 use tonic::Status;
 
 use super::{
-    Query, failure,
+    Query, failure, may_see,
     request::{self, invalid},
 };
 use crate::access::Reader;
@@ -55,9 +55,12 @@ impl Query {
                 let wanted = Evidence::wanted_for_gate(&review);
                 let profiles = self.in_turn(self.store.reviewed_profiles(&wanted));
                 response.profiles = profiles.await.map_err(failure)?;
+                response.profiles.retain(|it| may_see(reader, it));
             }
             ReviewView::Changes | ReviewView::Unspecified => {
-                response.jobs = self.in_turn(self.changes(&mut review, &aliases)).await?;
+                response.jobs = self
+                    .in_turn(self.changes(reader, &mut review, &aliases))
+                    .await?;
             }
         }
         response.review = Some(review);
@@ -84,6 +87,7 @@ impl Query {
     /// Also takes back a "complete" that a profile no longer bears out.
     async fn changes(
         &self,
+        reader: &Reader,
         review: &mut Review,
         aliases: &Arc<Aliases>,
     ) -> Result<Vec<Comparison>, Status> {
@@ -92,14 +96,14 @@ impl Query {
         }
         let (mut comparisons, mut is_lacking) = (Vec::new(), false);
         for job in &mut review.jobs {
-            let head = self.side(ids(job.profile.as_ref())).await?;
+            let head = self.side(reader, ids(job.profile.as_ref())).await?;
             is_lacking |= head.iter().any(|(_, summary)| !summary.complete);
             if job.state() == JobState::Recorded && head.is_empty() {
                 job.set_state(JobState::Missing);
                 is_lacking = true;
             }
             if matches!(job.state(), JobState::Recorded | JobState::NoLongerRun) {
-                let base = self.side(ids(job.baseline.as_ref())).await?;
+                let base = self.side(reader, ids(job.baseline.as_ref())).await?;
                 if !(base.is_empty() && head.is_empty()) {
                     comparisons.push(self.compare(base, head, aliases).await?);
                 }

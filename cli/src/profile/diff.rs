@@ -143,6 +143,7 @@ fn comparisons(jobs: &[Comparison]) -> String {
 fn comparison(job: &Comparison) -> String {
     let name = job.head.as_ref().or(job.base.as_ref()).map(words::job);
     let outcome = match (job.added.len(), job.removed.len()) {
+        (0, 0) if !job.added_substrate.is_empty() => "only the substrate differs".to_owned(),
         (0, 0) if job.conclusive => "no change".to_owned(),
         (0, 0) => "no difference was recorded".to_owned(),
         (added, removed) => format!("+{added} −{removed}, {} unchanged", job.unchanged),

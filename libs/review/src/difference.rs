@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
 };
 
-use runprint_model::v1::{ActivityKind, Comparison, Difference, Profile, Scope};
+use runprint_model::v1::{Activity, ActivityKind, Comparison, Difference, Profile, Scope};
 
 use crate::{
     Aliases, can_be_baseline,
@@ -21,6 +21,13 @@ enum Key<'a> {
     Contact(Destination, Vec<Cow<'a, str>>, bool),
     Lookup(Destination),
     Script(String, String),
+    Substrate(Destination),
+}
+
+impl Key<'_> {
+    fn is_workload(&self) -> bool {
+        !matches!(self, Self::Substrate(_))
+    }
 }
 
 #[derive(Default)]
@@ -54,16 +61,17 @@ impl<'a> Side<'a> {
         for contact in record.contacts() {
             let name = contact.destination.aliased(aliases);
             self.names.insert(name.clone());
-            if contact.substrate {
-                continue;
-            }
             let kind = if contact.claimed {
                 ActivityKind::Claimed
             } else {
                 ActivityKind::Contacted
             };
             let is_metadata = contact.tag == Some(Tag::InstanceMetadata);
-            let key = Key::Contact(name, contact.actor.path_key(), is_metadata);
+            let key = if contact.substrate {
+                Key::Substrate(name)
+            } else {
+                Key::Contact(name, contact.actor.path_key(), is_metadata)
+            };
             let details = self.add(key, kind, &contact.actor, contact.destination);
             details.difference.instance_metadata = is_metadata;
             let ports = contact.association.remote_ports.iter();
@@ -72,11 +80,12 @@ impl<'a> Side<'a> {
         for lookup in &profile.lookups {
             let name = Destination::new(&lookup.name);
             self.names.insert(name.aliased(aliases));
-            if lookup.scope() != Scope::Substrate {
-                let actor = record.actor(lookup.lineage.as_ref());
-                let key = Key::Lookup(name.aliased(aliases));
-                self.add(key, ActivityKind::LookedUp, &actor, name);
-            }
+            let key = match lookup.scope() {
+                Scope::Substrate => Key::Substrate(name.aliased(aliases)),
+                _ => Key::Lookup(name.aliased(aliases)),
+            };
+            let actor = record.actor(lookup.lineage.as_ref());
+            self.add(key, ActivityKind::LookedUp, &actor, name);
         }
         for script in &profile.install_scripts {
             let actor = record.actor(script.lineage.as_ref());
@@ -99,12 +108,16 @@ impl<'a> Side<'a> {
         name: Destination,
     ) -> &mut Details {
         let variant = (name, kind, actor.package.map(record::package_label));
+        let substrate = !key.is_workload();
         let variants = self.done.entry(key).or_default();
         let details = variants
             .entry(variant)
             .or_insert_with_key(|(name, ..)| Details {
                 difference: Difference {
-                    activity: Some(activity(kind, actor, name)),
+                    activity: Some(Activity {
+                        substrate,
+                        ..activity(kind, actor, name)
+                    }),
                     ..Difference::default()
                 },
                 steps: BTreeSet::new(),
@@ -118,13 +131,14 @@ impl<'a> Side<'a> {
 
     fn has(&self, key: &Key<'a>) -> bool {
         match key {
-            Key::Lookup(name) => self.names.contains(name),
+            Key::Lookup(name) | Key::Substrate(name) => self.names.contains(name),
             _ => self.done.contains_key(key),
         }
     }
 
-    fn beyond(&self, other: &Self) -> Vec<Difference> {
-        let own = self.done.iter().filter(|(key, _)| !other.has(key));
+    fn beyond(&self, other: &Self, of_workload: bool) -> Vec<Difference> {
+        let own = self.done.iter();
+        let own = own.filter(|(key, _)| key.is_workload() == of_workload && !other.has(key));
         let all = own.flat_map(|(_, variants)| variants.values());
         all.map(|details| Difference {
             steps: details.steps.iter().cloned().collect(),
@@ -139,13 +153,15 @@ impl<'a> Side<'a> {
 /// the agents' word alone.
 pub fn compare_profiles(base: &[Profile], head: &[Profile], aliases: &Aliases) -> Comparison {
     let (before, after) = (Side::new(base, aliases), Side::new(head, aliases));
-    let unchanged = after.done.keys().filter(|key| before.has(key)).count();
+    let workload = after.done.keys().filter(|key| key.is_workload());
+    let unchanged = workload.filter(|key| before.has(key)).count();
     let is_whole = |side: &[Profile]| !side.is_empty() && side.iter().all(can_be_baseline);
     Comparison {
         base: base.first().map(summarize),
         head: head.first().map(summarize),
-        added: after.beyond(&before),
-        removed: before.beyond(&after),
+        added: after.beyond(&before, true),
+        removed: before.beyond(&after, true),
+        added_substrate: after.beyond(&before, false),
         unchanged: u32::try_from(unchanged).unwrap_or(u32::MAX),
         conclusive: is_whole(base) && is_whole(head),
     }

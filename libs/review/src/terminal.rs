@@ -77,7 +77,8 @@ pub fn terminal_name(text: &str) -> String {
 
 /// What differs, as a tree in which each leaf's line starts with `+` or `-`.
 pub fn terminal_changes(comparison: &Comparison) -> String {
-    let added = comparison.added.iter().map(|it| Leaf::changed('+', it));
+    let added = comparison.added.iter().chain(&comparison.added_substrate);
+    let added = added.map(|it| Leaf::changed('+', it));
     let removed = comparison.removed.iter().map(|it| Leaf::changed('-', it));
     let mut leaves: Vec<_> = added.chain(removed).collect();
     leaves.sort_by(|a, b| tree::order(&a.path, &b.path));
@@ -130,6 +131,9 @@ impl<'a> Leaf<'a> {
             _ if name.is_empty() => write!(text, "→ {}", Destination::Unknown),
             _ => write!(text, "→ {name}"),
         };
+        if activity.substrate {
+            text.push_str(" (substrate)");
+        }
         if difference.instance_metadata {
             let _ = write!(text, " {}", Tag::InstanceMetadata.text());
         }

@@ -1,7 +1,11 @@
 //! What makes a delta, and what does not.
 
-use runprint_model::v1::{GapKind, JobResult, NameSource, Profile};
-use runprint_review::{Aliases, Baseline, Job, Options, facts::Mark, gate::Outcome, render};
+use std::{collections::BTreeSet, slice::from_ref};
+
+use runprint_model::v1::{ActivityKind, GapKind, JobResult, NameSource, Profile};
+use runprint_review::{
+    Aliases, Baseline, Job, Options, compare_profiles, facts::Mark, gate::Outcome, render,
+};
 
 use crate::build::*;
 
@@ -12,7 +16,19 @@ fn marked(now: &Profile, before: &Profile, options: &Options) -> Vec<String> {
         let sign = if leaf.mark == Mark::Added { '+' } else { '-' };
         format!("{sign}{} > {}", leaf.path[1..].join(" "), leaf.destination)
     });
-    marked.collect()
+    let marked: Vec<_> = marked.collect();
+
+    // The Query service must tell of the same contacts.
+    let data = compare_profiles(from_ref(before), from_ref(now), &options.aliases);
+    for (sign, differences) in [('+', data.added), ('-', data.removed)] {
+        let activities = differences.into_iter().filter_map(|it| it.activity);
+        let contacts = activities.filter(|it| it.kind() != ActivityKind::LookedUp);
+        let lines = marked.iter().filter(|line| line.starts_with(sign));
+        let hosts = lines.map(|line| line.rsplit(' ').next().unwrap().to_owned());
+        let contacts: BTreeSet<_> = contacts.map(|it| it.destination).collect();
+        assert_eq!(contacts, hosts.collect());
+    }
+    marked
 }
 
 fn delta(now: &[&str], before: &[&str]) -> Vec<String> {

@@ -4,6 +4,7 @@ mod budget;
 mod build;
 mod comparison;
 mod conformance;
+mod difference;
 mod files;
 mod gate_comment;
 mod gate_profiles;

@@ -123,6 +123,30 @@ async fn a_review_from_before_a_transfer_stays_with_the_former_owner() {
 }
 
 #[tokio::test]
+async fn a_review_does_not_show_a_baseline_from_before_a_transfer() {
+    let host = Host::new();
+    let store = open_store(&host).await;
+    for (number, repository) in [(1, "vend/shop"), (2, "acme/shop")] {
+        store
+            .put_profile(&profile(number, repository, false))
+            .await
+            .unwrap();
+    }
+    review(&store, 1, 2).await;
+    let token = reader_token(&host);
+    let _api = host.start(API);
+    for (token, sees_it) in [(None, true), (Some(&*token), false)] {
+        let mut asked = pull_request("acme/shop");
+        let found = client(token).get_review(asked.clone()).await.unwrap();
+        let job = found.into_inner().jobs.remove(0);
+        assert_eq!((job.base.is_some(), job.conclusive), (sees_it, sees_it));
+        asked.set_view(ReviewView::Profiles);
+        let found = client(token).get_review(asked).await.unwrap().into_inner();
+        assert_eq!(found.profiles.len(), 1 + usize::from(sees_it));
+    }
+}
+
+#[tokio::test]
 async fn lists_counts_and_borrowed_page_tokens_stay_in_scope() {
     let host = Host::new();
     let store = filled(&host).await;
