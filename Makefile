@@ -27,6 +27,7 @@ help:
 	@echo 'make test            lint, then every test'
 	@echo 'make faults [SEED=N] 200 jobs while each part is killed, cut off or out of disk'
 	@echo 'make simulate        the commenter over 1,000 random pull request histories'
+	@echo 'make bench-pages     the time to serve a report with 10,000 associations'
 	@echo 'make lint            formatting, clippy, buf, shellcheck, and the build without defaults'
 	@echo 'make proto-baseline  make the protobuf package as it stands what lint guards'
 	@echo 'make kernels         the capture tests in QEMU on 5.10, 6.1, 6.12 and arm64'
@@ -91,6 +92,11 @@ endif
 ifneq ($(filter pages,$(or $(ROWS),pages)),)
 	$(MAKE) bench-pages
 endif
+
+.PHONY: bench-pages
+bench-pages:
+	@scripts/install-tools.sh build servers
+	$(CARGO) bench --locked -p runprint --bench page
 
 FUZZ_SECONDS ?= 600
 fuzz:

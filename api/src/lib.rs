@@ -1,4 +1,4 @@
-//! What people and tools read from: the Query gRPC service.
+//! What people and tools read from: the Query gRPC service, and the pages.
 
 pub mod access;
 pub mod query;

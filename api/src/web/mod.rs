@@ -5,6 +5,7 @@
 
 mod assets;
 mod authority;
+mod browse;
 mod cache;
 mod failure;
 mod guard;
@@ -110,6 +111,7 @@ impl Site {
             .route("/api/public/runs/{run}", get(report::json))
             .route("/assets/{name}", get(assets::serve))
             .route("/robots.txt", get("User-agent: *\nDisallow: /\n"))
+            .merge(browse::routes())
             .merge(sign_in::routes())
             .merge(more)
             .fallback(async || Failure::NotFound);

@@ -47,8 +47,11 @@ impl Render for Time {
 /// Such as `0.4s`, `12s`, `3m 05s` or `2h 10m`.
 pub fn duration(ms: i64) -> String {
     match ms.max(0) / 1000 {
-        ..10 => format!("{}.{}s", ms.max(0) / 1000, ms.max(0) % 1000 / 100),
+        ..10 if ms.max(0) % 1000 >= 100 => {
+            format!("{}.{}s", ms.max(0) / 1000, ms.max(0) % 1000 / 100)
+        }
         seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 if seconds % 60 == 0 => format!("{}m", seconds / 60),
         seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
     }
@@ -76,8 +79,11 @@ mod tests {
 
     #[test]
     fn durations_and_counts_read_well() {
-        let durations = [-5, 450, 12_900, 185_000, 7_800_000].map(duration);
-        assert_eq!(durations, ["0.0s", "0.4s", "12s", "3m 05s", "2h 10m"]);
+        let durations = [-5, 450, 7_050, 12_900, 60_000, 185_000, 7_800_000].map(duration);
+        assert_eq!(
+            durations,
+            ["0s", "0.4s", "7s", "12s", "1m", "3m 05s", "2h 10m"]
+        );
         let counts = [1, 999, 1_234_567].map(|count| counted(count, "job"));
         assert_eq!(counts, ["1 job", "999 jobs", "1,234,567 jobs"]);
     }

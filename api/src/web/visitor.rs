@@ -174,9 +174,12 @@ impl Visitor {
     /// The repository `owner/name`, if it has a confirmed job and the visitor may see it.
     pub async fn repository(&self, name: &str) -> Result<Repo, Failure> {
         let name: RepoName = name.parse().map_err(|_| Failure::NotFound)?;
-        let known = self.site.store().repository_called(name.as_str()).await?;
-        let (id, name) = known.ok_or(Failure::NotFound)?;
-        self.admit(id, &name).await.ok_or(Failure::NotFound)
+        let id = self
+            .site
+            .store()
+            .latest_repository_named(name.as_str())
+            .await?;
+        self.repository_with_id(id.ok_or(Failure::NotFound)?).await
     }
 
     /// As [`Self::repository`], by its id.
@@ -203,6 +206,9 @@ impl Visitor {
             return Some(Repo { id, name, view });
         }
         let site = &self.site;
+        if site.0.settings.private_reports && self.user().is_none() {
+            return None;
+        }
         let found = site.visibility(&id, &name).await?;
         let role = match self.user() {
             Some(user) => site.role(&found, user).await,

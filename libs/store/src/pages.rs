@@ -1,4 +1,4 @@
-//! What only the report pages keep or look up: sessions, repositories by name, and the review
+//! What only the report pages keep or look up: sessions, recent repositories, and the review
 //! that a profile is part of.
 
 use prost::Message;
@@ -78,31 +78,17 @@ impl Store {
         Ok(())
     }
 
-    /// Of the repositories with a confirmed job, the one last recorded under this name, which
-    /// is taken in any letter case.
-    pub async fn repository_called(
-        &self,
-        name: &str,
-    ) -> Result<Option<(RepoId, String)>, StoreError> {
-        let query = sqlx::query(
-            "SELECT github_host, repository_id, name FROM repositories WHERE LOWER(name) = $1
-             ORDER BY last_recorded_ms DESC LIMIT 1",
-        );
-        let query = query.bind(name.to_ascii_lowercase());
-        let row = query.fetch_optional(&self.pool).await?;
-        row.as_ref().map(named).transpose()
-    }
-
     /// The repositories with a confirmed job, the last recorded first.
     pub async fn recent_repositories(
         &self,
-        limit: u32,
+        limit: usize,
     ) -> Result<Vec<(RepoId, String)>, StoreError> {
         let query = sqlx::query(
             "SELECT github_host, repository_id, name FROM repositories
              ORDER BY last_recorded_ms DESC, name LIMIT $1",
         );
-        let rows = query.bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        let rows = query.bind(limit).fetch_all(&self.pool).await?;
         rows.iter().map(named).collect()
     }
 

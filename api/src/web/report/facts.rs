@@ -7,7 +7,7 @@ use runprint_model::v1::{NameSource, RemoteName};
 use runprint_review::report::{Kind, Mark, Row, defanged};
 
 use super::Sheet;
-use crate::web::{Text, text::duration};
+use crate::web::{Repo, Text, text::duration};
 
 /// The rest of a longer list is folded away.
 const LISTED: usize = 8;
@@ -184,10 +184,17 @@ impl Sheet<'_> {
         times.filter_map(|at| self.elapsed(at)).min()
     }
 
-    /// To the destination's history in this repository. The host itself is never a link.
+    /// The repository in which the visitor can look the row's destination up.
+    pub(super) fn history_of(&self, row: &Row) -> Option<&Repo> {
+        let masks = self.site.masks();
+        let is_masked = self.is_public() && !masks.is_empty() && masks.hides(&row.destination());
+        let repo = self.loaded.repo.as_ref();
+        repo.filter(|_| row.is_known() && !is_masked)
+    }
+
+    /// The host itself is never a link.
     pub(super) fn history_link(&self, row: &Row) -> Markup {
-        let is_masked = self.is_public() && self.site.masks().hides(&row.destination());
-        let Some(repo) = self.loaded.repo.as_ref().filter(|_| !is_masked) else {
+        let Some(repo) = self.history_of(row) else {
             return html! {};
         };
         let route = format!("/repos/{}/history", repo.name);

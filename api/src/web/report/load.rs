@@ -4,7 +4,7 @@ use runprint_model::{
     ProfileId,
     v1::{Confirmation, JobState, Profile, Review, Run, Standing},
 };
-use runprint_review::{JobName, can_be_baseline, report::Basis};
+use runprint_review::{JobName, can_be_baseline, is_purged, report::Basis};
 use runprint_store::{Job, github::RepoId, github_host};
 
 use crate::{
@@ -27,6 +27,7 @@ pub enum Comparison {
     },
     /// The review's baseline was removed, or has turned out incomplete.
     BaselineGone,
+    Purged,
     NewJob,
     FirstRecord,
     Replaced,
@@ -172,6 +173,9 @@ async fn compare(
     review: &Review,
     profile: &Profile,
 ) -> Result<Comparison, Failure> {
+    if is_purged(profile) {
+        return Ok(Comparison::Purged);
+    }
     let chosen = match Basis::of(review, &profile.id) {
         Basis::Baseline(chosen) => chosen,
         Basis::NewJob => return Ok(Comparison::NewJob),

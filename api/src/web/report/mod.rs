@@ -27,11 +27,12 @@ use runprint_review::{
 use tokio::sync::OwnedSemaphorePermit;
 use url::form_urlencoded;
 
+pub use self::load::name_of;
 use self::load::{Comparison, Loaded, Permitted};
 use super::{
     Failure, Page, Repo, Site, Text, View, Visitor,
     assets::{REPORT_CSS, REPORT_JS},
-    text::{Time, duration, milliseconds},
+    text::{Time, counted, duration, milliseconds},
 };
 
 /// A report and all that its sections need.
@@ -224,6 +225,9 @@ impl Sheet<'_> {
                                 }
                                 (duration(took))
                             }
+                        }
+                        @if let others @ 1.. = self.loaded.siblings.len().saturating_sub(1) {
+                            li { a href="#jobs" { (counted(others, "other job")) } }
                         }
                     }
                 }

@@ -18,7 +18,7 @@ const MAX_LANES: usize = 40;
 /// Contacts closer together than this share of the job are one dot.
 const SLOTS: i64 = 150;
 const NAMES_PER_DOT: usize = 5;
-const LABEL_CHARS: usize = 36;
+const LABEL_CHARS: usize = 32;
 const AXIS_HEIGHT: usize = 24;
 const LANE_HEIGHT: usize = 42;
 const NOTE_HEIGHT: usize = 16;
@@ -38,7 +38,7 @@ struct Dot {
     names: BTreeSet<String>,
 }
 
-/// Cut at its start or its end, whichever says less.
+/// A host keeps its end, which says who owns it.
 fn label(text: &str, keep_end: bool) -> String {
     let text: Vec<_> = visible(text).chars().collect();
     match text.len().checked_sub(LABEL_CHARS + 1) {
@@ -116,11 +116,14 @@ impl<'r, 'a> Lane<'r, 'a> {
                     }
                 }
                 @if let Some((at, row)) = self.added().min_by_key(|(at, _)| at) {
-                    @let anchor = ["start", "middle", "end"][usize::from(at * 3 > whole) + usize::from(at * 3 > whole * 2)];
-                    text .note x=(percent(*at, whole)) y=(middle + 21) text-anchor=(anchor) {
-                        (label(&row.defanged(), true))
-                        @if let more @ 1.. = self.added().count() - 1 { " +" (more) }
-                    }
+                    @let note = match self.added().count() - 1 {
+                        0 => label(&row.defanged(), true),
+                        more => label(&format!("{} and {more} more", row.defanged()), true),
+                    };
+                    // As far along its own length as the dot is along the job, so that it always fits.
+                    @let share = usize::try_from(at * 100 / whole).unwrap_or(0);
+                    @let shift = format!("-{}ch", note.chars().count() * share / 100);
+                    text .note x=(percent(*at, whole)) y=(middle + 21) dx=(shift) { (note) }
                 }
             }
         }
@@ -194,7 +197,7 @@ impl<'a> Sheet<'a> {
                         aria-label="When each step ran, and when it first reached each destination. The tree and the steps below give the same times." {
                         @for at in ticks.take_while(|at| at * 10 < whole * 9) {
                             line .grid x1=(percent(at, whole)) x2=(percent(at, whole)) y1=(AXIS_HEIGHT - 6) y2=(height) {}
-                            text .tick x=(percent(at, whole)) y="12" { @if at == 0 { "0s" } @else { (duration(at)) } }
+                            text .tick x=(percent(at, whole)) y="12" { (duration(at)) }
                         }
                         @for ((_, lane), top) in kept.iter().zip(tops) { (lane.draw(top, whole)) }
                     }

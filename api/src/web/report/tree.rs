@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use runprint_model::text::visible;
 use runprint_review::{
     JobName,
-    report::{Kind, Mark, Row},
+    report::{Kind, Mark, Process, Row},
 };
 
 use super::{Sheet, facts::Facts, permalink};
@@ -40,9 +40,9 @@ impl Filter {
         if self.words.is_empty() {
             return true;
         }
-        let above = row.path.iter().map(|process| process.name);
-        let above = above.chain(row.steps.iter().map(AsRef::as_ref));
-        let all: Vec<_> = above.chain(facts.words()).collect();
+        let above = row.path.iter().map(Process::shown);
+        let above = above.chain(row.steps.iter().cloned());
+        let all: Vec<_> = above.chain(facts.words().map(Into::into)).collect();
         let all = plain(&visible(&all.join(" ")));
         self.words.iter().all(|word| all.contains(word))
     }
@@ -53,6 +53,9 @@ type Leaf<'r, 'a> = (&'r Row<'a>, Facts);
 impl Sheet<'_> {
     pub(super) fn tree(&self, name: &JobName, filter: &Filter) -> Markup {
         let total = self.report.rows.len();
+        if total == 0 {
+            return html! { section #tree { p .card.empty { "No outbound destination was recorded." } } };
+        }
         let leaves = self
             .report
             .rows
@@ -72,7 +75,7 @@ impl Sheet<'_> {
                     form .filter role="search" action=(route) {
                         input type="hidden" name="profile" value=(self.profile.id);
                         input #filter type="search" name="filter" value=(filter.typed) maxlength="200"
-                            aria-label="Filter the tree" placeholder="Filter by host, process, step, package, port…"
+                            aria-label="Filter the tree" placeholder="Host, process, step, package, port…"
                             autocomplete="off" autocapitalize="none" spellcheck="false";
                         button .button { "Filter" }
                         p #shown .muted role="status" {
@@ -89,11 +92,12 @@ impl Sheet<'_> {
                     div .tree {
                         p .root { (Text(&name.job)) " · job" }
                         (self.branches(&shown, 0, 0))
-                        @if total == 0 { p .muted { "No outbound destination was recorded." } }
                     }
                     p .legend {
                         strong { "Bold" } " is the workload and " em { "italic" } " the runner; neither says what to trust. "
-                        "A " span .badge.warn { "claimed" } " name is only the job's word. "
+                        @if shown.iter().any(|(row, _)| row.kind == Kind::Claim) {
+                            span .badge.warn { "claimed" } " is a name that only the job vouches for. "
+                        }
                         span .badge { "substrate" } " is the runner's and the host's own traffic, and is not compared."
                     }
                 }
@@ -144,7 +148,7 @@ impl Sheet<'_> {
                         }
                         span .processes {
                             @for (at, process) in (level..).zip(&first.path[level..end]) {
-                                @if at >= bold_from { b { (Text(process.name)) } } @else { i { (Text(process.name)) } }
+                                @if at >= bold_from { b { (Text(&process.shown())) } } @else { i { (Text(&process.shown())) } }
                                 " "
                             }
                         }

@@ -7,6 +7,7 @@ use runprint_model::v1::{Association, Lineage, Lookup, Profile, Scope};
 use crate::{
     chain::Mark,
     destination::{Destination, Tag, defang},
+    escape::cut,
     names,
     record::{self, Actor, Record},
 };
@@ -17,10 +18,15 @@ pub struct Process<'a> {
     is_outside_job: bool,
     /// Set on the first process of a named step.
     step: Result<u32, ()>,
-    pub name: &'a str,
+    pub(super) name: &'a str,
 }
 
-impl Process<'_> {
+impl<'a> Process<'a> {
+    /// A long name is cut in the middle, as in the comment.
+    pub fn shown(&self) -> Cow<'a, str> {
+        cut(self.name)
+    }
+
     pub fn begins_step(&self) -> bool {
         self.step.is_ok()
     }
@@ -104,6 +110,10 @@ impl<'a> Row<'a> {
 
     pub fn defanged(&self) -> String {
         spell(&self.name, defang)
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.name != Destination::Unknown
     }
 
     pub fn is_named(&self) -> bool {

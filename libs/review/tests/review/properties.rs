@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use proptest::{collection::vec, option, prelude::*, sample::select};
 use runprint_model::v1::{GapKind, Profile};
 use runprint_review::{
-    Head, Job, Options,
+    Aliases, Head, Job, Options,
     facts::{Counts, Delta, JobFacts, Mark, Tree},
     gate::{Detail, Outcome, suggest_policy},
     render,
+    report::{self, Process, Report, Row},
 };
 
 use crate::build::*;
@@ -241,5 +242,28 @@ proptest! {
             let full = runprint_review::gate::judge_profiles(&head, &[], &base, &policy(rules), &aliases);
             prop_assert_eq!(full.outcome, expected);
         }
+    }
+}
+
+proptest! {
+    #[test]
+    fn a_report_has_every_contact_and_marks_the_chains_on_one_side(now in reaches(), before in reaches()) {
+        let (head, base) = (profile(0, &now), profile(0, &before));
+        let report = Report::new(&head, Some(&base), &Aliases::default());
+        let of = |rows: &mut dyn Iterator<Item = &Row>| {
+            let chain = |row: &Row| {
+                let path: Vec<_> = row.job_path().iter().map(Process::shown).collect();
+                (path.join(" "), row.destination())
+            };
+            rows.map(chain).collect::<Chains>()
+        };
+        let (is, was) = (chains(&now, false), chains(&before, false));
+        prop_assert_eq!(of(&mut report.added.iter()), &is - &was);
+        prop_assert_eq!(of(&mut report.removed.iter()), &was - &is);
+        prop_assert_eq!(report.added.len(), (&is - &was).len());
+        let mut marked = report.rows.iter().filter(|row| row.mark == report::Mark::Added);
+        prop_assert_eq!(of(&mut marked), &is - &was);
+        let behind: usize = report.rows.iter().map(|row| row.associations.len()).sum();
+        prop_assert_eq!(behind, now.len());
     }
 }

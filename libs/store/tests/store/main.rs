@@ -18,6 +18,7 @@ macro_rules! both {
 mod checkpoints;
 mod github;
 mod jobs;
+mod pages;
 mod purge;
 mod retention;
 mod search;

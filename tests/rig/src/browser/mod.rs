@@ -35,10 +35,14 @@ pub use tab::Tab;
 
 const PATIENCE: Duration = Duration::from_mins(2);
 /// The rig is root, as whom Chromium starts only without its sandbox.
-const FLAGS: &str = "--headless --remote-debugging-pipe --no-sandbox --no-zygote --disable-gpu \
+const FLAGS: &str = "--headless --remote-debugging-pipe --no-sandbox --disable-gpu \
     --disable-quic --no-first-run --disable-background-networking --disable-component-update \
     --disable-sync --disable-extensions --disable-dev-shm-usage --disable-crash-reporter \
     --no-proxy-server --hide-scrollbars --password-store=basic --ignore-certificate-errors";
+/// The browser's own pages would take three quarters of its time.
+const FRUGAL: &str = "--no-startup-window --in-process-gpu --disable-software-rasterizer \
+    --disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI,\
+    SpareRendererForSitePerProcess,Translate,OptimizationHints,MediaRouter";
 /// So that the browser's own lookups go nowhere, not even to a resolver.
 const NO_LOOKUPS: &str = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*, EXCLUDE localhost, EXCLUDE 198.51.100.*";
 
@@ -79,6 +83,7 @@ impl Browser {
             .args(["-c", r#"exec "$0" "$@" 3<&0 4>&1 </dev/null >&2"#])
             .arg(program())
             .args(FLAGS.split_whitespace())
+            .args(FRUGAL.split_whitespace())
             .arg(NO_LOOKUPS)
             .arg(format!("--user-data-dir={}", home.path().display()))
             .env_clear()

@@ -118,7 +118,11 @@ impl<'a> Tab<'a> {
     /// The value of a JavaScript expression, as JSON.
     pub fn eval(&self, expression: &str) -> Value {
         let result = self.try_eval(expression);
-        result.unwrap_or_else(|error| panic!("{expression}: {error}"))
+        result.unwrap_or_else(|error| {
+            let page =
+                self.try_eval("location.href + ' ' + document.body.innerText.slice(0, 2000)");
+            panic!("{expression}: {error}\non {page:?}")
+        })
     }
 
     fn try_eval(&self, expression: &str) -> Result<Value, Value> {
@@ -175,7 +179,10 @@ impl<'a> Tab<'a> {
     /// The URL of everything that pages have asked for so far, blocked or not.
     pub fn requests(&self) -> Vec<String> {
         self.reported(|method, event| {
-            (method == "Network.requestWillBeSent").then(|| string(&event["request"]["url"]))
+            let url =
+                (method == "Network.requestWillBeSent").then(|| string(&event["request"]["url"]));
+            // The icons of the browser's own controls come from nowhere.
+            url.filter(|url| !url.starts_with("data:"))
         })
     }
 

@@ -86,10 +86,32 @@ fn check_keyboard(tab: &Tab) {
     assert_eq!(tab.count(".leaf"), 6);
 }
 
+fn check_other_pages(tab: &Tab, report: &str) {
+    let look = |name: &str, heading: &str| {
+        assert_eq!(tab.text("h1"), heading);
+        tab.screenshot(name);
+        assert_fits_a_phone(tab);
+        tab.screenshot(&format!("{name}-phone"));
+        tab.set_viewport(1200, 800);
+    };
+    tab.goto(report);
+    tab.follow(".change.removed .history");
+    look("history", "History of fixtures.example[.]org");
+    tab.follow(".brand");
+    look("home", "Repositories");
+    tab.follow("#repositories a");
+    look("runs", "Runs");
+    tab.click(".quick [type=search]");
+    tab.type_text("*.test");
+    tab.loading(|| tab.press("Enter"));
+    look("search", "Search");
+    assert_eq!(tab.count("#sightings > li"), 3);
+}
+
 #[tokio::test]
 async fn a_report_is_read_by_eye_and_keyboard_with_scripts_or_without() {
     let world = World::new().await;
-    let _serve = world.start("serve");
+    let _serve = world.start("serve --access-cache 1h");
     let report = format!("{SITE}{}", world.bump().await.after);
     let browser = Browser::start();
     let (tab, plain) = (browser.tab(), browser.tab());
@@ -119,6 +141,7 @@ async fn a_report_is_read_by_eye_and_keyboard_with_scripts_or_without() {
         plain.loading(|| plain.press("Enter"));
         assert_eq!(hosts(&plain), expected);
     }
+    check_other_pages(&plain, &report);
     tab.follow("#jobs li:nth-child(2) a");
     assert_eq!(tab.text("h1"), "CI / lint");
     tab.screenshot("report-quiet");
@@ -129,7 +152,7 @@ async fn a_report_is_read_by_eye_and_keyboard_with_scripts_or_without() {
 #[tokio::test]
 async fn a_jobs_text_stays_text() {
     let world = World::new().await;
-    let _serve = world.start("serve");
+    let _serve = world.start("serve --access-cache 1h");
     let pull = world.repo.open_pull_request("bump");
     world.review(&pull, samples::before()).await;
     pull.push();
@@ -164,6 +187,10 @@ async fn a_jobs_text_stays_text() {
     assert_inert("hostile");
     tab.follow("#jobs li:last-child a");
     assert_inert("hostile-name");
+    tab.follow(".crumb");
+    assert_inert("hostile-runs");
+    tab.goto(&format!("{SITE}/search?program=WWW*"));
+    assert_inert("hostile-search");
     assert_contained(&tab);
 
     // The checks above can fail: the browser does report what the policy forbids.
@@ -174,7 +201,7 @@ async fn a_jobs_text_stays_text() {
 #[tokio::test]
 async fn a_private_report_is_reached_by_signing_in_with_github() {
     let world = World::new().await;
-    let _serve = world.start("serve");
+    let _serve = world.start("serve --access-cache 1h");
     world.repo.set_visibility("private");
     world.repo.grant("alice", "read");
     let report = format!(

@@ -29,7 +29,7 @@ impl Answer {
 
     /// The text of the element with this id, up to the first end of such an element.
     pub fn part(&self, element: &str, id: &str) -> String {
-        let start = format!("<{element} id=\"{id}\"");
+        let start = format!(" id=\"{id}\"");
         let (_, rest) = self.body.split_once(&start).expect(&self.body);
         let markup = rest.split(&format!("</{element}>")).next().unwrap();
         let texts = markup.split('<').filter_map(|tag| tag.split_once('>'));

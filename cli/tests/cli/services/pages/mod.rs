@@ -1,6 +1,7 @@
 //! The pages of a running `runprint serve`, with the fake GitHub behind it.
 
 mod access;
+mod browse;
 mod browser;
 mod guest;
 mod report;

@@ -14,10 +14,8 @@ async fn the_comments_link_leads_to_what_changed_and_to_the_whole_record() {
     let _serve = world.start("serve");
     let bump = world.bump().await;
     assert!(bump.after.contains("&utm_source=github"));
-    assert!(
-        bump.pull.comments()[0].body.contains("+2&nbsp;−1")
-            || bump.pull.comments()[0].body.contains("+2 −1")
-    );
+    let comment = bump.pull.comments().remove(0).body.replace("&nbsp;", " ");
+    assert!(comment.contains("+2 −1"), "{comment}");
     let guest = Guest::new();
     let page = guest.get(&bump.after).await;
     let changes = page.part("section", "changes");
@@ -149,6 +147,15 @@ async fn only_a_whole_record_that_was_compared_says_no_change() {
         changes(&blind)
             .await
             .contains("A later attempt has taken this record's place")
+    );
+    let id = same.split(['=', '&']).nth(1).unwrap();
+    world
+        .host
+        .succeed(&format!("profile purge {id} --data-dir data"));
+    let purged = Guest::new().get(&same).await.text();
+    assert!(
+        purged.contains("This record was purged.") && !purged.contains("example[.]org"),
+        "{purged}"
     );
     let pushed = world.push(&world.repo, samples::before()).await;
     assert!(

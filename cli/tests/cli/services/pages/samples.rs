@@ -182,7 +182,9 @@ pub fn hostile() -> Profile {
         claimed_names: vec![name("https://evil.test/", NameSource::TlsSni)],
         ..contact(1, "", HOSTILE, 1, 5)
     });
-    let deep = (1..128).map(|depth| contact(2, &"sh ".repeat(depth), "deep.test", 2, 20));
+    let deep = (1..16)
+        .chain([127])
+        .map(|depth| contact(2, &"sh ".repeat(depth), "deep.test", 2, 20));
     profile.associations.extend(deep);
     profile.survivors.push(lineage.clone());
     profile.install_scripts.push(InstallScript {
@@ -192,4 +194,20 @@ pub fn hostile() -> Profile {
     profile.capture.as_mut().unwrap().gaps[0].detail = text();
     profile.recorder.as_mut().unwrap().kernel_release = text();
     profile
+}
+
+pub fn delay(profile: &mut Profile, seconds: i64) {
+    let steps = profile.steps.iter_mut();
+    let times = (steps.flat_map(|step| [&mut step.started_at, &mut step.ended_at]))
+        .chain(
+            profile
+                .associations
+                .iter_mut()
+                .map(|a| &mut a.first_contact_at),
+        )
+        .chain(profile.lookups.iter_mut().map(|l| &mut l.first_asked_at))
+        .chain([&mut profile.started_at, &mut profile.ended_at]);
+    for time in times.flatten() {
+        time.seconds = time.seconds.saturating_add(seconds);
+    }
 }

@@ -33,6 +33,17 @@ pub fn twin(report: &str) -> String {
     format!("/api{report}")
 }
 
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let logs = (0..).map_while(|n| {
+                fs::read_to_string(self.host.folder.path().join(format!("{n}.log"))).ok()
+            });
+            eprintln!("{}", logs.collect::<String>());
+        }
+    }
+}
+
 impl World {
     pub async fn new() -> Self {
         Self::with(FakeGitHub::new()).await
@@ -86,6 +97,8 @@ impl World {
     pub async fn claim(&self, run: Run, mut profile: Profile) -> String {
         let id = harness::id(self.jobs.replace(self.jobs.get() + 1));
         let route = format!("/public/runs/{}?profile={id}", run.run_id);
+        // Each job runs an hour after the one before it.
+        samples::delay(&mut profile, i64::from(self.jobs.get()) * 3600);
         (profile.id, profile.run) = (id.to_string(), Some(run));
         self.store.put_profile(&profile).await.unwrap();
         route

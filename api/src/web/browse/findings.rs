@@ -1,0 +1,233 @@
+//! A search over a visitor's shelves, and how its answer is written.
+//!
+//! In a public view, a search for a masked host gives exactly what a search for a host that
+//! nobody reached does. So no count or page token comes straight from the store.
+
+use maud::{Markup, html};
+use runprint_model::v1::{Activity, ActivityKind, Coverage, Identity, Occurrence, Sighting};
+use runprint_review::{
+    Masks,
+    report::package_label,
+    search::{Criteria, DestinationPattern},
+};
+use runprint_store::search::Scope;
+
+use super::shelf::Shelf;
+use crate::web::{
+    Failure, Host, Site, Text, View,
+    report::permalink,
+    text::{Time, counted, milliseconds},
+};
+
+const MAX_SHOWN: usize = 200;
+/// Of the store's pages, when masks take rows out of them.
+const MAX_PAGES: usize = 20;
+const PAGE_ROWS: u32 = 250;
+
+/// Since and until, in milliseconds since 1970.
+pub type Period = (Option<i64>, Option<i64>);
+
+#[derive(Default)]
+pub struct Findings {
+    pub sightings: Vec<Sighting>,
+    /// There are more.
+    pub is_cut: bool,
+    has_masks: bool,
+    coverages: Vec<Coverage>,
+}
+
+/// Whether all that the criteria can match is masked.
+pub fn asks_for_masked(masks: &Masks, criteria: &Criteria) -> bool {
+    match &criteria.destination {
+        Some(DestinationPattern::Host(name) | DestinationPattern::Domain(name)) => {
+            masks.hides(name)
+        }
+        Some(DestinationPattern::Addresses(range)) => {
+            range.prefix_len() == range.max_prefix_len() && masks.hides(&range.addr().to_string())
+        }
+        None => false,
+    }
+}
+
+/// `None` if it was found by what is masked.
+fn masked(masks: &Masks, criteria: &Criteria, mut sighting: Sighting) -> Option<Sighting> {
+    let activity = sighting.activity.as_mut()?;
+    let matched = match activity.address.as_str() {
+        "" => &activity.destination,
+        address => address,
+    };
+    if criteria.destination.is_some() && masks.hides(matched) {
+        return None;
+    }
+    activity.destination = masks.destination(&activity.destination);
+    (sighting.workflow, sighting.job) = (masks.text(&sighting.workflow), masks.text(&sighting.job));
+    Some(sighting)
+}
+
+impl Findings {
+    pub async fn search(
+        site: &Site,
+        shelves: &[Shelf],
+        criteria: &Criteria,
+        (since_ms, until_ms): Period,
+    ) -> Result<Self, Failure> {
+        let (mut found, none) = (Self::default(), Masks::default());
+        for shelf in shelves {
+            let masks = if shelf.view == View::Public {
+                site.masks()
+            } else {
+                &none
+            };
+            let scope = Scope {
+                since_ms,
+                until_ms,
+                ..shelf.scope()
+            };
+            found.has_masks |= !masks.is_empty();
+            found.coverages.push(site.store().coverage(&scope).await?);
+            if asks_for_masked(masks, criteria) {
+                continue;
+            }
+            let (mut after, enough) = (None, found.sightings.len() + MAX_SHOWN);
+            for _ in 0..MAX_PAGES {
+                let page = site
+                    .store()
+                    .search(&scope, criteria, after.as_ref(), PAGE_ROWS)
+                    .await?;
+                let shown = page
+                    .items
+                    .into_iter()
+                    .filter_map(|row| masked(masks, criteria, row));
+                found.sightings.extend(shown);
+                after = page.next;
+                if after.is_none() || found.sightings.len() > enough {
+                    break;
+                }
+            }
+            found.is_cut |= after.is_some();
+        }
+        // The store's order would tell where a masked name stands among the others.
+        found.sightings.sort_by_cached_key(|row| {
+            let did = row.activity.clone().unwrap_or_default();
+            let first = row
+                .first_seen
+                .as_ref()
+                .and_then(|first| milliseconds(first.time));
+            (
+                did.destination,
+                first,
+                row.repository.clone(),
+                row.job.clone(),
+                did.chain,
+            )
+        });
+        found.is_cut |= found.sightings.len() > MAX_SHOWN;
+        found.sightings.truncate(MAX_SHOWN);
+        Ok(found)
+    }
+
+    /// What was searched, without which an empty answer means nothing.
+    pub fn coverage(&self) -> Markup {
+        let all = || self.coverages.iter();
+        let sum = |of: fn(&Coverage) -> u64| {
+            usize::try_from(all().map(of).sum::<u64>()).unwrap_or(usize::MAX)
+        };
+        let oldest = all().filter_map(|c| milliseconds(c.oldest_job_at)).min();
+        let newest = all().filter_map(|c| milliseconds(c.newest_job_at)).max();
+        let expired = all().filter_map(|c| milliseconds(c.expired_before)).max();
+        let (incomplete, unrecorded) = (sum(|c| c.incomplete_jobs), sum(|c| c.unrecorded_jobs));
+        html! {
+            p #coverage .notice.warn[incomplete + unrecorded > 0] {
+                "Searched " (counted(sum(|c| c.searched_jobs), "job"))
+                @if let Some((oldest, newest)) = oldest.zip(newest) { ", from " (Time(oldest)) " to " (Time(newest)) }
+                @if incomplete + unrecorded > 0 {
+                    ". " strong { (incomplete) " incomplete and " (unrecorded) " unrecorded" } " may have done more."
+                } @else {
+                    ". None is incomplete, and none is known to be unrecorded."
+                }
+                @if let running @ 1.. = sum(|c| c.running_jobs) { " Still running: " (running) "." }
+                @if let Some(expired) = expired { " Jobs from before " (Time(expired)) " may have expired." }
+                @if self.has_masks { " Masked hosts are found only for a repository's members." }
+            }
+        }
+    }
+
+    pub fn list(&self, site: &Site) -> Markup {
+        html! {
+            div .card {
+                ul #sightings .rows { @for row in &self.sightings { (sighting(site, row)) } }
+                @if self.sightings.is_empty() { p .empty { "No job that was searched has a match." } }
+            }
+            @if self.is_cut {
+                p #cut .notice.warn { "There are more. Narrow the search, or use " code { "runprint search" } "." }
+            }
+        }
+    }
+}
+
+/// Says so unless GitHub has confirmed the job.
+pub fn identity(identity: Identity) -> Markup {
+    let doubt = match identity {
+        Identity::Confirmed => return html! {},
+        Identity::Imported => "imported",
+        Identity::Refuted => "refuted",
+        Identity::Conflicting => "conflicting",
+        Identity::Unconfirmed | Identity::Unspecified => "unconfirmed",
+    };
+    html! { " " span .badge { (doubt) } }
+}
+
+/// A commit, and the pull request or branch that it ran for.
+pub fn origin(commit: &str, pull_request: u64, git_ref: &str) -> Markup {
+    let short: String = commit.chars().take(7).collect();
+    let branch = git_ref.strip_prefix("refs/heads/").unwrap_or(git_ref);
+    html! {
+        @if !short.is_empty() { code { (Text(&short)) } }
+        @if pull_request != 0 { " in\u{a0}#" (pull_request) } @else if !branch.is_empty() { " on " (Text(branch)) }
+    }
+}
+
+pub fn occurrence(site: &Site, seen: &Occurrence) -> Markup {
+    html! {
+        a href=(permalink(site, seen.run_id, &seen.profile_id)) {
+            @if let Some(time) = milliseconds(seen.time) { (Time(time)) } @else { "report" }
+        }
+        " " (origin(&seen.commit_sha, seen.pull_request, &seen.git_ref)) (identity(seen.identity()))
+    }
+}
+
+fn sighting(site: &Site, row: &Sighting) -> Markup {
+    let unknown = Activity::default();
+    let did = row.activity.as_ref().unwrap_or(&unknown);
+    let jobs = counted(row.profile_count as usize, "job");
+    html! {
+        li {
+            div .line {
+                span {
+                    @if did.destination.is_empty() { span .host { (Text(&did.program)) } } @else { (Host(&did.destination)) }
+                    @if !did.address.is_empty() { " at " (Host(&did.address)) }
+                    @match did.kind() {
+                        ActivityKind::Claimed => { " " span .badge.warn { "claimed" } }
+                        ActivityKind::LookedUp => { " " span .badge { "only looked up" } }
+                        ActivityKind::Executed => { " " span .badge { "ran" } }
+                        ActivityKind::InstallScript => { " " span .badge { "install script" } }
+                        ActivityKind::Contacted | ActivityKind::Unspecified => {}
+                    }
+                    @if did.substrate { " " span .badge { "substrate" } }
+                    @if let Some(package) = &did.package { " " span .package { (Text(&package_label(package))) } }
+                }
+                span .when { @if row.count_is_capped { "over " } (jobs) }
+            }
+            div .path {
+                span .where { (Text(&row.repository)) " · " (Text(&row.workflow)) " / " (Text(&row.job)) } " "
+                span .processes { @for name in &did.chain { span { (Text(name)) } " " } }
+            }
+            div .facts {
+                @if let Some(first) = &row.first_seen { span { @if row.profile_count > 1 { "first " } @else { "seen " } (occurrence(site, first)) } " " }
+                @if let Some(last) = row.last_seen.as_ref().filter(|_| row.last_seen != row.first_seen) {
+                    span { "last " (occurrence(site, last)) }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! A repository's runs, newest first.
+
+use axum::{
+    extract::{Path, Query, rejection::QueryRejection},
+    response::Response,
+};
+use maud::{Markup, html};
+use runprint_model::v1::{JobResult, ProfileSummary, Run};
+use runprint_store::{
+    Store,
+    search::{Cursor, Filter},
+};
+use serde::Deserialize;
+
+use super::{
+    findings::{identity, origin},
+    shelf::Named,
+};
+use crate::web::{
+    Failure, Site, Text, Visitor,
+    report::{name_of, permalink},
+    text::{Time, counted, milliseconds},
+};
+
+const RUNS_PER_PAGE: u32 = 25;
+const JOBS_PER_PAGE: u32 = 100;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Asked {
+    before: String,
+}
+
+fn bad_page() -> Failure {
+    Failure::BadRequest("\"before\" names no page of this list.".to_owned())
+}
+
+pub fn cursor(text: &str) -> Result<Option<Cursor>, Failure> {
+    let cursor = (!text.is_empty()).then(|| text.parse());
+    cursor.transpose().map_err(|_| bad_page())
+}
+
+fn run_id(job: &ProfileSummary) -> u64 {
+    job.run.as_ref().map_or(0, |run| run.run_id)
+}
+
+/// Each run as its jobs, and what names the next page.
+async fn list(
+    store: &Store,
+    repo: &Named,
+    before: &str,
+) -> Result<(Vec<Vec<ProfileSummary>>, Option<String>), Failure> {
+    let scope = repo.shelf.scope();
+    if let Some(id) = &repo.id {
+        let before = (!before.is_empty()).then(|| before.parse());
+        let before = before.transpose().map_err(|_| bad_page())?;
+        let mut runs = store
+            .list_runs(id, scope.confirmed_only, before, RUNS_PER_PAGE + 1)
+            .await?;
+        let beyond = runs.split_off(runs.len().min(RUNS_PER_PAGE as usize));
+        let last = runs.iter().flatten().last().filter(|_| !beyond.is_empty());
+        let next = last.map(|job| run_id(job).to_string());
+        return Ok((runs, next));
+    }
+    // With no id, jobs are found by name and paged by time, so a run may span two pages.
+    let (all, before) = (Filter::default(), cursor(before)?);
+    let page = store
+        .list_profiles(&scope, &all, before.as_ref(), JOBS_PER_PAGE)
+        .await?;
+    let mut runs = indexmap::IndexMap::<_, Vec<_>>::new();
+    for job in page.items {
+        runs.entry(run_id(&job)).or_default().push(job);
+    }
+    Ok((
+        runs.into_values().collect(),
+        page.next.map(|next| next.to_string()),
+    ))
+}
+
+/// `run` is the job's, as the visitor may see it.
+pub fn job_link(site: &Site, job: &ProfileSummary, run: &Run, with_workflow: bool) -> Markup {
+    let name = name_of(run.clone());
+    html! {
+        a href=(permalink(site, run.run_id, &job.id)) {
+            @if with_workflow { (Text(&name.workflow)) " / " }
+            (Text(&name.job))
+        }
+        @if run.run_attempt > 1 { " " span .badge { "attempt " (run.run_attempt) } }
+        @if job.result() == JobResult::Failed { " " span .badge { "failed" } }
+        @if job.result() == JobResult::Cancelled { " " span .badge { "cancelled" } }
+        @if !job.complete { " " span .badge.warn { "incomplete" } }
+        (identity(job.identity()))
+    }
+}
+
+pub async fn page(
+    visitor: Visitor,
+    Path((owner, name)): Path<(String, String)>,
+    query: Result<Query<Asked>, QueryRejection>,
+) -> Result<Response, Failure> {
+    let repo = Named::find(&visitor, &format!("{owner}/{name}")).await?;
+    let (asked, site) = (super::fields(query)?, visitor.site());
+    let (runs, next) = list(site.store(), &repo, &asked.before).await?;
+    let shown = |job: &ProfileSummary| {
+        repo.shelf
+            .shown(&visitor, job.run.clone().unwrap_or_default())
+    };
+    let body = html! {
+        header .heading { h1 { "Runs" } (super::quick_search(&visitor, repo.name.as_str())) }
+        div .card {
+            ul #runs .rows {
+                @for jobs in &runs {
+                    @let run = jobs.first().map(shown).unwrap_or_default();
+                    li .run {
+                        div {
+                            h2 { (Text(&name_of(run.clone()).workflow)) }
+                            div .facts {
+                                span { (origin(&run.commit_sha, run.pull_request, &run.git_ref)) } " "
+                                @if let Some(ended) = jobs.iter().filter_map(|job| milliseconds(job.ended_at)).max() {
+                                    span { (Time(ended)) }
+                                }
+                            }
+                        }
+                        ul {
+                            @for job in jobs {
+                                li .line {
+                                    span { (job_link(site, job, &shown(job), false)) }
+                                    span .when { (counted(job.destinations as usize, "destination")) }
+                                }
+                            }
+                        }
+                    }
+                }
+            }
+            @if runs.is_empty() { p .empty { "There is no recorded run here." } }
+        }
+        @if let Some(next) = next {
+            p { a #older .button href=(site.link(&format!("/repos/{}", repo.name), &[("before", &next)])) { "Older runs" } }
+        }
+    };
+    Ok(visitor.page(super::page("Runs").within(repo.name), body))
+}

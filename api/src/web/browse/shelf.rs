@@ -1,0 +1,121 @@
+//! The jobs that a visitor may list and search, as the store's queries take them.
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, stream};
+use runprint_github::RepoName;
+use runprint_model::v1::Run;
+use runprint_store::{
+    github::RepoId,
+    search::{Repositories, Scope},
+};
+
+use crate::web::{Failure, View, Visitor};
+
+/// GitHub is asked about each.
+const MAX_REPOSITORIES: usize = 100;
+const ASKED_AT_ONCE: usize = 16;
+
+/// Repositories that the visitor sees in the same way.
+pub struct Shelf {
+    repositories: Repositories,
+    pub view: View,
+}
+
+impl Shelf {
+    pub fn scope(&self) -> Scope {
+        Scope {
+            repositories: self.repositories.clone(),
+            confirmed_only: self.view == View::Public,
+            ..Scope::default()
+        }
+    }
+
+    pub fn shown(&self, visitor: &Visitor, run: Run) -> Run {
+        match self.view {
+            View::Public => visitor.site().masks().run(run),
+            View::Full => run,
+        }
+    }
+}
+
+/// One repository's shelf.
+pub struct Named {
+    pub name: RepoName,
+    /// `None` if GitHub has confirmed no job of it.
+    pub id: Option<RepoId>,
+    pub shelf: Shelf,
+}
+
+impl Named {
+    /// A token goes by names, as in the Query service, and so needs no GitHub.
+    pub async fn find(visitor: &Visitor, name: &str) -> Result<Self, Failure> {
+        let store = visitor.site().store();
+        if !visitor.reader().is_some_and(|reader| reader.may_read(name)) {
+            let repo = visitor.repository(name).await?;
+            let (repositories, view) = (Repositories::Ids(vec![repo.id.clone()]), repo.view);
+            return Ok(Self {
+                name: repo.name,
+                id: Some(repo.id),
+                shelf: Shelf { repositories, view },
+            });
+        }
+        let name: RepoName = name.parse().map_err(|_| Failure::NotFound)?;
+        let key = name.as_str().to_ascii_lowercase();
+        let id = store.latest_repository_named(&key).await?;
+        if id.is_none() && !store.repository_names().await?.contains(&key) {
+            return Err(Failure::NotFound);
+        }
+        let (repositories, view) = (Repositories::Named(vec![key]), View::Full);
+        let shelf = Shelf { repositories, view };
+        Ok(Self { name, id, shelf })
+    }
+}
+
+/// All that a visitor may see.
+#[derive(Default)]
+pub struct Library {
+    /// In lower case.
+    pub names: BTreeMap<String, View>,
+    pub shelves: Vec<Shelf>,
+    /// There are repositories that GitHub was not asked about.
+    pub is_cut: bool,
+}
+
+impl Library {
+    pub async fn of(visitor: &Visitor) -> Result<Self, Failure> {
+        let (store, mut library) = (visitor.site().store(), Self::default());
+        if let Some(reader) = visitor.reader() {
+            let mut names = store.repository_names().await?;
+            names.retain(|name| reader.may_read(name));
+            let routable = names.iter().filter(|name| name.parse::<RepoName>().is_ok());
+            library.names = routable.map(|name| (name.clone(), View::Full)).collect();
+            if reader.reads_everything() {
+                library.add(Repositories::All, View::Full);
+                return Ok(library);
+            }
+            library.add(Repositories::Named(names), View::Full);
+        }
+        let mut recent = store.recent_repositories(MAX_REPOSITORIES + 1).await?;
+        library.is_cut = recent.len() > MAX_REPOSITORIES;
+        recent.truncate(MAX_REPOSITORIES);
+        recent.retain(|(_, name)| !visitor.reader().is_some_and(|r| r.may_read(name)));
+        let admit = |(id, name): (RepoId, String)| async move { visitor.admit(id, &name).await };
+        let asked = stream::iter(recent).map(admit).buffered(ASKED_AT_ONCE);
+        let admitted: Vec<_> = asked.collect().await;
+        for view in [View::Full, View::Public] {
+            let repos = || admitted.iter().flatten().filter(|repo| repo.view == view);
+            let names = repos().map(|repo| (repo.name.as_str().to_ascii_lowercase(), view));
+            library.names.extend(names);
+            let ids: Vec<_> = repos().map(|repo| repo.id.clone()).collect();
+            if !ids.is_empty() {
+                library.add(Repositories::Ids(ids), view);
+            }
+        }
+        Ok(library)
+    }
+
+    fn add(&mut self, repositories: Repositories, view: View) {
+        self.shelves.push(Shelf { repositories, view });
+    }
+}
