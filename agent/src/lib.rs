@@ -14,7 +14,7 @@ pub mod parse;
 mod procfs;
 pub mod record;
 pub mod runner;
-mod spool;
+pub mod spool;
 pub mod summary;
 pub mod tracker;
 pub mod uplink;

@@ -28,7 +28,7 @@ pub(crate) struct HeadMemory {
     /// The workflow of every run that was ever seen, by the run's id.
     pub seen_runs: BTreeMap<u64, String>,
     /// The ids of the jobs from which a record is expected. None is ever taken back, so that
-    /// a record that is withdrawn or purged shows as missing.
+    /// a record that is withdrawn shows as missing.
     pub expected: BTreeSet<u64>,
     /// By job id, when it was first seen completed without the record that it should have.
     pub unrecorded_since: BTreeMap<u64, Timestamp>,

@@ -174,7 +174,8 @@ async fn an_app_is_set_up_checked_and_served() {
     pull.edit_comment(comment.id, "Tampered");
     pull.wait_for_comment(|body| body == comment.body);
     let writes = "runprint_commenter_comment_writes_total 3";
-    harness::assert_metrics(&[writes, "runprint_github_quota_remaining 4999"]).await;
+    let timed = "runprint_commenter_time_to_comment_seconds_count 1";
+    harness::assert_metrics(&[writes, timed, "runprint_github_quota_remaining 4999"]).await;
     let log = harness::terminate(serve).await;
     assert!(!log.contains(&secret) && !log.contains("ghs_"), "{log}");
     assert_eq!(github.violations(), [""; 0]);

@@ -208,25 +208,24 @@ pub async fn assert_whole(job: u8) {
     );
 }
 
-/// Waits until the listener on port 7412 has all these lines.
-pub async fn assert_metrics(lines: &[&str]) {
+/// From the listener on port 7412.
+pub async fn metrics() -> String {
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let response = client.get("http://127.0.0.1:7412/metrics").send().await;
+    response.unwrap().text().await.unwrap()
+}
+
+/// Waits until the metrics have all these lines.
+pub async fn assert_metrics(lines: &[&str]) {
     for line in lines {
-        eventually(line, async || {
-            let response = client
-                .get("http://127.0.0.1:7412/metrics")
-                .send()
+        let is_there = async || {
+            metrics()
                 .await
-                .unwrap();
-            response
-                .text()
-                .await
-                .unwrap()
                 .lines()
                 .any(|found| found == *line)
                 .then_some(())
-        })
-        .await;
+        };
+        eventually(line, is_there).await;
     }
 }
 

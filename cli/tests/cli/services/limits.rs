@@ -76,3 +76,45 @@ async fn a_noisy_agent_or_token_is_told_to_wait_and_starves_no_other() {
     assert_eq!(gaps(&sealed_under("noisy", 2).await), []);
     assert_eq!(gaps(&sealed_under("quiet", 4).await), []);
 }
+
+#[cfg(feature = "record")]
+#[tokio::test]
+async fn the_agent_waits_out_its_rate_and_passes_over_a_rejected_batch() {
+    use runprint_agent::{spool::Spool, uplink};
+
+    let host = Host::new();
+    let flags = "--agent-rate-mib 1 --metrics-listen 127.0.0.1:7412 --silence-deadline 1h";
+    let _serve = host.start(&format!("serve --agent-token-file token {flags}"));
+    let mut spool = Spool::open(&host.folder.path().join("spool"), 64 << 20).unwrap();
+    spool
+        .push(&expanding_to(MAX_BATCH_BYTES, &job(1)[1]))
+        .unwrap();
+    for envelope in job(2) {
+        spool.push(&envelope).unwrap();
+    }
+    let settings = uplink::Settings {
+        url: "http://127.0.0.1:7410".parse().unwrap(),
+        token: uplink::Token::fixed(Some(TOKEN)).unwrap(),
+        client: runprint_net::client::ClientArgs::default(),
+        allow_plaintext: false,
+        health: runprint_telemetry::Health::default(),
+    };
+    let mut uplink = uplink::Uplink::new(AGENT.parse().unwrap(), settings).unwrap();
+
+    // Three seconds past the burst. A plain back-off would ask five times in those.
+    submit(&vec![expanding_to(1 << 20, &job(9)[0]); 13]).await;
+    let spool = std::cell::RefCell::new(spool);
+    let drained = tokio::time::timeout(std::time::Duration::from_mins(1), uplink.drain(&spool));
+    drained.await.unwrap();
+    assert_whole(2).await;
+    let metrics = metrics().await;
+    let refusals = metrics.lines().find_map(|line| {
+        line.strip_prefix("runprint_ingest_refused_requests_total{reason=\"rate\"} ")
+    });
+    // None, if this thread was held up for all of that time.
+    assert!(matches!(refusals, None | Some("1")), "{metrics}");
+    assert!(
+        metrics.contains("{reason=\"expanded_size\"} 1\n"),
+        "{metrics}"
+    );
+}
