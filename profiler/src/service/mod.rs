@@ -8,6 +8,7 @@ mod open_job;
 mod open_jobs;
 mod partition;
 mod silence;
+mod waker;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,6 +25,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use crate::RestoreError;
 pub use dead_letters::read_dead_letters;
 use open_jobs::OpenJobs;
+use waker::Waker;
 
 const GROUP: &str = "profiler";
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -63,6 +65,7 @@ struct Shared {
     store: Store,
     settings: Settings,
     jobs: OpenJobs,
+    waker: Waker,
 }
 
 /// Runs until `shutdown`, and then checkpoints. It waits out faults of the log and the store.
@@ -75,6 +78,7 @@ pub async fn run(
     let mut assignment = log.join(Topic::Events, GROUP)?;
     let mut tasks = Tasks {
         shared: Arc::new(Shared {
+            waker: Waker::start(log.clone()),
             log,
             store,
             settings,

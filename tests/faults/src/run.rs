@@ -19,7 +19,7 @@ use crate::{
 };
 
 const REPOSITORIES: usize = 3;
-/// Far past a dead commenter's lease, the silence deadline and the agents' longest backoff.
+/// How long nothing may come right. Far past a dead commenter's lease, the silence deadline and the agents' longest backoff.
 const SETTLING: Duration = Duration::from_mins(4);
 /// The promises have to hold, and then to hold still.
 const HOLDING: Duration = Duration::from_secs(3);
@@ -131,7 +131,9 @@ fn open_pull_requests(github: &FakeGitHub, count: usize) -> Vec<PullRequest> {
 
 fn settle(progress: &Progress, check: impl Fn() -> Result<Outcome, Vec<String>>) -> Outcome {
     let (started, mut held_since, mut reports) = (Instant::now(), None, 1);
+    let (mut fewest_wrong, mut improved_at) = (usize::MAX, started);
     loop {
+        let checked_at = Instant::now();
         match check() {
             Ok(outcome) if held_since.get_or_insert_with(Instant::now).elapsed() >= HOLDING => {
                 return outcome;
@@ -139,7 +141,10 @@ fn settle(progress: &Progress, check: impl Fn() -> Result<Outcome, Vec<String>>)
             Ok(_) => {}
             Err(wrong) => {
                 held_since = None;
-                let has_time = started.elapsed() < SETTLING && !progress.is_over();
+                if wrong.len() < fewest_wrong {
+                    (fewest_wrong, improved_at) = (wrong.len(), Instant::now());
+                }
+                let has_time = improved_at.elapsed() < SETTLING && !progress.is_over();
                 if started.elapsed() > Duration::from_secs(45) * reports {
                     reports += 1;
                     progress.say(&format!("waiting on {}, such as {}", wrong.len(), wrong[0]));
@@ -147,7 +152,8 @@ fn settle(progress: &Progress, check: impl Fn() -> Result<Outcome, Vec<String>>)
                 assert!(has_time, "broken promises:\n{}", wrong.join("\n"));
             }
         }
-        thread::sleep(Duration::from_millis(1500));
+        // So that looking does not take the machine from what it waits for.
+        thread::sleep(checked_at.elapsed().max(Duration::from_millis(1500)));
     }
 }
 

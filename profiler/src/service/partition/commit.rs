@@ -7,7 +7,6 @@ use std::{
 };
 
 use metrics::{counter, histogram};
-use runprint_eventlog::{Record, Topic};
 use runprint_model::{ProfileId, v1::GapKind};
 use runprint_store::{JobUpdate, Position};
 use tokio::task::spawn_blocking;
@@ -95,7 +94,7 @@ impl Partition {
             .await?;
         self.committed = position;
         histogram!("runprint_profiler_commit_seconds").record(started.elapsed());
-        self.follow_up(&outcomes).await;
+        self.follow_up(&outcomes);
         Ok(())
     }
 
@@ -106,8 +105,7 @@ impl Partition {
         oldest.unwrap_or(self.backlog.read())
     }
 
-    async fn follow_up(&mut self, outcomes: &[Outcome]) {
-        let mut landed = Vec::new();
+    fn follow_up(&mut self, outcomes: &[Outcome]) {
         for outcome in outcomes {
             let id = outcome.id;
             if let Some(objection) = &outcome.objection {
@@ -122,17 +120,8 @@ impl Partition {
                 self.shared.jobs.evict((self.number, id));
             }
             if outcome.identified || outcome.sealed_complete.is_some() {
-                landed.push(Record {
-                    key: id.to_string().into_bytes(),
-                    value: Vec::new(),
-                });
+                self.shared.waker.wake(id);
             }
-        }
-        // The outbox holds the news, so a failure here only delays it.
-        if !landed.is_empty()
-            && let Err(error) = self.shared.log.append(Topic::Landed, landed).await
-        {
-            tracing::warn!(%error, "cannot wake the commenter");
         }
     }
 }
