@@ -53,6 +53,7 @@ pub async fn run(
         shared: shared.clone(),
         number,
         committed: lease.claimed_at(),
+        commit_wait: Duration::ZERO,
         lease,
         backlog: Backlog::new(start),
         changed: BTreeMap::new(),
@@ -90,6 +91,8 @@ struct Partition {
     number: u32,
     lease: Lease,
     committed: Position,
+    /// How long the store took over the last commit.
+    commit_wait: Duration,
     backlog: Backlog,
     /// Jobs that are ahead of their checkpoints.
     changed: BTreeMap<ProfileId, Unsaved>,
@@ -121,16 +124,17 @@ impl Partition {
         self.dead_letters.send(&self.shared.log).await;
     }
 
-    /// Gives each job a turn, for at most a tick, and commits what people are waiting for.
+    /// Gives jobs a turn each, and commits what people are waiting for. The slower the store, the
+    /// longer the round, or a store that is behind would get a commit for every job.
     async fn round(&mut self) -> Result<(), ProfilerError> {
-        let started = Instant::now();
+        let (started, allowed) = (Instant::now(), TICK.max(self.commit_wait * 4));
         for _ in 0..self.backlog.jobs() {
             self.take_turn().await?;
             self.make_room().await?;
             if self.changed.len() >= MAX_CHANGED_JOBS {
                 self.commit_all().await?;
             }
-            if started.elapsed() >= TICK {
+            if started.elapsed() >= allowed {
                 break;
             }
         }

@@ -5,7 +5,6 @@ use std::{env, sync::LazyLock, thread, time::SystemTime};
 use runprint_faults::{Backends, Faults, Outcome, Scenario, Workload, violations};
 use runprint_rig::can_load_probes;
 
-const BOTH: [Backends; 2] = [Backends::Kafka, Backends::Embedded];
 const SHORT: Workload = Workload {
     pulls: 4,
     jobs_per_head: 3,
@@ -38,7 +37,7 @@ fn a_few_jobs_outlast_one_fault_of_each_kind() {
         rounds: 1,
     };
     thread::scope(|scope| {
-        for backends in BOTH {
+        for backends in [Backends::Kafka, Backends::Embedded] {
             let workload = SHORT;
             scope.spawn(move || Scenario { backends, workload }.disturbed(faults, || &UNDISTURBED));
         }
@@ -46,9 +45,7 @@ fn a_few_jobs_outlast_one_fault_of_each_kind() {
     });
 }
 
-#[test]
-#[ignore = "it takes a quarter of an hour: run `make faults`"]
-fn two_hundred_jobs_outlast_many_faults() {
+fn two_hundred_jobs(backends: Backends) {
     assert!(can_load_probes());
     assert_eq!(FULL.jobs(), 200);
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
@@ -56,16 +53,22 @@ fn two_hundred_jobs_outlast_many_faults() {
         seed: seed().unwrap_or(now % 1_000_000),
         rounds: 4,
     };
-    thread::scope(|scope| {
-        for backends in BOTH {
-            let workload = FULL;
-            let scenario = Scenario { backends, workload };
-            scope.spawn(move || {
-                let undisturbed = scenario.undisturbed();
-                scenario.disturbed(faults, || &undisturbed);
-            });
-        }
-    });
+    let workload = FULL;
+    let scenario = Scenario { backends, workload };
+    let undisturbed = scenario.undisturbed();
+    scenario.disturbed(faults, || &undisturbed);
+}
+
+#[test]
+#[ignore = "long: run `make faults`"]
+fn two_hundred_jobs_on_kafka_and_postgres() {
+    two_hundred_jobs(Backends::Kafka);
+}
+
+#[test]
+#[ignore = "long: run `make faults`"]
+fn two_hundred_jobs_on_the_embedded_default() {
+    two_hundred_jobs(Backends::Embedded);
 }
 
 #[test]

@@ -88,11 +88,11 @@ impl Partition {
         })
         .await?;
         let outcomes: Vec<_> = updates.iter().map(Outcome::of).collect();
-        let store = &self.shared.store;
+        let (store, asked_at) = (&self.shared.store, Instant::now());
         store
             .commit_partition(&self.lease, position, updates)
             .await?;
-        self.committed = position;
+        (self.committed, self.commit_wait) = (position, asked_at.elapsed());
         histogram!("runprint_profiler_commit_seconds").record(started.elapsed());
         self.follow_up(&outcomes);
         Ok(())
