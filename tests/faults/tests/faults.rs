@@ -27,8 +27,7 @@ fn seed() -> Option<u64> {
     text.map(|text| text.parse().expect("a seed is a number"))
 }
 
-#[test]
-fn a_few_jobs_outlast_one_fault_of_each_kind() {
+fn a_few_jobs(backends: Backends) {
     if !can_load_probes() {
         return;
     }
@@ -36,13 +35,21 @@ fn a_few_jobs_outlast_one_fault_of_each_kind() {
         seed: seed().unwrap_or(1),
         rounds: 1,
     };
+    let workload = SHORT;
     thread::scope(|scope| {
-        for backends in [Backends::Kafka, Backends::Embedded] {
-            let workload = SHORT;
-            scope.spawn(move || Scenario { backends, workload }.disturbed(faults, || &UNDISTURBED));
-        }
-        LazyLock::force(&UNDISTURBED);
+        scope.spawn(|| LazyLock::force(&UNDISTURBED));
+        Scenario { backends, workload }.disturbed(faults, || &UNDISTURBED);
     });
+}
+
+#[test]
+fn a_few_jobs_on_kafka_and_postgres() {
+    a_few_jobs(Backends::Kafka);
+}
+
+#[test]
+fn a_few_jobs_on_the_embedded_default() {
+    a_few_jobs(Backends::Embedded);
 }
 
 fn two_hundred_jobs(backends: Backends) {
