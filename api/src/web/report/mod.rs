@@ -237,7 +237,7 @@ impl Sheet<'_> {
                 }
             }
             @if let Some(doubt) = doubt {
-                p #doubt .notice.warn { strong { (doubt) } " Which job this is rests on its agent's word, so the report is not public." }
+                p #doubt .notice.warn { strong { (doubt) } " Only the record itself says which job it is, so the report is not public." }
             }
         }
     }
