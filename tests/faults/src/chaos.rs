@@ -16,6 +16,7 @@ use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use crate::lock;
 
 const POLL: Duration = Duration::from_millis(50);
+/// How long no job may begin and no fault be mended.
 const PATIENCE: Duration = Duration::from_mins(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -128,10 +129,14 @@ impl Progress {
     }
 
     fn wait_until(&self, mut holds: impl FnMut() -> bool) {
-        let started = Instant::now();
+        let stage = || (self.jobs_begun.load(SeqCst), self.unmended.load(SeqCst));
+        let (mut reached, mut reached_at) = (stage(), Instant::now());
         while !holds() {
             assert!(!self.is_over(), "another thread has failed");
-            assert!(started.elapsed() < PATIENCE, "the run is stuck");
+            if stage() != reached {
+                (reached, reached_at) = (stage(), Instant::now());
+            }
+            assert!(reached_at.elapsed() < PATIENCE, "the run is stuck");
             thread::sleep(POLL);
         }
     }
