@@ -144,7 +144,9 @@ impl Args {
             ("name", self.name.as_ref().map(AgentName::to_string)),
         ];
         for (key, text) in texts {
-            text.into_iter().for_each(|text| draft.set(key, text));
+            if let Some(text) = text {
+                draft.set(key, text);
+            }
         }
         ensure!(
             draft.has("ingest"),
