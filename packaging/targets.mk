@@ -14,9 +14,11 @@ packages:
 	$(if $(WITH_DEBUG),DPKG_DEB_COMPRESSOR_LEVEL=0) packaging/build-packages.sh $(PROGRAMS) $(PACKAGES)
 	lintian --profile debian --fail-on error,warning $(PACKAGES)/*.deb
 
-# cargo install builds the last commit, and not the work tree.
+# cargo install builds the last commit, and not the work tree. It would take an earlier commit's
+# crates for fresh, so only the dependencies' fingerprints are kept.
 test-install: packages
 	@scripts/install-tools.sh rig servers workloads release_lint package_hosts
+	rm -rf $(TARGET)/$(if $(WITH_DEBUG),debug,release)/.fingerprint/runprint*
 	$(CARGO) install --locked --git file://$(CURDIR) runprint runprint-agent \
 		--force --root $(INSTALLED) --target-dir $(TARGET) $(if $(WITH_DEBUG),--debug)
 	RUNPRINT_TEST_PROGRAMS=$(PROGRAMS) RUNPRINT_TEST_PACKAGES=$(PACKAGES) RUNPRINT_TEST_INSTALLED=$(INSTALLED) \
