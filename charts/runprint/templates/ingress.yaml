@@ -1,6 +1,6 @@
 {{- $ports := include "runprint.ports" . | fromJson }}
 {{- $paths := dict
-  "grpc" (dict "ingest" "/runprint.v1.IngestService" "query" "/runprint.v1.QueryService")
+  "grpc" (dict "ingest" "/runprint.v1.IngestService" "query" "/")
   "http" (dict "pages" "/" "webhooks" "/github/webhook") }}
 {{- range $kind, $values := .Values.ingress }}
 {{- if $values.enabled }}

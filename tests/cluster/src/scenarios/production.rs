@@ -187,7 +187,9 @@ fn agents_alone(release: &Release) {
     let commands = commands
         .replace("https://ingest.example.org", INGEST_URL)
         .replace("kubectl create namespace runprint-agents", "");
-    cluster.follow(&commands, &ours);
+    let mut on_new_node = ours.clone();
+    on_new_node["agent"]["startupTaint"] = json!({ "enabled": true });
+    cluster.follow(&commands, &on_new_node);
     let with_taint = guide::blocks("arc.md", "New nodes").remove(0);
     let with_taint = with_taint.replace("--namespace runprint ", "--namespace runprint-agents ");
     cluster.follow(&with_taint, &ours);
