@@ -217,7 +217,8 @@ agent:
     hook: /run/runprint
   maxUnavailable: 10%
   resources:
-    requests: {cpu: 20m, memory: 96Mi}
+    # On a node that its jobs saturate, this is all the CPU that the agent gets. Raise it for large nodes.
+    requests: {cpu: 100m, memory: 96Mi}
     limits: {memory: 512Mi}
   podSecurityContext:
     runAsUser: 0

@@ -55,6 +55,9 @@ init_pid() {
 # Every process, mount and packet filter of the node goes with its first process.
 tear_down() {
     local cgroup init
+    # An interrupt often comes twice: to the process group, and passed on by a parent.
+    trap '' INT TERM HUP PIPE
+    set +e
     if init=$(init_pid 2>/dev/null) && [[ -n $init ]]; then kill -KILL "$init"; fi
     wait
     while read -r cgroup; do
@@ -74,7 +77,7 @@ run() {
     mkdir "$state"
     : >"$state/cgroups"
     trap tear_down EXIT
-    trap exit INT TERM HUP
+    trap "trap '' INT TERM HUP; exit" INT TERM HUP
     make_cgroups
     (
         join_cgroups

@@ -213,25 +213,21 @@ fn agents_alone(release: &Release) {
 }
 
 fn expect_agent_confined(cluster: &Cluster) {
-    let as_agent = |node: &str, change: &str| {
-        let refusal = cluster.try_sh(&format!(
-            "kubectl --as system:serviceaccount:runprint-agents:runprint-agent \
-                --as-user-extra authentication.kubernetes.io/node-name={node} {change}"
-        ));
-        refusal.expect_err("the policy lets an agent do too much")
+    let refusal = |binding: &str, change: &str| {
+        let token = "kubectl create token runprint-agent --namespace runprint-agents";
+        let outcome = cluster.try_sh(&format!("kubectl --token $({token} {binding}) {change}"));
+        outcome.expect_err("the policy lets an agent do too much")
     };
+    let on_node = "--bound-object-kind Node --bound-object-name node1";
     for change in [
         "label node node1 a=b",
         "taint node node1 other-",
-        "cordon node1",
+        r#"patch node node1 --patch '{"spec": {"unschedulable": true}}'"#,
     ] {
-        let refusal = as_agent("node1", change);
-        assert!(
-            refusal.contains("only remove its start-up taint"),
-            "{refusal}"
-        );
+        let refusal = refusal(on_node, change);
+        assert!(refusal.contains("only remove its start-up"), "{refusal}");
     }
-    let refusal = as_agent("node2", "label node node1 a=b");
+    let refusal = refusal("", "label node node1 a=b");
     assert!(refusal.contains("only its own node"), "{refusal}");
 }
 
