@@ -11,6 +11,9 @@ if [[ $1 == runprint-agent ]]; then
     printf '\nIt is linked statically with the GNU C Library %s, which is under the LGPL 2.1 or later.\n' \
         "$(getconf GNU_LIBC_VERSION | cut -d ' ' -f 2)"
     echo 'To link it with another, run packaging/build-programs.sh in the source of Runprint.'
+else
+    echo
+    echo "\`runprint docs grammars\` prints the licences of the grammars that it has for colouring code."
 fi
 
 declare -A printed

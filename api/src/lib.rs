@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod query;
+pub mod walkthrough;
 pub mod web;
 
 use runprint_store::Store;

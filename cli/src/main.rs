@@ -7,6 +7,7 @@ mod gate;
 mod github;
 mod mcp;
 mod policy;
+mod pr;
 mod profile;
 mod purge;
 mod query;
@@ -46,6 +47,11 @@ enum Command {
     Profile(Box<profile::Command>),
     Search(Box<search::Args>),
     Mcp(mcp::Args),
+    /// Explain a pull request to its reviewers
+    #[command(subcommand)]
+    Pr(pr::Command),
+    #[command(subcommand)]
+    Docs(pr::Docs),
     /// Create, list and revoke the tokens of agents and readers
     #[command(subcommand)]
     Token(token::Command),
@@ -72,6 +78,8 @@ fn main() -> ExitCode {
         Command::Search(args) => files::exit_code(search::run(*args)),
         Command::Mcp(args) => files::exit_code(mcp::run(&args)),
         Command::Completions { shell } => files::exit_code(completions(shell)),
+        Command::Pr(command) => files::exit_code(pr::run(command)),
+        Command::Docs(topic) => files::exit_code(pr::docs(&topic)),
         Command::Token(command) => files::exit_code(token::run(command)),
         Command::Github(args) => files::exit_code(github::run(args)),
         Command::Service(command) => files::exit_code(services::run(command)),

@@ -39,12 +39,16 @@ impl Look<'_> {
             other => Ok(other?),
         };
         let content = file.as_ref().map(|file| file.as_ref().map(digest));
-        let source = format!("{} {content:?}", self.source());
+        let mut source = format!("{} {content:?}", self.source());
+        let parse = |bytes: Vec<u8>| Policy::parse(&bytes).map_err(|error| error.to_string());
+        let policy = file.and_then(|file| file.map(parse).transpose());
+        if matches!(&policy, Ok(Some(policy)) if policy.reads_walkthrough()) {
+            source = format!("{source} {:?}", self.walkthrough_version);
+        }
         if (self.memory.check.as_ref()).is_some_and(|check| check.source == source) {
             return Ok(());
         }
-        let parse = |bytes: Vec<u8>| Policy::parse(&bytes).map_err(|error| error.to_string());
-        let report = match file.and_then(|file| file.map(parse).transpose()) {
+        let report = match policy {
             Ok(policy) => self.judge(review, &policy.unwrap_or_default()).await?,
             Err(error) => CheckReport {
                 state: CheckState::Failure,
@@ -89,6 +93,14 @@ impl Look<'_> {
         let evidence = commenter.evidence(review, &wanted).await?;
         let aliases = &commenter.settings.comment.aliases;
         let mut verdict = evidence.judge(&self.pull.head.sha, policy, aliases);
+        if policy.reads_walkthrough() {
+            let (repo, number) = (&self.lease.repo, self.pull.number);
+            let (walkthrough, marks) = commenter
+                .store
+                .explanation(repo, number, &review.head_sha)
+                .await?;
+            verdict = runprint_walkthrough::explain(verdict, policy, walkthrough.as_ref(), &marks);
+        }
         if let Some(masks) = self.masks() {
             verdict = verdict.masked(masks);
         }

@@ -24,6 +24,7 @@ mod pace;
 mod pull;
 mod settings;
 mod sweep;
+mod walkthrough;
 mod webhooks;
 mod worker;
 

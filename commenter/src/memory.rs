@@ -16,6 +16,7 @@ pub(crate) struct Memory {
     pub is_followed: bool,
     pub comment: CommentMemory,
     pub check: Option<CheckMemory>,
+    pub threads_check: Option<CheckMemory>,
 }
 
 /// Forgotten when the head moves.

@@ -35,6 +35,8 @@ pub(crate) struct Look<'a> {
     pub memory: Memory,
     /// When the head's last job completed, by GitHub's clock.
     pub jobs_ended_at: Option<Timestamp>,
+    /// Of its walkthroughs, marks and threads, when this look began.
+    pub walkthrough_version: Option<i64>,
     saved: Option<KnownPull>,
 }
 
@@ -67,6 +69,7 @@ impl Commenter {
             // Without it the comment is found again by its marker.
             memory: memory.and_then(Result::ok).unwrap_or_default(),
             jobs_ended_at: None,
+            walkthrough_version: None,
             pull,
             saved,
         };
@@ -75,9 +78,17 @@ impl Commenter {
             return Ok(None);
         }
         look.follow_head().await?;
+        let walked = look.keep_walkthrough().await;
         let outcome = look.update(known.first_run_ms).await;
         look.save().await?;
-        outcome
+        match (walked, outcome) {
+            // Refused tasks are slowed and then given up, which the comment must not be.
+            (Err(Error::GitHub(error @ Refused { .. })), Ok(next @ Some(_))) => {
+                tracing::warn!(%error, "cannot write the walkthrough's check run");
+                Ok(next)
+            }
+            (walked, outcome) => walked.and(outcome),
+        }
     }
 }
 

@@ -18,6 +18,8 @@ pub struct Settings {
     /// A job that asks for one of these labels runs where there is an agent.
     pub agent_labels: Patterns,
     pub check_run: Option<CheckRun>,
+    /// The walkthrough's check run is also on pull requests that have none.
+    pub always_check_walkthrough: bool,
 }
 
 /// What a head is compared with.

@@ -43,6 +43,7 @@ pub fn routes(query: Query, readers: Readers, shutdown: CancellationToken) -> Ro
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
             .with_service_name(SERVICE_NAME)
+            .with_service_name(runprint_model::v1::walkthrough_service_server::SERVICE_NAME)
             .with_service_name(tonic_health::pb::health_server::SERVICE_NAME)
     };
     let compiled = "the descriptors come from the compiler";

@@ -51,7 +51,7 @@ impl Query {
         };
         match view {
             ReviewView::State => {}
-            ReviewView::Profiles => {
+            ReviewView::Profiles | ReviewView::Explained => {
                 let wanted = Evidence::wanted_for_gate(&review);
                 let profiles = self.in_turn(self.store.reviewed_profiles(&wanted));
                 response.profiles = profiles.await.map_err(failure)?;
@@ -62,6 +62,12 @@ impl Query {
                     .in_turn(self.changes(reader, &mut review, &aliases))
                     .await?;
             }
+        }
+        if view == ReviewView::Explained {
+            let (host, id) = (review.github_host.clone(), review.repository_id);
+            let repo = runprint_store::github::RepoId { host, id };
+            let explanation = self.store.explanation(&repo, number, &review.head_sha);
+            (response.walkthrough, response.marks) = explanation.await.map_err(failure)?;
         }
         response.review = Some(review);
         Ok(response)

@@ -24,6 +24,8 @@ static ASSETS: &[&Asset] = &[
     &BROWSE_CSS,
     &REPORT_CSS,
     &REPORT_JS,
+    &crate::walkthrough::STYLE,
+    &crate::walkthrough::SCRIPT,
 ];
 
 pub struct Asset {

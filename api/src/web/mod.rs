@@ -34,6 +34,11 @@ pub use self::{
 };
 pub use runprint_github::Permission;
 
+pub(crate) use self::{
+    report::permalink,
+    text::{Time, milliseconds},
+};
+
 use self::authority::Authority;
 use crate::access::Readers;
 

@@ -4,7 +4,9 @@ use std::{env, time::Duration};
 
 use runprint_model::{
     CommitSha,
-    v1::{GetReviewRequest, Profile, Review, ReviewState, ReviewView},
+    v1::{
+        GetReviewRequest, Profile, Review, ReviewState, ReviewView, Walkthrough, walkthrough::Mark,
+    },
 };
 use runprint_review::{
     Aliases, Evidence,
@@ -29,6 +31,8 @@ pub struct Question<'a> {
 struct Seen {
     review: Review,
     profiles: Vec<Profile>,
+    walkthrough: Option<Walkthrough>,
+    marks: Vec<Mark>,
     notes: Vec<String>,
 }
 
@@ -41,7 +45,10 @@ impl Question<'_> {
             let obstacle = match self.look(client, is_last).await {
                 Ok(Some(seen)) => {
                     let evidence = Evidence::new(&seen.review, seen.profiles);
-                    let mut verdict = evidence.judge(self.head, self.policy, self.aliases);
+                    let verdict = evidence.judge(self.head, self.policy, self.aliases);
+                    let (walkthrough, marks) = (seen.walkthrough.as_ref(), &seen.marks);
+                    let mut verdict =
+                        runprint_walkthrough::explain(verdict, self.policy, walkthrough, marks);
                     verdict.notes.extend(seen.notes);
                     return Ok(verdict);
                 }
@@ -70,7 +77,12 @@ impl Question<'_> {
         if !is_last && !is_due(&self.fetch(client, ReviewView::State).await?) {
             return Ok(None);
         }
-        Ok(Some(self.fetch(client, ReviewView::Profiles).await?).filter(is_due))
+        let view = if self.policy.reads_walkthrough() {
+            ReviewView::Explained
+        } else {
+            ReviewView::Profiles
+        };
+        Ok(Some(self.fetch(client, view).await?).filter(is_due))
     }
 
     async fn fetch(&self, client: &Client, view: ReviewView) -> Result<Seen, Status> {
@@ -95,6 +107,8 @@ impl Question<'_> {
         Ok(Seen {
             review,
             profiles,
+            walkthrough: found.walkthrough,
+            marks: found.marks,
             notes,
         })
     }

@@ -6,10 +6,11 @@ use anyhow::ensure;
 use runprint_api::{
     access::Readers,
     query::{self, Query},
+    walkthrough,
+    web::Site,
 };
 use runprint_model::v1::query_service_server::SERVICE_NAME;
 use runprint_net::{Listener, Listeners};
-use runprint_store::Store;
 
 use super::Supervisor;
 
@@ -48,10 +49,12 @@ impl ApiArgs {
 }
 
 impl ApiListener {
-    pub async fn start(self, services: &mut Supervisor, store: Store) -> anyhow::Result<()> {
+    pub async fn start(self, services: &mut Supervisor, site: &Site) -> anyhow::Result<()> {
+        let store = site.store().clone();
         let readers = Readers::new(store.clone(), self.allow_anonymous);
         let query = Query::new(store);
         let routes = query::routes(query.clone(), readers, services.shutdown());
+        let routes = walkthrough::add_service(routes, site.clone());
         let routes = services.with_health(routes, SERVICE_NAME);
         services.spawn("index", |shutdown| async move {
             query.index_backlog(shutdown).await;

@@ -37,6 +37,10 @@ pub struct Args {
     /// The check run's name, by which branch protection requires it
     #[arg(long, value_name = "NAME", default_value = "Runprint")]
     check_name: String,
+    /// With --check-run, give pull requests with no walkthrough its check run too, so that
+    /// branch protection can require it
+    #[arg(long)]
+    always_check_walkthrough: bool,
     /// The check run's policy, on the base branch
     #[arg(long, value_name = "PATH", default_value = ".github/runprint.toml")]
     policy_path: String,
@@ -134,6 +138,7 @@ impl Args {
             ignored_jobs: Patterns::new(&self.ignore_job),
             agent_runners: Patterns::new(&self.agent_runner),
             agent_labels: Patterns::new(&self.agent_label),
+            always_check_walkthrough: self.always_check_walkthrough,
             check_run: self.account.check_run.then_some(CheckRun {
                 name: self.check_name,
                 policy_path: self.policy_path,

@@ -138,7 +138,7 @@ impl Serve {
         let listeners = common.listeners()?;
         let ingest = self.ingest.check(&listeners)?;
         let api = self.api.check(&listeners)?;
-        let pages = self.web.check(&listeners, self.commenter.shared()?)?;
+        let mut pages = self.web.check(&listeners, self.commenter.shared()?)?;
         let commenter = self.commenter.check(&listeners)?;
         let privacy = self.privacy.check()?;
         let database = common.database(&self.database)?;
@@ -152,7 +152,8 @@ impl Serve {
         ingest
             .start_with_store(services, log.clone(), store.clone())
             .await?;
-        api.start(services, store.clone()).await?;
+        let site = pages.site(store.clone(), &privacy).await?;
+        api.start(services, &site).await?;
         if let Some(commenter) = commenter {
             commenter
                 .start(services, log.clone(), store.clone(), &privacy)
@@ -160,7 +161,7 @@ impl Serve {
         } else {
             tracing::warn!("no comment will be posted: {}", Account::LACKING);
         }
-        pages.start(services, store.clone(), &privacy).await?;
+        pages.start(services, &site).await?;
         self.profiler.start(services, log, store);
         Ok(())
     }
@@ -214,12 +215,13 @@ impl Api {
     async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
         let listeners = self.common.listeners()?;
         let api = self.own.check(&listeners)?;
-        let pages = self.web.check(&listeners, self.shared.check()?)?;
+        let mut pages = self.web.check(&listeners, self.shared.check()?)?;
         let privacy = self.privacy.check()?;
         let database = self.common.database(&self.database)?;
         self.common.start(services).await?;
         let store = database.open_for(services).await?;
-        api.start(services, store.clone()).await?;
-        pages.start(services, store, &privacy).await
+        let site = pages.site(store.clone(), &privacy).await?;
+        api.start(services, &site).await?;
+        pages.start(services, &site).await
     }
 }

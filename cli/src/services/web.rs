@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use axum::Router;
 use humantime::Duration;
 use runprint_api::web::{Settings, Site};
 use runprint_github::{Client, OAuthClient};
@@ -125,14 +124,9 @@ impl WebArgs {
 }
 
 impl Pages {
-    /// After the other listeners, one of which may have been given the default port.
-    pub async fn start(
-        self,
-        services: &mut Supervisor,
-        store: Store,
-        privacy: &Privacy,
-    ) -> anyhow::Result<()> {
-        let mut settings = self.settings;
+    /// What the pages share with the walkthroughs' gRPC service.
+    pub async fn site(&mut self, store: Store, privacy: &Privacy) -> anyhow::Result<Site> {
+        let mut settings = std::mem::take(&mut self.settings);
         settings.masks = privacy.masks(&store, &settings.aliases).await?;
         settings.private_reports = privacy.private_reports;
         if settings.github.is_none() {
@@ -140,8 +134,12 @@ impl Pages {
         } else if settings.oauth.is_none() || settings.public_url.is_none() {
             tracing::info!("signing in with GitHub needs --public-url and --github-client-id");
         }
-        let site = Site::new(store, settings);
-        let router = site.router(Router::new());
+        Ok(Site::new(store, settings))
+    }
+
+    /// After the other listeners, one of which may have been given the default port.
+    pub async fn start(self, services: &mut Supervisor, site: &Site) -> anyhow::Result<()> {
+        let router = site.router(runprint_api::walkthrough::pages());
         let is_taken = |error: &anyhow::Error| {
             error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::AddrInUse)
         };

@@ -9,4 +9,5 @@ mod privacy;
 mod replicas;
 mod retention;
 mod simulation;
+mod walkthrough;
 mod world;

@@ -6,6 +6,7 @@
 
 mod app;
 mod cache;
+mod changes;
 mod client;
 mod clock;
 mod credentials;
@@ -20,6 +21,7 @@ pub mod webhook;
 
 pub use crate::{
     app::{App, Author, Installation, NewApp},
+    changes::{ChangedFile, Content, PullDetails},
     client::Client,
     clock::Clock,
     credentials::{AppKey, Credentials},

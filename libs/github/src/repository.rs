@@ -35,7 +35,7 @@ pub struct CheckReport {
 }
 
 impl CheckReport {
-    fn body(&self) -> Value {
+    pub(crate) fn body(&self) -> Value {
         let mut body = match self.state {
             CheckState::InProgress => json!({"status": "in_progress"}),
             CheckState::Success => json!({"status": "completed", "conclusion": "success"}),
@@ -189,7 +189,7 @@ impl Repository<'_> {
         Ok(optional(self.client.send(&call).await)?.is_some())
     }
 
-    fn call(&self, method: Method, path: &str, body: Option<Value>) -> Call<'_> {
+    pub(crate) fn call(&self, method: Method, path: &str, body: Option<Value>) -> Call<'_> {
         let path = format!("repos/{}/{path}", self.name);
         Call {
             repository: Some(&self.name),
@@ -198,7 +198,7 @@ impl Repository<'_> {
         }
     }
 
-    fn get(&self, path: &str, query: &[(&str, &str)]) -> Call<'_> {
+    pub(crate) fn get(&self, path: &str, query: &[(&str, &str)]) -> Call<'_> {
         let mut call = self.call(Method::GET, path, None);
         if !query.is_empty() {
             call.url.query_pairs_mut().extend_pairs(query);
@@ -206,7 +206,7 @@ impl Repository<'_> {
         call
     }
 
-    async fn all<P: serde::de::DeserializeOwned, T>(
+    pub(crate) async fn all<P: serde::de::DeserializeOwned, T>(
         &self,
         call: Call<'_>,
         items: fn(P) -> Vec<T>,

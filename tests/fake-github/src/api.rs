@@ -198,7 +198,9 @@ impl State {
         if route.path.starts_with("/repos/") {
             call.repo = self.find_repo(request, &parameters[..2].join("/"))?;
         }
-        self.authorize(route.access, &call)?;
+        if !self.lets_person_read(request, route, &call) {
+            self.authorize(route.access, &call)?;
+        }
         match take_first(&mut self.faults.queued, route.operation) {
             None => Ok((route.handler)(self, &call)),
             Some(Fault::BadGateway) => Err(Reply::empty(502)),

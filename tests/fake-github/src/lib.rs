@@ -17,6 +17,7 @@ mod actions;
 mod api;
 mod auth;
 mod faults;
+mod history;
 mod people;
 mod repository;
 mod routes;
@@ -39,6 +40,7 @@ pub use crate::{
     api::Served,
     auth::{App, TOKEN},
     faults::{Fault, Limit},
+    history::History,
     repository::{PullRequest, Repository},
     server::Server,
     state::{CheckRun, Comment},

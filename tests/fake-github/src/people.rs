@@ -76,6 +76,11 @@ impl Repository {
 }
 
 impl People {
+    pub fn can_read(&self, repo: u64, login: &str) -> bool {
+        let role = self.roles.get(&(repo, login.to_owned()));
+        self.visibility(repo) == "public" || role.is_some_and(|role| *role != "none")
+    }
+
     fn visibility(&self, repo: u64) -> &'static str {
         self.visibilities.get(&repo).unwrap_or(&"public")
     }

@@ -79,6 +79,8 @@ pub(crate) static ROUTES: &[Route] = routes! {
         Access::Needs("pull_requests", "read") => list_pulls;
     "GET" "/repos/{owner}/{repo}/pulls/{pull_number}" "pulls/get"
         Access::Needs("pull_requests", "read") => get_pull;
+    "GET" "/repos/{owner}/{repo}/pulls/{pull_number}/files" "pulls/list-files"
+        Access::Needs("pull_requests", "read") => crate::history::list_files;
     "GET" "/repos/{owner}/{repo}/actions/runs" "actions/list-workflow-runs-for-repo"
         Access::Needs("actions", "read") => list_runs;
     "GET" "/repos/{owner}/{repo}/actions/runs/{run_id}" "actions/get-workflow-run"
@@ -162,7 +164,7 @@ fn found(body: Option<Value>) -> Reply {
     body.map_or_else(Reply::not_found, |body| Reply::json(200, body))
 }
 
-fn find_pull<'a>(state: &'a State, call: &Call) -> Option<&'a Pull> {
+pub(crate) fn find_pull<'a>(state: &'a State, call: &Call) -> Option<&'a Pull> {
     let mut pulls = state.pulls.values();
     pulls.find(|pull| pull.repo == call.repo && pull.number == call.id())
 }
@@ -190,7 +192,7 @@ fn get_pull(state: &mut State, call: &Call) -> Reply {
         state.faults.stale_reads -= 1;
         return found(state.faults.snapshot.as_ref().map(|pull| state.pull(pull)));
     }
-    found(find_pull(state, call).map(|pull| state.pull(pull)))
+    found(find_pull(state, call).map(|pull| state.pull_with_count(pull)))
 }
 
 fn list_runs(state: &mut State, call: &Call) -> Reply {
@@ -288,6 +290,9 @@ fn delete_comment(state: &mut State, call: &Call) -> Reply {
 }
 
 fn get_content(state: &mut State, call: &Call) -> Reply {
+    if let Some(reply) = state.committed_file(call) {
+        return reply;
+    }
     let branch = call.query.get("ref").map_or(MAIN, String::as_str);
     let branch = branch.strip_prefix("refs/heads/").unwrap_or(branch);
     let files = &state.repos[&call.repo].files;
@@ -322,6 +327,7 @@ fn set_check_run(state: &mut State, call: &Call, id: u64, status: u16) -> Reply 
         (&mut check.name, &body["name"]),
         (&mut check.head_sha, &body["head_sha"]),
         (&mut check.status, &body["status"]),
+        (&mut check.details_url, &body["details_url"]),
         (&mut check.title, &output["title"]),
         (&mut check.summary, &output["summary"]),
     ] {

@@ -20,6 +20,7 @@ pub(crate) struct State {
     pub outbox: Outbox,
     pub served: Vec<Served>,
     pub violations: Vec<String>,
+    pub histories: crate::history::Histories,
     pub repos: BTreeMap<u64, Repo>,
     pub pulls: BTreeMap<u64, Pull>,
     pub runs: BTreeMap<u64, Run>,
@@ -121,6 +122,7 @@ pub struct CheckRun {
     pub conclusion: Option<String>,
     pub title: String,
     pub summary: String,
+    pub details_url: String,
 }
 
 impl State {
@@ -139,6 +141,7 @@ impl State {
             outbox: Outbox::default(),
             served: Vec::new(),
             violations: Vec::new(),
+            histories: crate::history::Histories::new(),
             repos: BTreeMap::new(),
             pulls: BTreeMap::new(),
             runs: BTreeMap::new(),

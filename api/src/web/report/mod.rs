@@ -233,6 +233,9 @@ impl Sheet<'_> {
                 }
                 div .actions {
                     @if let Some(url) = self.on_github(&on_github) { a .button href=(url) { "Run on GitHub" } }
+                    @if let Some(repo) = self.loaded.repo.as_ref().filter(|_| run.pull_request != 0) {
+                        a #walkthrough .button href=(self.site.path(&runprint_walkthrough::page_route(repo.name.as_str(), run.pull_request))) { "Walkthrough" }
+                    }
                     a #json .button href=(self.site.link(&twin, &[("profile", &self.profile.id)])) { "JSON" }
                 }
             }

@@ -6,7 +6,8 @@ use bytes::Bytes;
 use http::{Request, Response};
 use runprint_fake_github::{FakeGitHub, Fault, Limit, PullRequest, TOKEN};
 use runprint_github::{
-    CheckReport, CheckState, Client, Clock, Credentials, Endpoints, Error, Repository, Transport,
+    CheckReport, CheckState, Client, Clock, Content, Credentials, Endpoints, Error, Repository,
+    Transport,
 };
 use tokio::time::advance;
 
@@ -224,4 +225,47 @@ fn what_is_no_key_or_token_is_refused() {
     }
     assert!(Credentials::token(" \n").is_err());
     assert!(Credentials::token("two words").is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_diff_and_its_files_are_read_from_git_page_by_page() {
+    let fixture = Fixture::app();
+    let (git, shop) = (fixture.repo.with_history(), fixture.shop());
+    git.write("old", "kept\n");
+    git.commit("Begin");
+    git.git(&["switch", "--create", "work"]);
+    git.git(&["mv", "old", "new"]);
+    git.write("a #1?.txt", "a\n");
+    git.write("large", vec![0; (1 << 20) + 1]);
+    let head = git.commit("Change").parse().unwrap();
+    git.push(&fixture.pull);
+    fixture.github.limit_page_size(2);
+
+    assert_eq!(
+        shop.pull_details(1).await.unwrap().unwrap().changed_files,
+        3
+    );
+    let files = shop.changed_files(1).await.unwrap();
+    let listed = files.iter().map(|it| {
+        (
+            &*it.filename,
+            it.previous_filename.as_deref(),
+            it.patch.as_deref(),
+        )
+    });
+    assert_eq!(
+        listed.collect::<Vec<_>>(),
+        [
+            ("a #1?.txt", None, Some("@@ -0,0 +1 @@\n+a")),
+            ("large", None, None),
+            ("new", Some("old"), None)
+        ]
+    );
+    for (path, expected) in [
+        ("a #1?.txt", Some(Content::File(b"a\n".into()))),
+        ("large", Some(Content::Other)),
+        ("old", None),
+    ] {
+        assert_eq!(shop.content(&head, path).await.unwrap(), expected);
+    }
 }

@@ -1,7 +1,7 @@
 //! Every problem at once, each with its line.
 
 use insta::assert_snapshot;
-use runprint_walkthrough::attachment;
+use runprint_walkthrough::{Diff, Revision, attachment, model::Attachment, read};
 
 use crate::build::*;
 
@@ -165,5 +165,34 @@ fn an_attachments_type_comes_from_its_content() {
         kind("a.txt", &vec![b'a'; (10 << 20) + 1])
             .unwrap_err()
             .contains("10 MiB")
+    );
+}
+
+#[test]
+fn attachments_have_a_limit_together() {
+    let diff = Diff::new(&[]);
+    let mut revision = Revision::new(HEAD, &diff);
+    for name in ["a", "b", "c"] {
+        let (digest, size) = (name.into(), 10 << 20);
+        revision.uploads.insert(
+            name.into(),
+            Ok(Attachment {
+                digest,
+                size,
+                ..Attachment::default()
+            }),
+        );
+    }
+    let attaching = |last| {
+        let yaml = document(&[format!(
+            "proofs: [attachment: a, attachment: b, attachment: {last}]"
+        )]);
+        read(yaml.as_bytes(), &revision)
+    };
+    assert!(attaching("a").is_ok());
+    assert!(
+        attaching("c").unwrap_err()[0]
+            .message
+            .contains("more than 25 MiB")
     );
 }

@@ -7,6 +7,7 @@ mod guest;
 mod report;
 mod samples;
 mod sign_in;
+mod walkthrough;
 mod world;
 
 pub use guest::Guest;

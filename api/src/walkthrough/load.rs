@@ -1,0 +1,183 @@
+//! A stored walkthrough with all that is shown beside it, as one visitor may see it.
+
+use runprint_model::{
+    CommitSha,
+    v1::{Review, ReviewState},
+};
+use runprint_review::{Evidence, gate::Policy};
+use runprint_store::github::walkthroughs::{ExplainedPull, Thread};
+use runprint_walkthrough::{
+    Account, Extent, Record, Walkthrough, page_route,
+    write::{self, Status},
+};
+use tokio::sync::Semaphore;
+
+use super::{mask, off_thread};
+use crate::web::{Failure, Repo, Site, View, Visitor};
+
+/// A head's profiles may take hundreds of megabytes once they are unpacked.
+static RECORDS_AT_ONCE: Semaphore = Semaphore::const_new(4);
+
+pub struct Loaded {
+    pub repo: Repo,
+    pub pull: ExplainedPull,
+    pub walkthrough: Walkthrough,
+    pub record: Record,
+    pub review: Option<Review>,
+    /// Every head that has a walkthrough, oldest first.
+    pub heads: Vec<String>,
+    /// The pull request's, as far as it is known.
+    pub present_head: Option<String>,
+    /// With the visitor's own drafts.
+    pub threads: Vec<Thread>,
+}
+
+/// `revision` is a commit's id or its start. Without one, it is the merged head's walkthrough,
+/// or else the one that was applied last. `None` if the pull request has none at all.
+pub async fn load(
+    visitor: &Visitor,
+    repo: &Repo,
+    number: u64,
+    revision: &str,
+) -> Result<Option<Loaded>, Failure> {
+    let (site, store) = (visitor.site(), visitor.site().store());
+    let Some(pull) = store.explained_pull(&repo.id, number).await? else {
+        return Ok(None);
+    };
+    let heads = store.explained_heads(&pull).await?;
+    let known = store
+        .pull(&repo.id, number)
+        .await?
+        .map(|it| it.head.to_string());
+    let present_head = pull.merged_head.clone().or(known);
+    let head = if revision.is_empty() {
+        pull.merged_head
+            .as_ref()
+            .filter(|head| heads.contains(head))
+    } else {
+        let revision = revision.to_ascii_lowercase();
+        let mut found = heads.iter().filter(|head| head.starts_with(&revision));
+        Some(
+            found
+                .next()
+                .filter(|_| found.next().is_none())
+                .ok_or(Failure::NotFound)?,
+        )
+    };
+    let walkthrough = store.walkthrough(&pull, head.map(String::as_str)).await?;
+    let mut walkthrough = walkthrough.ok_or(Failure::NotFound)?;
+    let has_moved_on = pull.merged_head.is_some() || heads.last() != Some(&walkthrough.head_sha);
+    let (review, mut record) = record(site, repo, number, &walkthrough.head_sha).await?;
+    if review.is_none() && has_moved_on {
+        record.extent = Extent::Lacking(vec!["no job was recorded".to_owned()]);
+    }
+    let viewer = visitor.user().map(|user| user.id);
+    let mut threads = store.threads(&pull, viewer).await?;
+    if repo.view == View::Public {
+        mask::record(site.masks(), &mut record);
+        mask::walkthrough(site.masks(), &mut walkthrough, viewer);
+        mask::threads(site.masks(), &mut threads, viewer);
+    }
+    let review = review.map(|review| match repo.view {
+        View::Public => site.masks().review(&review),
+        View::Full => review,
+    });
+    let repo = repo.clone();
+    Ok(Some(Loaded {
+        repo,
+        pull,
+        walkthrough,
+        record,
+        review,
+        heads,
+        present_head,
+        threads,
+    }))
+}
+
+/// The head's chains without masks, and the review that they come from.
+pub async fn record(
+    site: &Site,
+    repo: &Repo,
+    number: u64,
+    head: &str,
+) -> Result<(Option<Review>, Record), Failure> {
+    let head: CommitSha = head.parse().map_err(|_| Failure::Unavailable)?;
+    let Some(review) = site.store().review(&repo.id, number, &head).await? else {
+        return Ok((None, Record::default()));
+    };
+    let turn = RECORDS_AT_ONCE.acquire().await;
+    let wanted = Evidence::wanted_for_gate(&review);
+    let profiles = site.store().reviewed_profiles(&wanted).await?;
+    let aliases = site.aliases().clone();
+    off_thread(move || {
+        let _turn = turn;
+        // What did land before the head moved on is still its record.
+        let mut judged = review.clone();
+        let was_left = judged.state() == ReviewState::Superseded;
+        if was_left {
+            judged.set_state(ReviewState::Incomplete);
+        }
+        let evidence = Evidence::new(&judged, profiles);
+        let verdict = evidence.judge(&head, &Policy::default(), &aliases);
+        let latest = judged.jobs.iter().flat_map(|job| &job.profile);
+        let attempts = latest.chain(&judged.replaced);
+        let mut record = Record::new(&verdict, attempts.filter_map(|it| evidence.profile(it)));
+        if was_left {
+            let reason = "the pull request moved on before its jobs had landed";
+            record.extent = Extent::Lacking(vec![reason.to_owned()]);
+        }
+        (Some(review), record)
+    })
+    .await
+}
+
+impl Loaded {
+    pub fn route(&self) -> String {
+        page_route(self.repo.name.as_str(), self.pull.number)
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.pull.merged_head.is_some()
+    }
+
+    pub fn newer_head(&self) -> Option<&str> {
+        let present = self.present_head.as_deref();
+        present.filter(|head| *head != self.walkthrough.head_sha)
+    }
+
+    pub fn status(&self, site: &Site, account: &Account) -> Status {
+        let submitted = self.threads.iter().filter(|thread| !thread.is_draft());
+        let threads = submitted.map(|thread| {
+            let comments = thread
+                .comments
+                .iter()
+                .filter(|it| it.submitted_ms.is_some());
+            write::Thread {
+                place: match account.successor(&thread.anchor) {
+                    _ if thread.anchor.block_id.is_empty() => "unaccounted for".to_owned(),
+                    Some(section) => section.placed.block.id.clone(),
+                    None => format!(
+                        "a block of {:.7}: {}",
+                        thread.anchor.head_sha, thread.anchor.claim
+                    ),
+                },
+                is_resolved: thread.resolved_by.is_some(),
+                comments: comments
+                    .map(|it| (it.author.clone(), it.body.clone()))
+                    .collect(),
+            }
+        });
+        let head = &self.walkthrough.head_sha;
+        Status {
+            pull_request: format!("{}#{}", self.repo.name, self.pull.number),
+            url: site
+                .public_url()
+                .map(|url| format!("{url}{}?revision={head:.12}", self.route())),
+            is_frozen: self.is_frozen(),
+            newer_head: self.newer_head().map(str::to_owned),
+            revisions: self.heads.clone(),
+            threads: threads.collect(),
+        }
+    }
+}

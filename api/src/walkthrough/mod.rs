@@ -1,0 +1,24 @@
+//! Walkthroughs: the gRPC service that takes them from authors, and the page that reviewers read.
+//!
+//! Both ask [`crate::web::Visitor`] who may see a repository, and how much of it.
+
+mod apply;
+mod load;
+mod mask;
+mod page;
+mod revision;
+mod service;
+
+pub(crate) use page::{SCRIPT, STYLE};
+pub use page::{grammar_notices, routes as pages};
+pub use service::add_service;
+
+use crate::web::Failure;
+
+/// For work that would hold up other requests: a diff may have megabytes.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Failure> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| Failure::Unavailable)
+}

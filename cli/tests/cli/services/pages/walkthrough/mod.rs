@@ -1,0 +1,7 @@
+//! Walkthroughs, from the command to the page and the check runs.
+
+mod browser;
+mod command;
+mod forms;
+mod hook;
+mod story;
