@@ -53,3 +53,45 @@ fn troubleshooting_quotes_what_the_programs_say() {
     let unknown = parts.iter().filter(|part| !source.contains(part.trim()));
     assert_eq!(unknown.collect::<Vec<_>>(), [] as [&&str; 0]);
 }
+
+/// As GitHub makes them from headings.
+fn anchors(page: &str) -> Vec<String> {
+    let headings = page.lines().filter(|line| line.starts_with('#'));
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase();
+        let kept = words.replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "");
+        kept.replace(' ', "-")
+    };
+    headings.map(anchor).collect()
+}
+
+#[test]
+fn every_link_between_pages_leads_somewhere() {
+    let docs = fs::read_dir(in_checkout("docs")).unwrap();
+    let mut pages: Vec<_> = docs.map(|entry| entry.unwrap().path()).collect();
+    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
+    pages.push(in_checkout("README.md"));
+    let (mut checked, mut broken) = (0, Vec::new());
+    for page in &pages {
+        let text = read(page);
+        let prose: String = text.split("```").step_by(2).collect();
+        let links = prose
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split_once(')'));
+        for (link, _) in links.filter(|(link, _)| !link.contains(':')) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
+            let has_anchor = || anchors(&read(&target)).iter().any(|found| found == anchor);
+            if !(target.exists() && (anchor.is_empty() || has_anchor())) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+            checked += 1;
+        }
+    }
+    assert!(broken.is_empty() && checked > 50, "{broken:#?}");
+}
