@@ -10,10 +10,11 @@ WITH_KAFKA := $(filter-out 0,$(KAFKA))
 
 # Groups of scripts/install-tools.sh.
 DEMO_TOOLS := build rig $(if $(WITH_KAFKA),servers)
-TEST_TOOLS := build rig servers lint workloads oldest_kernel
-TEST_TOOLS += browser
-TEST_TOOLS += clients
-TEST_TOOLS += chart
+LINT_TOOLS := build lint python_lint script_lint release_lint
+TEST_TOOLS := $(LINT_TOOLS) rig servers workloads oldest_kernel browser clients chart
+
+# Many tests mostly wait, for a broker or a deadline, so two cores can carry more than two.
+TEST_THREADS ?= 4
 
 SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/cluster tests/packages -name '*.sh')
 PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
@@ -28,7 +29,7 @@ help:
 	@echo 'make faults [SEED=N] 200 jobs while each part is killed, cut off or out of disk'
 	@echo 'make simulate        the commenter over 1,000 random pull request histories'
 	@echo 'make bench-pages     the time to serve a report with 10,000 associations'
-	@echo 'make lint            formatting, clippy, buf, shellcheck, and the build without defaults'
+	@echo 'make lint            formatting, every linter, and the build without defaults'
 	@echo 'make proto-baseline  make the protobuf package as it stands what lint guards'
 	@echo 'make kernels         the capture tests in QEMU on 5.10, 6.1, 6.12 and arm64'
 	@echo 'make cluster         the Helm chart and the real runner in a single-node Kubernetes cluster'
@@ -50,7 +51,7 @@ demo:
 # The end-to-end tests run binaries of other packages, which `cargo test` may not build.
 test: tools lint
 	$(CARGO) build --locked --workspace --all-targets
-	$(CARGO) test --locked --workspace --no-fail-fast
+	$(CARGO) test --locked --workspace --no-fail-fast -- --test-threads $(TEST_THREADS)
 	scripts/test-in-qemu.sh 5.10-amd64
 
 kernels:
@@ -104,18 +105,15 @@ fuzz:
 	scripts/fuzz.sh $(FUZZ_SECONDS) dns tls http worker_log
 
 lint:
-	@scripts/install-tools.sh build lint
+	@scripts/install-tools.sh $(LINT_TOOLS)
 	$(CARGO) fmt --all --check
 	scripts/check-proto.sh
 	shellcheck --external-sources $(SHELL_SCRIPTS)
-	@scripts/install-tools.sh python_lint
 	env ruff check --no-cache $(PYTHON_SCRIPTS)
 	env ruff format --no-cache --check --line-length 100 $(PYTHON_SCRIPTS)
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	scripts/check-minimal-build.sh
-	@scripts/install-tools.sh script_lint
 	cd api && biome lint --error-on-warnings && tsc
-	@scripts/install-tools.sh release_lint
 	packaging/lint.sh
 
 proto-baseline:

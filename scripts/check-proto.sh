@@ -22,5 +22,5 @@ if ((status != 100)); then
 fi
 
 if [[ ${1:-} == --accept ]]; then
-    buf build --exclude-source-info --exclude-imports --output "$baseline"
+    buf build --exclude-source-info --output "$baseline"
 fi

@@ -348,7 +348,7 @@ packages_python() {
 
 defined() { declare -F "$1" >/dev/null; }
 
-(($#)) || die "usage: install-tools.sh GROUP... (build, lint, rig, servers, workloads, oldest_kernel, kernels, bench, chart, cluster)"
+(($#)) || die "usage: install-tools.sh GROUP... (docs/development.md lists them)"
 for group; do
     defined "packages_$group" || defined "install_$group" || die "no such group: $group"
 done

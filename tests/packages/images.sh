@@ -39,7 +39,7 @@ java="$(dirname "$(dirname "$(realpath "$(command -v java)")")")"
 mkdir -p kafka/opt/java
 install -d -o 1000 kafka/var/lib/kafka/data
 # Debian's has links to files of packages that may not be installed.
-(cd "$java" && find -L bin conf lib -type f | xargs cp --parents --target-directory "$OLDPWD/kafka/opt/java")
+(cd "$java" && find -L bin conf lib -type f -print0 | xargs -0 cp --parents --target-directory "$OLDPWD/kafka/opt/java")
 cp -r "$RUNPRINT_TOOLS/kafka/libs" kafka/opt/
 stand_in kafka 1000 "$java"/lib/{libzip.so,server/libjvm.so} <<'START'
 for name in ${!KAFKA_@}; do
