@@ -87,6 +87,10 @@ impl JobFold {
         epoch.is_some_and(|epoch| epoch.waiting.contains_key(&envelope.sequence))
     }
 
+    pub fn holds_any_back(&self) -> bool {
+        self.epochs.values().any(|epoch| !epoch.waiting.is_empty())
+    }
+
     /// Whether the latest epoch's last batch has come, and none before it is awaited.
     pub fn is_finished(&self) -> bool {
         self.epochs

@@ -12,6 +12,9 @@ use runprint_store::JobUpdate;
 use super::dead_letters::Poison;
 use crate::JobFold;
 
+/// So much, expanded, is folded in well under a millisecond.
+const QUICK_BYTES: usize = 16 << 10;
+
 /// What a record did to its job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -38,6 +41,20 @@ impl OpenJob {
 
     pub fn memory_bytes(&self) -> usize {
         self.fold.memory_bytes()
+    }
+
+    /// Whether these records' values are sure to be little work, whatever they hold.
+    pub fn folds_quickly<'a>(&self, mut values: impl Iterator<Item = &'a [u8]>) -> bool {
+        let expanded = |value: &[u8]| {
+            let envelope = EventRecord::decode(value)
+                .ok()
+                .and_then(|record| record.envelope);
+            envelope.map_or(0, |envelope| batch::expanded_size(&envelope))
+        };
+        let room = values.try_fold(QUICK_BYTES, |room, value| {
+            room.checked_sub(value.len())?.checked_sub(expanded(value))
+        });
+        room.is_some() && !self.fold.holds_any_back()
     }
 
     /// Folds a record's value. What is poison becomes a gap of the job.
@@ -118,9 +135,40 @@ type Saved = (Vec<u8>, Option<runprint_model::v1::Profile>);
 
 #[cfg(test)]
 mod tests {
-    use runprint_model::v1::GapKind;
+    use runprint_model::v1::{Batch, Event, GapKind};
 
     use super::*;
+
+    #[test]
+    fn a_small_record_is_quick_unless_it_expands_or_may_release_others() {
+        let record = |sequence, events| {
+            let (compression, payload) = batch::pack(&Batch {
+                job_started_at: None,
+                events: vec![Event::default(); events],
+            });
+            let envelope = Envelope {
+                job_id: vec![7; 16],
+                sequence,
+                compression: compression.into(),
+                payload,
+                ..Envelope::default()
+            };
+            let record = EventRecord {
+                agent: "vm-1".to_owned(),
+                envelope: Some(envelope),
+                ..EventRecord::default()
+            };
+            record.encode_to_vec()
+        };
+        let mut job = OpenJob::new(JobFold::new("vm-1".parse().unwrap(), [7; 16].into()));
+        let (small, dense) = (record(1, 10), record(2, QUICK_BYTES));
+        assert!(dense.len() < 100);
+        assert!(job.folds_quickly([&small[..]].into_iter()));
+        assert!(!job.folds_quickly([&dense[..]].into_iter()));
+        assert!(!job.folds_quickly(std::iter::repeat_n(&small[..], 1000)));
+        job.accept([7; 16].into(), &dense);
+        assert!(!job.folds_quickly([&small[..]].into_iter()));
+    }
 
     #[test]
     fn a_job_that_makes_the_profiler_panic_is_sealed_with_a_gap() {

@@ -36,6 +36,9 @@ const READER: [(&str, &str); 4] = [
     ("queued.max.messages.kbytes", "8192"),
     ("fetch.queue.backoff.ms", "10"),
 ];
+/// Agents' batches are small and many. Left to answer each at once, the broker spends more on
+/// fetches than on records.
+const GATHERING: [(&str, &str); 2] = [("fetch.min.bytes", "32768"), ("fetch.wait.max.ms", "100")];
 
 struct Member(watch::Sender<BTreeSet<u32>>);
 
@@ -97,6 +100,11 @@ pub fn read(
     from: u64,
 ) -> Result<PartitionReader, LogError> {
     let mut config = settings.client(&READER);
+    if topic == Topic::Events {
+        for (name, value) in GATHERING {
+            config.set(name, value);
+        }
+    }
     // The client wants a group's name even though it joins none.
     config.set("group.id", format!("{}.reader", settings.prefix));
     let consumer: StreamConsumer<_> = config.create_with_context(Logging)?;

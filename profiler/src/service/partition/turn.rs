@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use metrics::counter;
 use runprint_model::ProfileId;
 use runprint_store::SavedJob;
-use tokio::task::spawn_blocking;
+use tokio::task::{coop::consume_budget, spawn_blocking};
 
 use super::{Partition, Unsaved};
 use crate::{
@@ -38,7 +38,12 @@ impl Partition {
         let allowed = TURN.max(started.elapsed() * 2);
 
         let shared = self.shared.clone();
-        let (queue, effect, first_news, poisoned) = spawn_blocking(move || {
+        let values = queue
+            .records
+            .iter()
+            .map(|queued| &queued.entry.record.value[..]);
+        let is_quick = shared.jobs.with(key, |job| job.folds_quickly(values));
+        let fold = move || {
             let (mut effect, mut first_news, mut poisoned) = (Effect::Repeat, None, Vec::new());
             let started = Instant::now();
             shared.jobs.with(key, |job| {
@@ -53,8 +58,14 @@ impl Partition {
                 }
             });
             (queue, effect, first_news, poisoned)
-        })
-        .await?;
+        };
+        // Handing a second's events to another thread would cost more than folding them.
+        let (queue, effect, first_news, poisoned) = if is_quick {
+            consume_budget().await;
+            fold()
+        } else {
+            spawn_blocking(fold).await?
+        };
         self.backlog.end_turn(queue);
 
         for (entry, poison) in poisoned {

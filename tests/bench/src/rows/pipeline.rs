@@ -127,6 +127,9 @@ fn plain_clients(stack: &Stack) -> (FutureProducer, StreamConsumer) {
         .set("group.id", "plain")
         .set("enable.auto.commit", "false");
     consumer.set("fetch.queue.backoff.ms", "10");
+    consumer
+        .set("fetch.min.bytes", "32768")
+        .set("fetch.wait.max.ms", "100");
     let consumer: StreamConsumer = consumer.create().expect("a consumer");
     let mut start = TopicPartitionList::new();
     for partition in 0..PARTITIONS {
