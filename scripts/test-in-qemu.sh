@@ -80,7 +80,7 @@ for kernel; do
     [[ -f $scratch/$arch.cpio ]] || make_image "$arch" "${toolchain[@]}"
     timeout --foreground 20m "${machine[@]}" -accel tcg -m 1024 -nodefaults -nic none -display none \
         -serial stdio -no-reboot -kernel "$tools/linux-$kernel/vmlinuz" -initrd "$scratch/$arch.cpio" \
-        -append "console=$console quiet panic=-1" </dev/null | tee "$scratch/log" || true
+        -append "console=$console quiet panic=-1 no_timer_check" </dev/null | tee "$scratch/log" || true
     grep -q '^guest exit code: 0' "$scratch/log" && grep -q 'test result: ok\. [1-9]' "$scratch/log" ||
         failed+=("$kernel")
 done
