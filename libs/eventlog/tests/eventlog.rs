@@ -205,6 +205,7 @@ async fn kafka() {
             .await
             .is_err()
     );
+    assert!(log.end_offset(Topic::Events, 0).await.is_err());
     broker.restart();
     if during.await.is_err() {
         log.append(Topic::Landed, sent[1..].to_vec()).await.unwrap();

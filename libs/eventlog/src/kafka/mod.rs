@@ -73,6 +73,8 @@ pub struct Kafka {
     id: String,
     settings: KafkaSettings,
     producer: Mutex<FutureProducer<Logging>>,
+    /// It only asks where partitions end.
+    inquirer: Mutex<FutureProducer<Logging>>,
 }
 
 impl Kafka {
@@ -105,6 +107,7 @@ impl Kafka {
         let cluster = cluster.ok_or_else(|| io::Error::other("Kafka gave no cluster id"))?;
         Ok(Self {
             id: format!("kafka/{cluster}/{}", settings.prefix),
+            inquirer: Mutex::new(settings.client(&[]).create_with_context(Logging)?),
             settings,
             producer: producer.into(),
         })
@@ -190,14 +193,23 @@ impl Backend for Kafka {
     }
 
     async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError> {
-        let (client, name) = (self.producer()?, self.settings.topic(topic));
+        let inquirer = || self.inquirer.lock().unwrap_or_else(PoisonError::into_inner);
+        let (client, name) = (inquirer().clone(), self.settings.topic(topic));
         let partition = partition.cast_signed();
         let ask = move || {
             client
                 .client()
                 .fetch_watermarks(&name, partition, REQUEST_TIMEOUT)
         };
-        let (oldest, end) = blocking(ask).await??;
+        let answer = blocking(ask).await?;
+        if answer.is_err() {
+            // A client that once saw the partition without a leader goes on failing for minutes
+            // after it has one again, so the next question is put by a new one.
+            let new = self.settings.client(&[]).create_with_context(Logging)?;
+            let old = std::mem::replace(&mut *inquirer(), new);
+            tokio::task::spawn_blocking(move || drop(old));
+        }
+        let (oldest, end) = answer?;
         Ok(if oldest < end { end.cast_unsigned() } else { 0 })
     }
 }
