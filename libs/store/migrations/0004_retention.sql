@@ -2,14 +2,6 @@
 -- was restored or made anew, and the offset means nothing in it. Zero means unknown.
 ALTER TABLE log_partitions ADD COLUMN last_digest BIGINT NOT NULL DEFAULT 0;
 
--- Jobs that retention leaves alone for as long as some holder wants them.
-CREATE TABLE pins (
-    holder TEXT NOT NULL,
-    profile_id TEXT NOT NULL REFERENCES jobs (profile_id) ON DELETE CASCADE,
-    PRIMARY KEY (holder, profile_id)
-);
-CREATE INDEX pins_by_job ON pins (profile_id);
-
 -- Branches that a pull request was ever compared with. Their newest records never expire.
 CREATE TABLE base_branches (
     github_host TEXT NOT NULL,

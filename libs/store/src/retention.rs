@@ -2,7 +2,6 @@
 //!
 //! Each call does a bounded amount in one short transaction, since SQLite has one writer.
 
-use runprint_model::ProfileId;
 use sqlx::AnyConnection;
 
 use crate::{Dialect, Store, StoreError};
@@ -17,8 +16,7 @@ macro_rules! unless_in_use {
     ($start:literal, $end:literal) => {
         concat!(
             $start,
-            " AND NOT EXISTS (SELECT 1 FROM pins WHERE pins.profile_id = jobs.profile_id)
-            AND NOT EXISTS (SELECT 1 FROM review_profiles r WHERE r.profile_id = jobs.profile_id)
+            " AND NOT EXISTS (SELECT 1 FROM review_profiles r WHERE r.profile_id = jobs.profile_id)
             AND NOT EXISTS (SELECT 1 FROM checkpoints k
                 WHERE k.profile_id = jobs.profile_id AND k.sealed = 0)
             AND NOT EXISTS (SELECT 1 FROM confirmations c
@@ -55,13 +53,6 @@ impl Store {
     pub async fn kept_since_ms(&self) -> Result<Option<i64>, StoreError> {
         let query = sqlx::query_scalar("SELECT kept_since_ms FROM retention");
         Ok(query.fetch_optional(&self.pool).await?)
-    }
-
-    /// Keeps these jobs from expiring, in place of those that `holder` pinned before.
-    pub async fn pin_profiles(&self, holder: &str, ids: &[ProfileId]) -> Result<(), StoreError> {
-        let mut transaction = self.begin().await?;
-        pin(&mut transaction, holder, ids).await?;
-        Ok(transaction.commit().await?)
     }
 
     /// Deletes some reviews that last changed before that time and whose pull request is not
@@ -132,7 +123,7 @@ impl Store {
         id: &str,
     ) -> Result<bool, StoreError> {
         if self.dialect == Dialect::Postgres {
-            // It waits for a pin that is being made, so that the next statement sees that.
+            // It waits for a confirmation that is being written, so that the next statement sees that.
             let lock = sqlx::query("SELECT 1 FROM jobs WHERE profile_id = $1 FOR UPDATE");
             lock.bind(id).execute(&mut *connection).await?;
         }
@@ -145,21 +136,4 @@ impl Store {
         delete.bind(id).execute(connection).await?;
         Ok(true)
     }
-}
-
-/// [`Store::pin_profiles`] inside a transaction. Ids of no job are skipped.
-pub(crate) async fn pin(
-    connection: &mut AnyConnection,
-    holder: &str,
-    ids: &[ProfileId],
-) -> Result<(), StoreError> {
-    let unpin = sqlx::query("DELETE FROM pins WHERE holder = $1");
-    unpin.bind(holder).execute(&mut *connection).await?;
-    let sql = "INSERT INTO pins (holder, profile_id)
-        SELECT $1, profile_id FROM jobs WHERE profile_id = $2 ON CONFLICT DO NOTHING";
-    for id in ids {
-        let query = sqlx::query(sql).bind(holder).bind(id.to_string());
-        query.execute(&mut *connection).await?;
-    }
-    Ok(())
 }

@@ -91,13 +91,11 @@ async fn a_repeat_after_its_checkpoint_has_expired_leaves_the_profile_whole() {
     assert_eq!(pipeline.profile(7, 1).await, fold(&batches()).profile());
     profiler.stop().await;
 
-    store.pin_profiles("a test", &[id(8)]).await.unwrap();
     let profiler = pipeline.start_with(Settings {
         retention: Some(Duration::from_millis(1)),
         ..settings
     });
     until(async || store.job(id(7)).await.unwrap().is_none()).await;
     assert!(store.kept_since_ms().await.unwrap().is_some());
-    pipeline.job(8, 1).await;
     profiler.stop().await;
 }

@@ -1,3 +1,2 @@
-INSERT INTO pins SELECT 'sample', profile_id FROM jobs;
 INSERT INTO base_branches VALUES ('github.test', 9, 'main');
 INSERT INTO retention VALUES (1, 500);

@@ -89,7 +89,7 @@ async fn the_first_releases_rows_are_read_and_expire(store: &Store) {
     assert_eq!(review.unwrap().unwrap().pull_request, 7);
 
     // No table may stand in retention's way.
-    let release = "DELETE FROM pins; DELETE FROM reviews; DELETE FROM branch_records";
+    let release = "DELETE FROM reviews; DELETE FROM branch_records";
     raw_sql(release).execute(&store.pool).await.unwrap();
     let mut cursor = ExpiryCursor::default();
     store.expire_jobs(i64::MAX, &mut cursor).await.unwrap();

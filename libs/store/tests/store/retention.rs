@@ -12,7 +12,7 @@ use crate::{
 };
 
 both!(
-    old_jobs_go_unless_they_are_open_or_pinned,
+    old_jobs_go_unless_they_are_open_or_reviewed,
     a_review_keeps_its_profiles_and_an_open_pull_request_its_reviews,
     a_base_branch_keeps_ten_baselines_of_each_job,
     only_a_complete_profile_outlives_its_checkpoint,
@@ -89,12 +89,12 @@ async fn set_open(store: &Store, lease: &TaskLease, number: u64, is_open: bool) 
     store.put_pull(lease, &pull).await.unwrap();
 }
 
-async fn old_jobs_go_unless_they_are_open_or_pinned(url: DatabaseUrl) {
+async fn old_jobs_go_unless_they_are_open_or_reviewed(url: DatabaseUrl) {
     let store = Store::open(&url).await.unwrap();
     commit(&store, (1..=250).map(sealed).chain([open(0)]).collect()).await;
-    for (holder, ids) in [("a", &[id(1), id(2), id(255)][..]), ("b", &[id(2), id(2)])] {
-        store.pin_profiles(holder, ids).await.unwrap();
-    }
+    let lease = task(&store).await;
+    review(&store, &lease, 1, &[1, 2], LATER).await;
+    review(&store, &lease, 2, &[2], LATER).await;
     assert_eq!(expire(&store, 1).await.len(), 251);
     assert_eq!(store.kept_since_ms().await.unwrap(), None);
 
@@ -103,7 +103,7 @@ async fn old_jobs_go_unless_they_are_open_or_pinned(url: DatabaseUrl) {
     assert_eq!(store.saved_job(id(3)).await.unwrap(), SavedJob::Unknown);
     assert_eq!(store.outbox(1000).await.unwrap().len(), 5);
 
-    store.pin_profiles("a", &[]).await.unwrap();
+    review(&store, &lease, 1, &[], LATER).await;
     // A longer retention brings nothing back.
     assert_eq!(expire(&store, LATER - 1).await, [0, 2]);
     assert_eq!(store.kept_since_ms().await.unwrap(), Some(LATER));
