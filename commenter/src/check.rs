@@ -99,6 +99,8 @@ impl Look<'_> {
                 .store
                 .explanation(repo, number, &review.head_sha)
                 .await?;
+            let walkthrough =
+                walkthrough.filter(|it| runprint_walkthrough::has_base(it, &review.base_ref));
             verdict = runprint_walkthrough::explain(verdict, policy, walkthrough.as_ref(), &marks);
         }
         if let Some(masks) = self.masks() {

@@ -109,6 +109,7 @@ pub async fn check(
     Ok(read.await?.map(|walkthrough| Checked {
         walkthrough: Walkthrough {
             title: pull.details.title.clone(),
+            base_ref: pull.details.pull.base.name.clone(),
             pull_request_author: author.map(|it| Person {
                 id: it.id,
                 login: it.login.clone(),

@@ -7,7 +7,7 @@ use runprint_model::{
 use runprint_review::{Evidence, gate::Policy};
 use runprint_store::github::walkthroughs::{ExplainedPull, Thread};
 use runprint_walkthrough::{
-    Account, Extent, Record, Walkthrough, page_route,
+    Account, Extent, Record, Walkthrough, has_base, page_route,
     write::{self, Status},
 };
 use tokio::sync::Semaphore;
@@ -28,6 +28,8 @@ pub struct Loaded {
     pub heads: Vec<String>,
     /// The pull request's, as far as it is known.
     pub present_head: Option<String>,
+    /// The pull request has had its base changed since, and so has another diff.
+    pub is_retargeted: bool,
     /// With the visitor's own drafts.
     pub threads: Vec<Thread>,
 }
@@ -71,6 +73,9 @@ pub async fn load(
     if review.is_none() && has_moved_on {
         record.extent = Extent::Lacking(vec!["no job was recorded".to_owned()]);
     }
+    let is_retargeted = review
+        .as_ref()
+        .is_some_and(|it| !has_base(&walkthrough, &it.base_ref));
     let viewer = visitor.user().map(|user| user.id);
     let mut threads = store.threads(&pull, viewer).await?;
     if repo.view == View::Public {
@@ -91,6 +96,7 @@ pub async fn load(
         review,
         heads,
         present_head,
+        is_retargeted,
         threads,
     }))
 }
@@ -176,6 +182,7 @@ impl Loaded {
                 .map(|url| format!("{url}{}?revision={head:.12}", self.route())),
             is_frozen: self.is_frozen(),
             newer_head: self.newer_head().map(str::to_owned),
+            is_retargeted: self.is_retargeted,
             revisions: self.heads.clone(),
             threads: threads.collect(),
         }

@@ -47,6 +47,8 @@ impl Question<'_> {
                     let evidence = Evidence::new(&seen.review, seen.profiles);
                     let verdict = evidence.judge(self.head, self.policy, self.aliases);
                     let (walkthrough, marks) = (seen.walkthrough.as_ref(), &seen.marks);
+                    let walkthrough = walkthrough
+                        .filter(|it| runprint_walkthrough::has_base(it, &seen.review.base_ref));
                     let mut verdict =
                         runprint_walkthrough::explain(verdict, self.policy, walkthrough, marks);
                     verdict.notes.extend(seen.notes);

@@ -221,8 +221,13 @@ fn apply(args: &Apply) -> anyhow::Result<ExitCode> {
 
 /// One that cannot be read is sent as such, to be listed with the document's other problems.
 fn upload(folder: &Path, path: String) -> Upload {
-    let file = Path::new(".").join(folder).join(&path);
+    let folder = Path::new(".").join(folder);
+    let file = folder.join(&path);
+    // The document may be another's, and what it attaches is published.
+    let places = file.canonicalize().ok().zip(folder.canonicalize().ok());
+    let is_outside = places.is_some_and(|(file, folder)| !file.starts_with(folder));
     let content = match file.metadata() {
+        _ if is_outside => Err("it is outside the document's folder: copy it there".to_owned()),
         // A pipe or a device might never end.
         Ok(metadata) if !metadata.is_file() => Err("it is no plain file".to_owned()),
         _ => files::read(&file, limits::ATTACHMENT_BYTES).map_err(|it| it.root_cause().to_string()),

@@ -36,6 +36,12 @@ pub struct Section<'a> {
     pub keys: Vec<Key>,
 }
 
+/// Whether its diff was taken against this branch. With another base, the same head brings
+/// other commits.
+pub fn has_base(walkthrough: &Walkthrough, base_ref: &str) -> bool {
+    walkthrough.base_ref.is_empty() || walkthrough.base_ref == base_ref
+}
+
 /// The gate's verdict, with what the head's walkthrough explains and reviewers have marked.
 pub fn explain(
     mut verdict: Verdict,
@@ -175,7 +181,7 @@ impl<'a> Section<'a> {
         if let Some(code) = code {
             chains.extend(cited.into_iter().map(|it| (it, chain_key(it, &code))));
             keys.extend(chains.iter().map(|(_, key)| key.clone()));
-            if keys.is_empty() {
+            if hunks.is_empty() {
                 keys.push(Key::of([
                     "claim",
                     &block.claim,

@@ -16,7 +16,7 @@ mod tree;
 mod words;
 pub mod write;
 
-pub use account::{Account, Section, explain};
+pub use account::{Account, Section, explain, has_base};
 pub use diff::{ChangedFile, Diff, Hunk, HunkId, Line, LineKind, Omission};
 pub use key::Key;
 pub use read::{Problem, Revision, Source, Wanted, attachment_paths, read, wanted};

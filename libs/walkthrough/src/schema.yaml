@@ -50,7 +50,7 @@ blocks:
       - test: tests/journal.rs::append_is_durable
         caption: Reopens the journal without closing it
       - command: cargo test -p journal
-      # A file to upload, by its path from this one. A stored one comes back as stored:DIGEST/NAME.
+      # A file to upload, in this one's folder or below. A stored one comes back as stored:DIGEST/NAME.
       - attachment: latency.png
       # Any code of the head, changed or not: path, path:10 or path:10-20.
       - code: src/journal.rs:1-3

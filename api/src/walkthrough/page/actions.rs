@@ -181,7 +181,10 @@ impl Acting<'_> {
                 ..
             },
         ) = (self.loaded, &self.posted);
-        let keys = keys_of(&Account::new(&loaded.walkthrough, &loaded.record), target);
+        let (keys, is_author) = {
+            let account = Account::new(&loaded.walkthrough, &loaded.record);
+            (keys_of(&account, target), account.is_author(self.person.id))
+        };
         let is_as_shown =
             |keys: &Vec<Key>| *action == Action::Unmark || Key::of_all(keys).as_str() == seal;
         let keys = keys.filter(is_as_shown).ok_or_else(|| {
@@ -192,8 +195,10 @@ impl Acting<'_> {
             )
         })?;
         if *action == Action::Mark {
+            // Settled now, or another could apply the same words and so make this mark count.
+            let may_allow = !is_author && self.can_write().await?;
             self.store
-                .mark(&loaded.pull, &self.person, self.can_write().await?, &keys)
+                .mark(&loaded.pull, &self.person, may_allow, &keys)
                 .await?;
         } else {
             self.store

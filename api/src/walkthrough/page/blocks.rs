@@ -130,9 +130,13 @@ impl Reading<'_> {
         }
     }
 
+    /// Call it just after the hunks that it marks.
     pub(super) fn mark_button(&self, target: &str, keys: &[Key]) -> Markup {
         if !self.can_act() {
             return html! {};
+        }
+        if self.budget.take_withheld() {
+            return html! { p .small.muted { "To mark this, first mark the hunks that are left out, each with its file." } };
         }
         let button = html! {
             @if self.seen.state(keys) == Reviewed::Fully {

@@ -13,6 +13,8 @@ use crate::web::Text;
 
 /// Past this, a hunk is a link to its file's own page.
 const LINES_OF_A_PAGE: usize = 20_000;
+/// So many bytes count as one more line, since a line may have megabytes.
+const BYTES_OF_A_LINE: usize = 400;
 /// After this, code has no colours.
 const HIGHLIGHTING: Duration = Duration::from_secs(2);
 
@@ -20,6 +22,7 @@ const HIGHLIGHTING: Duration = Duration::from_secs(2);
 pub struct Budget {
     lines: Cell<usize>,
     until: Instant,
+    has_withheld: Cell<bool>,
 }
 
 impl Budget {
@@ -28,7 +31,13 @@ impl Budget {
         Self {
             lines: Cell::new(LINES_OF_A_PAGE),
             until: Instant::now() + HIGHLIGHTING,
+            has_withheld: Cell::new(false),
         }
+    }
+
+    /// Whether an unread hunk has been left out since the last call.
+    pub fn take_withheld(&self) -> bool {
+        self.has_withheld.take()
     }
 
     fn spend(&self, lines: usize) -> bool {
@@ -113,7 +122,15 @@ impl Reading<'_> {
             return html! { p .omitted { (omission.text()) "." } };
         }
         let is_alone = self.selection.is_files() && !self.selection.file.is_empty();
-        if !self.budget.spend(hunk.lines.len()) && !is_alone {
+        let bytes: usize = hunk.lines.iter().map(|line| line.text.len()).sum();
+        if !self
+            .budget
+            .spend(hunk.lines.len() + (bytes + hunk.header.len()) / BYTES_OF_A_LINE)
+            && !is_alone
+        {
+            if !self.seen.has(&hunk.key) {
+                self.budget.has_withheld.set(true);
+            }
             return html! {
                 p .omitted { "This page is full. " a href=(self.link("files", path)) { "Read hunk " (id.hunk + 1) " with its file" } "." }
             };

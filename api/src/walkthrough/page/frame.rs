@@ -112,6 +112,11 @@ impl Reading<'_> {
             @if loaded.is_frozen() {
                 p #frozen .notice { b { "Merged. " } "This is a permanent record: nothing here changes any more." }
             }
+            @if loaded.is_retargeted {
+                p #retargeted .notice.warn {
+                    "The pull request's base branch has changed. This is the diff against the earlier one, and explains nothing at the gate."
+                }
+            }
             @if let Some(head) = loaded.newer_head() {
                 p #outdated .notice.warn {
                     @if loaded.is_frozen() { "What was merged is " } @else { "The pull request's head is now " }

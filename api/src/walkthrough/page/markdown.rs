@@ -11,7 +11,7 @@ pub fn markdown(source: &str) -> Markup {
     options.render.escape = true;
     options.extension.autolink = true;
     options.extension.strikethrough = true;
-    options.extension.table = true;
+    options.extension.table = most_cells(source) <= 4 * source.len();
     let arena = Arena::new();
     let root = comrak::parse_document(&arena, source, &options);
     for node in root.descendants().collect::<Vec<_>>() {
@@ -40,6 +40,13 @@ pub fn markdown(source: &str) -> Markup {
         visible(text) + &piece[text.len()..]
     });
     html! { div .prose { (PreEscaped(spelled.collect::<String>())) } }
+}
+
+/// Short rows are filled up to the header's width, so a few kilobytes could make a million cells.
+fn most_cells(source: &str) -> usize {
+    let lines = || source.split(['\n', '\r']);
+    let widest = lines().map(|line| line.matches('|').count()).max();
+    widest.unwrap_or_default() * lines().count()
 }
 
 fn is_harmless(url: &str) -> bool {
@@ -86,6 +93,18 @@ mod tests {
                 format!("<div class=\"prose\">{expected}\n</div>")
             );
         }
+    }
+
+    #[test]
+    fn a_table_is_drawn_unless_it_would_dwarf_its_text() {
+        assert!(markdown("a|b\n-|-\n1|2").0.contains("<td>2</td>"));
+        let wide = format!(
+            "{}\n{}\n{}",
+            "a|".repeat(1000),
+            "-|".repeat(1000),
+            "x\n".repeat(500)
+        );
+        assert!(markdown(&wide).0.len() < 2 * wide.len());
     }
 
     #[test]

@@ -63,13 +63,14 @@ impl<'a> Carrier<'a> {
         };
         let old = self.before.covered(std::slice::from_ref(cover));
         let old: Vec<_> = old.into_iter().map(|id| self.before.hunk(id)).collect();
-        let is_in = |hunk: &Hunk, hunks: &[&Hunk]| hunks.iter().any(|it| it.key == hunk.key);
-        let all_old: Vec<_> = old_file.hunks.iter().collect();
+        let old_keys: HashSet<_> = old.iter().map(|it| it.key.as_str()).collect();
+        let all_old: HashSet<_> = old_file.hunks.iter().map(|it| it.key.as_str()).collect();
         let mut ids: Vec<HunkId> = Vec::new();
         for id in self.now.ids_of(file) {
             let hunk = self.now.hunk(id);
-            let is_same = is_in(hunk, &old);
-            let is_edit = || !is_in(hunk, &all_old) && old.iter().any(|it| resembles(it, hunk));
+            let is_same = old_keys.contains(hunk.key.as_str());
+            let is_edit =
+                || !all_old.contains(hunk.key.as_str()) && old.iter().any(|it| resembles(it, hunk));
             if is_same || cover.hunks.is_empty() || is_edit() {
                 ids.push(id);
                 remarks.extend((!is_same).then(|| format!("CHANGED: {}", self.now.name(id))));

@@ -33,6 +33,7 @@ pub fn json(account: &Account, status: &Status) -> String {
         "url": status.url,
         "head": walkthrough.head_sha,
         "newer_head": status.newer_head,
+        "retargeted": status.is_retargeted,
         "revisions": status.revisions,
         "frozen": status.is_frozen,
         "applied_by": login(&walkthrough.applied_by),

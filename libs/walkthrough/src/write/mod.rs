@@ -22,6 +22,8 @@ pub struct Status {
     pub is_frozen: bool,
     /// The pull request's head, if it is another commit by now.
     pub newer_head: Option<String>,
+    /// Its base branch has changed since, so the stored diff is not its diff.
+    pub is_retargeted: bool,
     /// The heads that have a walkthrough, oldest first.
     pub revisions: Vec<String>,
     /// Without drafts.

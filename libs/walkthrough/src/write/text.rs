@@ -94,6 +94,12 @@ pub fn text(account: &Account, status: &Status) -> String {
     if let Some(head) = &status.newer_head {
         text.line(0, &format!("The pull request has moved on, to {head:.7}."));
     }
+    if status.is_retargeted {
+        text.line(
+            0,
+            "The base branch has changed: this is the diff against the earlier one.",
+        );
+    }
     if status.revisions.len() > 1 {
         let heads: Vec<_> = status
             .revisions

@@ -199,3 +199,17 @@ fn no_walkthrough_mends_a_record_that_is_lacking() {
         (Outcome::NoEvidence, 1)
     );
 }
+
+#[test]
+fn a_block_with_no_hunks_is_not_accepted_once_its_claim_is_rewritten() {
+    let files = [changed("f", &server(&[]), &server(&[10]))];
+    let first = valid(&document(&["proofs: [runtime: collector.test]"]), &files);
+    let (added, mut second) = (&[COLLECTOR], first.clone());
+    second.blocks[0].claim = "Something else".to_owned();
+    let marks = marks(&first, added, 3);
+    let outcome = |walkthrough| judge(walkthrough, added, &marks, REVIEWED).outcome;
+    assert_eq!(
+        [&first, &second].map(outcome),
+        [Outcome::Pass, Outcome::Hold]
+    );
+}

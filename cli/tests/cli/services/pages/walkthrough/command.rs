@@ -181,7 +181,10 @@ async fn bad_input_gives_every_problem_and_stores_nothing() {
     let folder = story.world.host.folder.path();
     fs::write(folder.join("a"), vec![0; 10 << 20]).unwrap();
     fs::write(folder.join("b"), vec![0; (10 << 20) + 1]).unwrap();
-    let proofs = "- attachment: a\n      - attachment: b\n      - attachment: data";
+    std::os::unix::fs::symlink("/etc/passwd", folder.join("shot.png")).unwrap();
+    let proofs =
+        ["a", "b", "data", "shot.png", "/etc/passwd"].map(|it| format!("- attachment: {it}"));
+    let proofs = &proofs.join("\n      ");
     let large = story
         .for_head(FIRST)
         .replace("- attachment: latency.png", proofs);
@@ -192,7 +195,9 @@ async fn bad_input_gives_every_problem_and_stores_nothing() {
             "\"a\": it is not PNG",
             "\"b\": it is larger than the limit of 10 MiB",
             "no plain file",
-            "3 problems",
+            "\"shot.png\": it is outside the document's folder",
+            "\"/etc/passwd\": it is outside the document's folder",
+            "5 problems",
         ],
     );
 }

@@ -86,11 +86,39 @@ async fn only_a_writers_mark_on_what_they_were_shown_opens_the_gate() {
     story.check(GATE, "success", "marked by rita").await;
     assert_eq!(gate(), Some(0));
 
+    // As if the pull request had been explained against another base branch.
+    let (store, repo) = (&story.world.store, story.repo_id());
+    let explained = store.explained_pull(&repo, 1).await.unwrap().unwrap();
+    let mut stored = store.walkthrough(&explained, None).await.unwrap().unwrap();
+    assert_eq!(
+        std::mem::replace(&mut stored.base_ref, "other".into()),
+        "main"
+    );
+    store
+        .put_walkthrough(&repo, 1, &stored, Vec::new())
+        .await
+        .unwrap();
+    story.check(GATE, "failure", "has no walkthrough").await;
+    assert_eq!(gate(), Some(1));
+    assert_has(&rita.get(PAGE).await.text(), &["base branch has changed"]);
+    assert_has(&story.print("rita", "show 1"), &["base branch has changed"]);
+
     // Whoever applies the explanation is its author.
     story.apply("rita", &story.for_head(FIRST));
     story
         .check(GATE, "failure", "no reviewer has marked it")
         .await;
+    assert_eq!(gate(), Some(1));
+
+    // Nor does a mark on one's own words count once another has applied them again.
+    let unmark = [
+        ("action", "unmark"),
+        ("target", "b-metrics"),
+        ("seal", &seal),
+    ];
+    assert_eq!(rita.post(PAGE, OWN, &unmark).await.status, 303);
+    assert_eq!(mark(&rita, "b-metrics", &seal).await, 303);
+    story.apply("developer", &story.for_head(FIRST));
     assert_eq!(gate(), Some(1));
 }
 
@@ -239,4 +267,31 @@ async fn the_public_sees_no_masked_host_and_an_outside_author_can_still_cite_it(
             "{public}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_full_page_offers_no_mark_on_what_it_leaves_out() {
+    let story = Story::begin("").await;
+    story.git.write("wide.txt", "a".repeat(100_000));
+    story.git.commit("Add one long line");
+    story.git.push(&story.pull);
+    let blocks: Vec<_> = (0..200)
+        .map(|id| {
+            format!("  - {{id: w{id}, claim: Wide, attention: skim, risk: low, covers: wide.txt}}")
+        })
+        .collect();
+    let yaml = format!(
+        "summary: Wide\nconfidence: high\nblocks:\n{}\n",
+        blocks.join("\n")
+    );
+    story.apply("developer", &story.for_head(&yaml));
+    story.warm_up().await;
+    let page = signed_in(&story, "rita").await.get(PAGE).await.body;
+    assert!(page.len() < 10 << 20, "{}", page.len());
+    let can_mark = |id| {
+        page.contains(&format!(
+            "value=\"{id}\"><input type=\"hidden\" name=\"seal\""
+        ))
+    };
+    assert_eq!(["b-w0", "b-w199"].map(can_mark), [true, false]);
 }
