@@ -15,7 +15,7 @@ use rmcp::{
     service::RequestContext,
 };
 use runprint_model::{
-    text::{visible, visible_json},
+    text::visible,
     v1::{WatchProfilesRequest, query_service_server::SERVICE_NAME},
 };
 use serde_json::{Value, json};
@@ -153,9 +153,9 @@ impl ServerHandler for Tools {
         let asked = Value::Object(request.arguments.unwrap_or_default());
         let result = match Box::pin(self.answer(&request.name, asked)).await {
             Ok(None) => return Err(ErrorData::invalid_params("there is no such tool", None)),
-            Ok(Some(answer)) => {
-                // What a model reads must hold nothing that a person would not see.
-                let text = ContentBlock::text(visible_json(&answer.to_string()));
+            Ok(Some(mut answer)) => {
+                spell_out(&mut answer);
+                let text = ContentBlock::text(answer.to_string());
                 let mut result = CallToolResult::success(vec![text]);
                 result.structured_content = Some(answer);
                 result
@@ -165,5 +165,31 @@ impl ServerHandler for Tools {
             }
         };
         Ok(result.into())
+    }
+}
+
+/// What a model reads must hold nothing that a person would not see, and a host decodes JSON's
+/// own escapes before it shows a result.
+fn spell_out(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = visible(text),
+        Value::Array(items) => items.iter_mut().for_each(spell_out),
+        Value::Object(fields) => fields.values_mut().for_each(spell_out),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn hidden_characters_are_spelled_out_at_any_depth() {
+        let mut answer = json!({"steps": [{"name": "a\u{202e}\u{e0041}", "id": 1}]});
+        super::spell_out(&mut answer);
+        assert_eq!(
+            answer,
+            json!({"steps": [{"name": r"a\u{202e}\u{e0041}", "id": 1}]})
+        );
     }
 }

@@ -73,7 +73,12 @@ impl<'a> Evidence<'a> {
             refs.iter().filter_map(|it| self.profile(it)).collect()
         };
         let (replaced, base) = (loaded(&review.replaced), loaded(&review.base_records));
-        judge_profiles(&self.head(commit, ""), &replaced, &base, policy, aliases)
+        let mut verdict = judge_profiles(&self.head(commit, ""), &replaced, &base, policy, aliases);
+        // No job shows it if, say, a second claim on one could not be checked in time.
+        if review.state() == ReviewState::Incomplete && verdict.reasons.is_empty() {
+            verdict.lacks("the review is incomplete".to_owned());
+        }
+        verdict
     }
 
     /// `web_url` is GitHub's. A recorded job whose profile is not here counts as missing.

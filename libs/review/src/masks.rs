@@ -93,10 +93,30 @@ impl Masks {
             let run = rest[start..].split(|it| !is_inner(it)).next();
             let word = run.unwrap_or_default().trim_end_matches(['.', '-', '_']);
             masked.push_str(&rest[..start]);
-            masked.push_str(&self.destination(word));
+            self.push_word(word, &mut masked);
             rest = &rest[start + word.len()..];
         }
         masked + rest
+    }
+
+    /// A name may be joined to other words, as in `runner-10.1.2.3` or `db.corp.test_2`.
+    fn push_word(&self, mut rest: &str, masked: &mut String) {
+        const JOINTS: [char; 2] = ['-', '_'];
+        const JOINTS_IN_A_NAME: usize = 16;
+        while !rest.is_empty() {
+            let joints = rest.match_indices(JOINTS).take(JOINTS_IN_A_NAME);
+            let ends: Vec<_> = joints.map(|(at, _)| at).chain([rest.len()]).collect();
+            let hide = |end: &usize| Some((*end, self.stand_in(&rest[..*end])?));
+            let (end, shown) = ends
+                .iter()
+                .rev()
+                .find_map(hide)
+                .unwrap_or_else(|| (ends[0], rest[..ends[0]].to_owned()));
+            let next = rest.len().min(end + 1);
+            masked.push_str(&shown);
+            masked.push_str(&rest[end..next]);
+            rest = &rest[next..];
+        }
     }
 
     /// The names of programs and packages stay, since they are compared and are no hosts.

@@ -8,11 +8,13 @@ mod shelf;
 
 use axum::{
     Router,
-    extract::{Query, rejection::QueryRejection},
+    extract::{Query, Request, rejection::QueryRejection},
+    middleware::{self, Next},
     response::Response,
     routing::get,
 };
 use maud::{Markup, html};
+use tokio::sync::Semaphore;
 
 pub use self::findings::occurrence;
 use super::{Failure, Page, Text, View, Visitor, assets::BROWSE_CSS};
@@ -23,6 +25,14 @@ pub fn routes() -> Router {
         .route("/search", get(search::page))
         .route("/repos/{owner}/{name}", get(runs::page))
         .route("/repos/{owner}/{name}/history", get(history::page))
+        .route_layer(middleware::from_fn(in_turn))
+}
+
+/// Anybody may ask for these, and they must leave the store's connections to others too.
+async fn in_turn(request: Request, next: Next) -> Response {
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    let _turn = TURNS.acquire().await;
+    next.run(request).await
 }
 
 fn page(title: &str) -> Page {

@@ -76,7 +76,7 @@ impl Asked {
                 "Package",
                 "search",
                 &self.package,
-                "e.g. name@1.2",
+                "e.g. name@1.2.3",
             ),
             (
                 "repo",

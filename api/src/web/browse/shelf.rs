@@ -10,6 +10,7 @@ use runprint_store::{
     search::{Repositories, Scope},
 };
 
+use crate::access::Reader;
 use crate::web::{Failure, View, Visitor};
 
 /// GitHub is asked about each.
@@ -42,7 +43,7 @@ impl Shelf {
 /// One repository's shelf.
 pub struct Named {
     pub name: RepoName,
-    /// `None` if GitHub has confirmed no job of it.
+    /// `None` if its jobs go by name: GitHub has confirmed none, or a token covers only some names.
     pub id: Option<RepoId>,
     pub shelf: Shelf,
 }
@@ -66,6 +67,8 @@ impl Named {
         if id.is_none() && !store.repository_names().await?.contains(&key) {
             return Err(Failure::NotFound);
         }
+        // The id would also bring what ran after a transfer to another owner.
+        let id = id.filter(|_| visitor.reader().is_some_and(Reader::reads_everything));
         let (repositories, view) = (Repositories::Named(vec![key]), View::Full);
         let shelf = Shelf { repositories, view };
         Ok(Self { name, id, shelf })

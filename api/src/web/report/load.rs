@@ -67,10 +67,17 @@ impl Permitted {
             id: job.run.repository_id,
         };
         let reads_all = visitor.reader().is_some_and(Reader::reads_everything);
+        // The name that is stored for the id may be its former owner's.
+        let is_beyond_token = visitor
+            .reader()
+            .is_some_and(|it| !it.may_read(&job.run.repository));
         let repo = match visitor
             .claimed_repository(claimed, &job.run.repository)
             .await
         {
+            Ok(repo) if repo.view == View::Full && is_beyond_token => {
+                return Err(Failure::NotFound);
+            }
             Ok(repo) if repo.view == View::Full || is_confirmed(confirmation.as_ref()) => {
                 Some(repo)
             }

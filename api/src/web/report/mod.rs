@@ -98,6 +98,7 @@ pub async fn json(
     let profile = job.profile(&visitor).await?;
     in_background(turn, move || {
         let text = runprint_model::json::write(&shown(&visitor, job.repo.as_ref(), profile));
+        let text = runprint_model::text::visible_json(&text);
         ([(header::CONTENT_TYPE, "application/json")], text).into_response()
     })
     .await

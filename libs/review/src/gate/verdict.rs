@@ -147,7 +147,7 @@ impl Verdict {
             .push("jobs are still being recorded".to_owned());
     }
 
-    pub(super) fn lacks(&mut self, reason: String) {
+    pub(crate) fn lacks(&mut self, reason: String) {
         if self.outcome != Outcome::Pending {
             self.outcome = Outcome::NoEvidence;
         }

@@ -292,7 +292,9 @@ impl FromStr for PackagePattern {
         let versioned = rest.rsplit_once('@').filter(|(name, _)| !name.is_empty());
         let (name, version) = versioned.map_or((rest, None), |(name, v)| (name, Some(v)));
         let is_plain = |text: &str| !text.contains([' ', '<', '>', '=', '^', '~', ',', '|']);
-        let is_exact = |v: &str| v.starts_with(|c: char| c.is_ascii_digit()) && !v.contains('*');
+        let is_range =
+            |v: &str| v.contains('*') || v.split('.').any(|part| matches!(part, "x" | "X"));
+        let is_exact = |v: &str| v.starts_with(|c: char| c.is_ascii_digit()) && !is_range(v);
         if !is_plain(rest) || version.is_some_and(|v| !is_exact(v) || v.len() > MAX_BYTES) {
             return Err(refuse("must be one name, with one exact version or none"));
         }
@@ -360,6 +362,7 @@ mod tests {
             "a@latest",
             "a@",
             "a@1.*",
+            "a@1.x",
         ] {
             assert!(bad.parse::<PackagePattern>().is_err(), "{bad}");
         }

@@ -1,9 +1,11 @@
 //! The gate on full profiles.
 
 use insta::assert_snapshot;
-use runprint_model::v1::{GapKind, JobResult, Profile};
+use runprint_model::v1::{
+    GapKind, JobResult, JobState, Profile, ProfileRef, Review, ReviewState, ReviewedJob,
+};
 use runprint_review::{
-    Head, Job,
+    Aliases, Evidence, Head, Job,
     gate::{Kind, Outcome, Policy, Verdict, judge_profiles},
 };
 
@@ -183,4 +185,35 @@ fn the_markdown_of_thousands_of_findings_fits_a_check_run() {
     assert!(markdown.len() <= 60_000, "{}", markdown.len());
     assert!(markdown.starts_with("<pre>\nhold: 2000 findings for aaaaaaa\n"));
     assert!(markdown.ends_with(" lines not shown\n</pre>\n"));
+}
+
+#[test]
+fn a_review_that_is_stored_as_incomplete_is_no_evidence_though_every_job_is_whole() {
+    let mut profile = usual();
+    profile.id = "one".to_owned();
+    let own = ProfileRef {
+        id: profile.id.clone(),
+        ..ProfileRef::default()
+    };
+    let job = ReviewedJob {
+        state: JobState::Recorded.into(),
+        profile: Some(own.clone()),
+        ..ReviewedJob::default()
+    };
+    let outcome = |state: ReviewState| {
+        let review = Review {
+            state: state.into(),
+            jobs: vec![job.clone()],
+            base_records: vec![own.clone()],
+            ..Review::default()
+        };
+        let evidence = Evidence::new(&review, vec![profile.clone()]);
+        evidence
+            .judge(&head_sha(), &Policy::default(), &Aliases::default())
+            .outcome
+    };
+    assert_eq!(
+        [ReviewState::Complete, ReviewState::Incomplete].map(outcome),
+        [Outcome::Pass, Outcome::NoEvidence]
+    );
 }

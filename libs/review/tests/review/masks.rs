@@ -47,6 +47,10 @@ fn a_name_is_hidden_in_every_spelling_and_its_neighbours_are_not() {
         masks.text("curl https://me@db.corp.test:8443/x, é db.corp.test."),
         format!("curl https://me@{stand_in}:8443/x, é {stand_in}.")
     );
+    assert_eq!(
+        masks.text("db.corp.test-1 db.corp.test_é a--b"),
+        format!("{stand_in}-1 {stand_in}_é a--b")
+    );
     let searched = masks.destination("db.corp.test.evil.test");
     assert!(
         searched.ends_with(".masked.invalid.evil.test"),

@@ -244,3 +244,30 @@ async fn without_github_only_reader_tokens_open_anything() {
     }
     assert_eq!(Guest::new().status("/auth/github").await, 404);
 }
+
+#[tokio::test]
+async fn a_token_does_not_follow_a_repository_to_another_owner() {
+    let world = World::new().await;
+    let _serve = world.start("serve");
+    let before = world.push(&world.repo, samples::after()).await;
+    let transferred = Run {
+        server_url: world.github.url(),
+        repository: "other/shop".to_owned(),
+        repository_id: world.repo.id(),
+        run_id: 987_654,
+        ..Run::default()
+    };
+    let after = world.claim(transferred, samples::hostile()).await;
+    let acme = Guest::with_token(&world.reader_token("acme --repository acme/*"));
+    let all = Guest::with_token(&world.reader_token("all"));
+    assert!(sees(&acme, &before).await && !sees(&acme, &after).await);
+    assert!(!acme.get("/repos/acme/shop").await.body.contains("987654"));
+    assert!(all.get("/repos/acme/shop").await.body.contains("987654"));
+
+    // The twin is read with curl, in a terminal.
+    let json = all.get(&twin(&after)).await.body;
+    assert!(
+        json.contains(r"\u202e") && !json.contains('\u{202e}'),
+        "{json}"
+    );
+}
