@@ -87,15 +87,19 @@ async fn only_a_writers_mark_on_what_they_were_shown_opens_the_gate() {
     assert_eq!(gate(), Some(0));
 
     // As if the pull request had been explained against another base branch.
-    let (store, repo) = (&story.world.store, story.repo_id());
-    let explained = store.explained_pull(&repo, 1).await.unwrap().unwrap();
-    let mut stored = store.walkthrough(&explained, None).await.unwrap().unwrap();
+    let (database, repo) = (&story.world.store, story.repo_id());
+    let explained = database.explained_pull(&repo, 1).await.unwrap().unwrap();
+    let mut earlier = database
+        .walkthrough(&explained, None)
+        .await
+        .unwrap()
+        .unwrap();
     assert_eq!(
-        std::mem::replace(&mut stored.base_ref, "other".into()),
+        std::mem::replace(&mut earlier.base_ref, "other".into()),
         "main"
     );
-    store
-        .put_walkthrough(&repo, 1, &stored, Vec::new())
+    database
+        .put_walkthrough(&repo, 1, &earlier, Vec::new())
         .await
         .unwrap();
     story.check(GATE, "failure", "has no walkthrough").await;
