@@ -91,7 +91,9 @@ impl Sensor {
 
 /// Also returns how long it took to be ready, which leaves out joining the cgroup.
 fn spawn(host: &Host, state: &TempDir, command: &str, ready: &str) -> (Daemon, f64) {
-    let mut shell = host.shell_in(&host.sensors, &format!("echo {STARTING}; exec {command}"));
+    // Started in a shell's background, we inherit an ignored SIGINT, and so would the sensor.
+    let script = format!("echo {STARTING}; exec env --default-signal=INT {command}");
+    let mut shell = host.shell_in(&host.sensors, &script);
     let scope = host.jobs.path();
     shell
         .env("BENCH_STATE", state.path())
