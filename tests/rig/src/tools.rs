@@ -6,6 +6,7 @@ use std::{
     net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    sync::atomic::{AtomicU16, Ordering},
     thread,
     time::{Duration, Instant},
 };
@@ -62,12 +63,15 @@ pub fn built(name: &str) -> PathBuf {
     path
 }
 
-/// Distinct loopback ports that are free in the calling thread's namespace.
+/// Distinct loopback ports that are free in the calling thread's namespace. They are below those
+/// that the kernel gives to outgoing connections, which could take one before its server does.
 pub fn free_ports<const N: usize>() -> [u16; N] {
-    let listeners = [(); N].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("bind"));
-    listeners
-        .each_ref()
-        .map(|listener| listener.local_addr().expect("a bound address").port())
+    const FIRST: u16 = 20_000;
+    const COUNT: u16 = 10_000;
+    static GIVEN: AtomicU16 = AtomicU16::new(0);
+    let mut ports = (0..COUNT).map(|_| FIRST + GIVEN.fetch_add(1, Ordering::Relaxed) % COUNT);
+    let is_free = |port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok();
+    [(); N].map(|()| ports.find(is_free).expect("a free port"))
 }
 
 /// A child process with its output in a file. Dropping it ends that process and no other.

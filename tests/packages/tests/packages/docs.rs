@@ -79,7 +79,8 @@ fn every_link_between_pages_leads_somewhere() {
             .split("](")
             .skip(1)
             .filter_map(|rest| rest.split_once(')'));
-        for (link, _) in links.filter(|(link, _)| !link.contains(':')) {
+        // Neither a URL nor a placeholder.
+        for (link, _) in links.filter(|(link, _)| !link.contains([':', '<'])) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() {
                 page.clone()
