@@ -125,12 +125,17 @@ fn two_runners_at_once_one_in_its_own_pid_namespace_give_the_same_steps() {
 #[test]
 fn a_log_that_rolls_over_still_names_steps_and_container_hooks_are_a_gap() {
     let bench = bench!();
-    // A log's name has whole seconds, so a second one can begin only in a later second.
-    let padded = format!("sleep 1; : #{}", "x".repeat(1 << 20));
-    let mut job = Job::new().run("${{ format('Large') }}", &padded).run(
-        "",
-        "workload tcp a.test 2; ls $HOME/_diag/Worker_* >$RIG/logs",
-    );
+    // A log's name has whole seconds, so a second one can begin only in a later second. The
+    // Worker logs a step's name as it begins it, which here fills a log after the pause.
+    let padding = "x".repeat(1 << 20);
+    let mut job = Job::new()
+        .run("Pause", "sleep 1")
+        .run(&format!("Large;{padding}"), ":")
+        .run("${{ format('Later') }}", ":")
+        .run(
+            "",
+            "workload tcp a.test 2; ls $HOME/_diag/Worker_* >$RIG/logs",
+        );
     job.runner_env.push(("WORKER_LOGSIZE", "1"));
     job.runner_env
         .push(("ACTIONS_RUNNER_CONTAINER_HOOKS", "/hooks.js"));
@@ -140,7 +145,10 @@ fn a_log_that_rolls_over_still_names_steps_and_container_hooks_are_a_gap() {
         .iter()
         .map(|step| step.name.split(';').next().unwrap())
         .collect();
-    assert_eq!(names, ["Large", "Run workload tcp a.test 2"]);
+    assert_eq!(
+        names,
+        ["Pause", "Large", "Later", "Run workload tcp a.test 2"]
+    );
     assert_eq!(profile.run, Some(job.identity));
     assert_eq!(
         profile.gaps(),
