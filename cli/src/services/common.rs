@@ -1,6 +1,6 @@
 //! The flags that every service takes.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::OnceLock};
 
 use runprint_net::{ListenArgs, Listeners};
 use runprint_telemetry::TelemetryArgs;
@@ -21,11 +21,18 @@ pub struct Common {
     tls_client_ca_file: Option<PathBuf>,
     #[command(flatten)]
     telemetry: TelemetryArgs,
+    /// Made once, since each loads and watches the certificates.
+    #[arg(skip)]
+    listeners: OnceLock<Listeners>,
 }
 
 impl Common {
     pub fn listeners(&self) -> anyhow::Result<Listeners> {
-        self.listen.check(self.tls_client_ca_file.clone())
+        if let Some(made) = self.listeners.get() {
+            return Ok(made.clone());
+        }
+        let made = self.listen.check(self.tls_client_ca_file.clone())?;
+        Ok(self.listeners.get_or_init(|| made).clone())
     }
 
     pub fn database(&self, flags: &DatabaseArgs) -> anyhow::Result<Database> {
