@@ -5,10 +5,10 @@
 
 #include "maps.h"
 
+// Its time is taken when it is written, unless it has one: most attempts are folded, and need none.
 INLINE void begin(struct event *event, u16 kind, const struct actor *actor)
 {
 	__builtin_memset(event, 0, sizeof(*event));
-	event->time = bpf_ktime_get_boot_ns();
 	event->kind = kind;
 	event->actor = *actor;
 }
@@ -28,18 +28,26 @@ INLINE void count_lost(const struct event *event)
 INLINE struct event *reserve(const struct event *event, u32 room)
 {
 	struct event *record = bpf_ringbuf_reserve(&events, sizeof(*event) + room, 0);
-	if (record)
-		*record = *event;
-	else
+	if (!record) {
 		count_lost(event);
+		return NULL;
+	}
+	*record = *event;
+	if (!record->time)
+		record->time = bpf_ktime_get_boot_ns();
 	return record;
 }
 
 // A wakeup costs ten times the rest of an event, so the agent polls unless the ring is filling.
-INLINE void submit(struct event *record)
+// The record that passes an eighth wakes it. Two processors can make that one hard to tell, so
+// past half full every record does.
+INLINE void submit(struct event *record, u32 room)
 {
-	bool wake = record->flags & FLAG_URGENT ||
-		bpf_ringbuf_query(&events, RING_UNREAD) > bpf_ringbuf_query(&events, RING_SIZE) / 8;
+	const u32 ring_header = 8;
+	u64 unread = bpf_ringbuf_query(&events, RING_UNREAD);
+	u64 eighth = bpf_ringbuf_query(&events, RING_SIZE) / 8;
+	bool passes = unread >= eighth && (unread & (eighth - 1)) < ring_header + sizeof(*record) + room;
+	bool wake = passes || unread > 4 * eighth || record->flags & FLAG_URGENT;
 	bpf_ringbuf_submit(record, wake ? RING_FORCE_WAKEUP : RING_NO_WAKEUP);
 }
 
@@ -48,7 +56,7 @@ SUBPROGRAM bool emit(const struct event *event)
 	struct event *record = reserve(event, 0);
 	if (!record)
 		return 0;
-	submit(record);
+	submit(record, 0);
 	return 1;
 }
 
@@ -59,7 +67,7 @@ SUBPROGRAM bool emit_with_name(const struct event *event, const void *name)
 		return 0;
 	record->length = NAME_BYTES;
 	bpf_probe_read_kernel_str(record + 1, NAME_BYTES, name);
-	submit(record);
+	submit(record, NAME_BYTES);
 	return 1;
 }
 
@@ -76,7 +84,7 @@ SUBPROGRAM bool emit_with_name(const struct event *event, const void *name)
 			count_lost(event);                                     \
 			return 0;                                              \
 		}                                                              \
-		submit(record);                                                \
+		submit(record, room);                                          \
 		return 1;                                                      \
 	})
 

@@ -225,20 +225,23 @@ INLINE void on_datagram(struct __sk_buff *skb, struct bpf_sock *sk, struct socke
 	struct unit *unit = begin_flow(&event, running, state);
 	parse(skb, &packet);
 	event.flow.protocol = packet.protocol;
-	event.flow.network = network_namespace(task);
 	// A raw socket can send an answer in fragments, which show no port.
-	if (unit && (packet.source_port == DNS_PORT || (raw && packet.payload)))
+	if (unit && (packet.source_port == DNS_PORT || (raw && packet.payload))) {
+		event.flow.network = network_namespace(task);
 		report_posing(&event, &packet);
+	}
 
 	COPY_ADDRESS(event.flow.address, packet.destination);
 	event.flow.port = packet.destination_port;
 	bool counted = plain && packet.payload && intended_destination(&event.flow, sk, state);
+	bool is_query = event.flow.port == DNS_PORT && packet.protocol == IPPROTO_UDP;
+	if ((counted || !unit) && !is_query)
+		return;
+	event.flow.network = network_namespace(task);
 	if (unit && !counted)
 		attempt(&event, unit);
 
-	if (event.flow.port != DNS_PORT || packet.protocol != IPPROTO_UDP)
-		return;
-	if (!unit && !is_host_resolver(task))
+	if (!is_query || (!unit && !is_host_resolver(task)))
 		return;
 	if (!state)
 		state = bpf_sk_storage_get(&sockets, sk, NULL, STORAGE_CREATE);

@@ -47,7 +47,7 @@ int on_fork(u64 *arguments)
 	struct event event;
 	begin(&event, EVENT_FORK, parent);
 	event.actor.tgid = tgid;
-	event.actor.stamp = event.time;
+	event.actor.stamp = event.time = bpf_ktime_get_boot_ns();
 	event.actor.traits &= ~TRAIT_BEFORE_FIRST_EXEC;
 	if (parent->role == ROLE_ROOT) {
 		event.actor.role = ROLE_MEMBER;
@@ -93,7 +93,8 @@ SUBPROGRAM void emit_path(const struct event *exec, struct task_struct *task, u1
 		directory = READ(directory, d_parent);
 		cgroup = cgroup_parent(cgroup);
 	}
-	bpf_ringbuf_submit(record, RING_NO_WAKEUP);
+	record->flags &= ~FLAG_URGENT;
+	submit(record, PATH_NAMES * NAME_BYTES);
 }
 
 // Taken here because /proc loses the race against a 10 ms step, and because the new
@@ -182,7 +183,7 @@ int on_exec(u64 *arguments)
 	event.flags = opens ? opens | FLAG_URGENT : 0;
 	event.process.previous_stamp = before.stamp;
 	event.process.previous_unit = before.unit;
-	event.actor.stamp = event.time;
+	event.actor.stamp = event.time = bpf_ktime_get_boot_ns();
 	if (opens && !open_unit(&event, task)) {
 		control_raise(CONTROL_OPENINGS_LOST);
 		return 0;

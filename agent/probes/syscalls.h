@@ -69,14 +69,18 @@ INLINE void report_packet_socket(struct actor *tag)
 	emit_or_fold(&event);
 }
 
+// Any other family may reach a network unseen: packet, XDP, vsock, SMC, RDS.
+INLINE bool is_harmless(u32 family)
+{
+	const u64 harmless = 1ull << AF_UNIX | 1ull << AF_INET | 1ull << AF_INET6 |
+		1ull << AF_KEY | 1ull << AF_NETLINK | 1ull << AF_ALG;
+	return harmless >> (family & 63) & 1;
+}
+
 INLINE void on_new_socket(struct actor *tag, u64 fd)
 {
 	struct sock *sk = socket_of(open_file(fd));
-	u16 family = READ(sk, __sk_common.skc_family);
-	// Any other family may reach a network unseen: packet, XDP, vsock, SMC, RDS.
-	const u64 harmless = 1ull << AF_UNIX | 1ull << AF_INET | 1ull << AF_INET6 |
-		1ull << AF_KEY | 1ull << AF_NETLINK | 1ull << AF_ALG;
-	if (sk && !(harmless >> (family & 63) & 1))
+	if (sk && !is_harmless(READ(sk, __sk_common.skc_family)))
 		report_packet_socket(tag);
 }
 
@@ -94,6 +98,10 @@ int on_syscall(u64 *arguments)
 	bool writes = gathers || number == settings.sys_write || number == settings.sys_pwrite || number == settings.sys_sendto;
 	if ((!writes && number != settings.sys_socket && number != settings.sys_connect) || result < 0)
 		return 0;
+	// The arguments spare a walk to the socket. AF_INET's old SOCK_PACKET makes a packet socket,
+	// and on arm64 a tracer can part the saved first argument from the real one.
+	if (HAS_FIELD(x86->orig_ax) && number == settings.sys_socket && is_harmless(x86->di) && (x86->si & 15) != SOCK_PACKET)
+		return 0;
 	struct actor *tag = current_tag();
 	if (!tag || tag->role == ROLE_HOST)
 		return 0;
@@ -105,8 +113,8 @@ int on_syscall(u64 *arguments)
 
 	u64 fd, data;
 	if (HAS_FIELD(x86->orig_ax)) {
-		fd = READ(x86, di);
-		data = READ(x86, si);
+		fd = x86->di;
+		data = x86->si;
 	} else {
 		fd = READ(arm64, orig_x0);
 		data = READ(arm64, regs[1]);

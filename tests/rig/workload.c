@@ -197,6 +197,7 @@ static void raw_ip(void)
 }
 
 static void packet_socket(void) { must(socket(AF_PACKET, SOCK_RAW, 0)); }
+static void old_packet_socket(void) { must(socket(AF_INET, SOCK_PACKET | SOCK_CLOEXEC, 0)); }
 
 static void *renamed_thread(void *unused)
 {
@@ -305,6 +306,7 @@ static const struct {
 	WAY(tcp), WAY(mptcp), WAY(sweep), WAY(fast_open), WAY(fast_open_connect), WAY(uring), WAY(uring_async),
 	WAY(uring_polled), WAY(udp_idle), WAY(udp_write), WAY(udp_sendto), WAY(udp_sendmsg), WAY(udp_sendmmsg),
 	WAY(udp_uring), WAY(udp_after_failure), WAY(ping), WAY(raw_ping), WAY(raw_ip), WAY(packet_socket),
+	WAY(old_packet_socket),
 	WAY(thread), WAY(after_leader), WAY(inherited), WAY(passed), WAY(orphan), WAY(trickle), WAY(resolve),
 	WAY(udp_reconnected), WAY(udp_disconnected), WAY(born_elsewhere),
 };

@@ -189,8 +189,11 @@ fn names_come_from_udp_tcp_and_a_trickled_request() {
 
 #[test]
 fn a_packet_socket_is_a_gap() {
-    let profile = bench!().job(&[("sniff", "workload packet_socket 127.0.0.1 0")]);
-    assert_eq!(profile.gaps(), ["PACKET_SOCKET"]);
+    let bench = bench!();
+    for way in ["packet_socket", "old_packet_socket"] {
+        let profile = bench.job(&[("sniff", &format!("workload {way} 127.0.0.1 0"))]);
+        assert_eq!(profile.gaps(), ["PACKET_SOCKET"], "{way}");
+    }
 }
 
 #[test]
