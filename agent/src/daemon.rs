@@ -29,9 +29,6 @@ use crate::{
     uplink::{self, Uplink},
 };
 
-/// The probes wake us for what is urgent and when the ring is filling; the rest waits this long.
-const BUSY_POLL: Duration = Duration::from_millis(50);
-const IDLE_POLL: Duration = Duration::from_secs(1);
 const MESSAGE_GRACE: Duration = Duration::from_secs(2);
 const DRAIN_GRACE: Duration = Duration::from_secs(5);
 /// A job may ask for its summary as often as it likes, but not at the expense of its record.
@@ -102,6 +99,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
         pushed: &pushed,
     };
     recorder.tracker.spool_room = spool.borrow().room();
+    kernel::release_free_memory();
     tracing::info!(scope = %settings.probes.scope.display(), took_over, "recording");
     health.set_started();
 
@@ -139,14 +137,17 @@ impl Recorder<'_> {
             self.store(envelopes);
             let open_jobs = u32::try_from(self.tracker.open_jobs().count()).unwrap_or(u32::MAX);
             open_jobs_gauge.set(open_jobs);
-            let is_busy = open_jobs > 0;
             let may_reply = replies.len() < MAX_SUMMARY_REPLIES && Instant::now() >= next_summary;
+            let mut pause = self.tracker.until_next_poll();
+            if Instant::now() < next_summary {
+                pause = pause.min(SUMMARY_INTERVAL);
+            }
             select! {
                 ready = self.ring.readable() => match ready {
                     Ok(mut ready) => ready.clear_ready(),
                     Err(error) => return error,
                 },
-                () = sleep(if is_busy { BUSY_POLL } else { IDLE_POLL }) => {}
+                () = sleep(pause) => {}
                 Some(_) = replies.next() => {}
                 Ok((mut stream, _)) = hooks.accept(), if may_reply => {
                     next_summary = Instant::now() + SUMMARY_INTERVAL;

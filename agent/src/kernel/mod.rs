@@ -15,6 +15,15 @@ pub use tables::{Tables, Task};
 
 use nix::time::{ClockId, clock_gettime};
 
+/// The kernel's parsed BTF is tens of megabytes in small pieces, which glibc would keep for good.
+pub fn release_free_memory() {
+    // SAFETY: it takes no pointer, and locks the heap itself.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Nanoseconds on the clock that stamps events.
 pub fn now() -> u64 {
     let since_boot = clock_gettime(ClockId::CLOCK_BOOTTIME).expect("Linux has a boot-time clock");

@@ -8,7 +8,9 @@ use std::{
         fd::{AsFd, AsRawFd, BorrowedFd, RawFd},
         unix::fs::MetadataExt,
     },
+    panic,
     path::{Path, PathBuf},
+    thread,
 };
 
 use aya::{
@@ -77,6 +79,17 @@ fn trying<T>(action: &str, work: impl FnOnce() -> Result<T, Cause>) -> Result<T,
     })
 }
 
+fn side_by_side<A: Send, B>(one: impl FnOnce() -> A + Send, other: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|threads| {
+        let (one, other) = (threads.spawn(one), other());
+        let one = one.join();
+        (
+            one.unwrap_or_else(|cause| panic::resume_unwind(cause)),
+            other,
+        )
+    })
+}
+
 #[derive(Debug, Clone)]
 pub struct Options {
     pub btf: PathBuf,
@@ -99,24 +112,33 @@ pub struct Probes {
 
 impl Probes {
     pub fn load(options: &Options) -> Result<(Self, Ring, Tables), LoadError> {
-        let btf = trying("read the kernel's BTF", || {
-            Ok(Btf::parse_file(&options.btf, Endianness::default())?)
-        })?;
+        // A new loader parses the running kernel's BTF, and keeps the result to itself.
+        let (btf, loader) = side_by_side(
+            || Btf::parse_file(&options.btf, Endianness::default()),
+            EbpfLoader::new,
+        );
+        let btf = trying("read the kernel's BTF", || Ok(btf?))?;
         let scope = trying("open the cgroup to watch", || {
             Ok(File::open(&options.scope)?)
         })?;
         let generation = super::now();
         let mut object = trying("create the probes' maps", || {
-            create_maps(options, &btf, scope.metadata()?.ino(), generation)
+            create_maps(loader, options, &btf, scope.metadata()?.ino(), generation)
         })?;
 
-        let mut links = Vec::new();
-        for (name, program) in object.programs_mut().filter(|(name, _)| *name != SCAN) {
-            let link = trying(&format!("attach the probe {name}"), || {
-                attach(name, program, &btf, scope.as_fd())
-            })?;
-            links.push((name.to_owned(), link));
-        }
+        let attach_all = |programs: Vec<(&str, &mut Program)>| {
+            let links = programs.into_iter().map(|(name, program)| {
+                trying(&format!("attach the probe {name}"), || {
+                    Ok((name.to_owned(), attach(name, program, &btf, scope.as_fd())?))
+                })
+            });
+            links.collect::<Result<Vec<_>, _>>()
+        };
+        let (tracepoints, cgroup_hooks) = (object.programs_mut())
+            .filter(|(name, _)| *name != SCAN)
+            .partition(|(_, program)| matches!(program, Program::BtfTracePoint(_)));
+        let (some, others) = side_by_side(|| attach_all(tracepoints), || attach_all(cgroup_hooks));
+        let links = some?.into_iter().chain(others?).collect();
         let (ring, tables) = trying("start the probes", || {
             let scan: &mut Iter = object.program_mut(SCAN).ok_or(SCAN)?.try_into()?;
             scan.load("task", &btf)?;
@@ -184,7 +206,13 @@ fn unpin(directory: &Path, prefix: &str) -> io::Result<()> {
     Ok(())
 }
 
-fn create_maps(options: &Options, btf: &Btf, scope: u64, generation: u64) -> Result<Ebpf, Cause> {
+fn create_maps(
+    loader: EbpfLoader,
+    options: &Options,
+    btf: &Btf,
+    scope: u64,
+    generation: u64,
+) -> Result<Ebpf, Cause> {
     let mut settings = Settings {
         scope,
         generation,
@@ -199,7 +227,8 @@ fn create_maps(options: &Options, btf: &Btf, scope: u64, generation: u64) -> Res
         sys_connect: libc::SYS_connect.try_into()?,
     };
     settings.worker_log_prefix[..7].copy_from_slice(&options.worker_log_prefix);
-    let mut loader = EbpfLoader::new();
+    // Anew, so that it may borrow what lives only here.
+    let mut loader = loader;
     loader
         .btf(Some(btf))
         .override_global("settings", &settings, true)

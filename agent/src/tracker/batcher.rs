@@ -5,18 +5,16 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use prost::Message;
 use runprint_model::{
-    JobId, batch,
-    v1::{Batch, Envelope, Event, Gap, GapKind, JobEnded, event::Kind},
+    JobId,
+    v1::{Envelope, Event, Gap, GapKind, JobEnded, event::Kind},
 };
 use serde::{Deserialize, Serialize};
 
-use super::{SECOND, withheld::Withheld};
+use super::{SECOND, encoded::Encoded, withheld::Withheld};
 use crate::kernel;
 
 const MAX_BATCH_BYTES: usize = 512 * 1024;
-const MAX_DELAY: u64 = SECOND;
 const HEARTBEAT: u64 = 10 * SECOND;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,11 +31,9 @@ pub struct Batcher {
     #[serde(default)]
     withheld: Withheld,
     #[serde(skip)]
-    full: Vec<Vec<Event>>,
+    full: Vec<Encoded>,
     #[serde(skip)]
-    filling: Vec<Event>,
-    #[serde(skip)]
-    filling_bytes: usize,
+    filling: Encoded,
     #[serde(skip)]
     is_urgent: bool,
 }
@@ -58,8 +54,7 @@ impl Batcher {
             gaps_stated: HashSet::new(),
             withheld: Withheld::default(),
             full: Vec::new(),
-            filling: Vec::new(),
-            filling_bytes: 0,
+            filling: Encoded::default(),
             is_urgent: false,
         }
     }
@@ -73,12 +68,9 @@ impl Batcher {
     }
 
     pub fn push(&mut self, kind: Kind) {
-        let event = self.event(kind);
-        self.filling_bytes += event.encoded_len() + 4;
-        self.filling.push(event);
-        if self.filling_bytes >= MAX_BATCH_BYTES {
+        self.filling.push(&self.event(kind));
+        if self.filling.size() >= MAX_BATCH_BYTES {
             self.full.push(std::mem::take(&mut self.filling));
-            self.filling_bytes = 0;
         }
     }
 
@@ -111,28 +103,25 @@ impl Batcher {
     }
 
     pub fn take_due(&mut self, now: u64, essentials_only: bool) -> Vec<Envelope> {
-        let wait = if self.filling.is_empty() {
-            HEARTBEAT
-        } else {
-            MAX_DELAY
-        };
-        if std::mem::take(&mut self.is_urgent) || now.saturating_sub(self.last_sent) >= wait {
+        if std::mem::take(&mut self.is_urgent) || now.saturating_sub(self.last_sent) >= HEARTBEAT {
             self.full.push(std::mem::take(&mut self.filling));
-            self.filling_bytes = 0;
         }
         let mut envelopes = Vec::new();
         for mut events in std::mem::take(&mut self.full) {
-            metrics::counter!("runprint_agent_events_total").increment(events.len() as u64);
+            metrics::counter!("runprint_agent_events_total").increment(events.count());
             self.last_sent = now;
-            if essentials_only {
-                self.withheld.take_from(&mut events);
-                if events.is_empty() {
-                    continue;
+            if essentials_only || !self.withheld.is_empty() {
+                let mut kept = events.decode();
+                if essentials_only {
+                    self.withheld.take_from(&mut kept);
+                    if kept.is_empty() {
+                        continue;
+                    }
                 }
+                events = std::mem::take(&mut self.withheld).before(kept).into();
             }
             self.sequence += 1;
-            let events = std::mem::take(&mut self.withheld).before(events);
-            envelopes.push(self.envelope(self.sequence, events));
+            envelopes.push(self.envelope(self.sequence, &events));
         }
         envelopes
     }
@@ -155,15 +144,12 @@ impl Batcher {
             .before(vec![self.event(Kind::JobEnded(ended))]);
         Envelope {
             total,
-            ..self.envelope(total, events)
+            ..self.envelope(total, &events.into())
         }
     }
 
-    fn envelope(&self, sequence: u64, events: Vec<Event>) -> Envelope {
-        let (compression, payload) = batch::pack(&Batch {
-            job_started_at: Some(self.started_at.into()),
-            events,
-        });
+    fn envelope(&self, sequence: u64, events: &Encoded) -> Envelope {
+        let (compression, payload) = events.pack(self.started_at.into());
         Envelope {
             job_id: self.job.to_vec(),
             epoch: self.epoch,
@@ -187,7 +173,7 @@ fn gap(kind: GapKind, count: u64, detail: &str) -> Kind {
 
 #[cfg(test)]
 mod tests {
-    use runprint_model::v1::Exit;
+    use runprint_model::{batch, v1::Exit};
 
     use super::*;
 

@@ -3,6 +3,7 @@
 mod batcher;
 mod containers;
 mod daemons;
+mod encoded;
 mod job;
 mod opening;
 mod pods;
@@ -13,6 +14,7 @@ mod withheld;
 use std::{
     collections::{BTreeMap, HashMap},
     path::PathBuf,
+    time::Duration,
 };
 
 use runprint_model::{
@@ -139,17 +141,23 @@ impl Tracker {
     /// Reads what the kernel has for us, and returns the batches that are due.
     pub fn poll(&mut self, ring: &mut Ring) -> Vec<Envelope> {
         let now = kernel::now();
+        self.drain(ring);
         if now - self.last_upkeep >= SECOND {
             self.last_upkeep = now;
             self.upkeep(ring);
         }
-        self.drain(ring);
         let mut envelopes = self.end_jobs(ring);
         for job in self.state.jobs.values_mut() {
             let lacks_room = self.spool_room.is_lacking_for(job.out.job_id());
             envelopes.extend(job.out.take_due(now, lacks_room));
         }
         envelopes
+    }
+
+    /// The probes wake us for what is urgent and when the ring is filling. The rest waits this
+    /// long, since a wakeup on cold caches costs more than a second's events.
+    pub fn until_next_poll(&self) -> Duration {
+        Duration::from_nanos((self.last_upkeep + SECOND).saturating_sub(kernel::now()))
     }
 
     /// Returns every batch, due or not.
@@ -267,7 +275,8 @@ impl Tracker {
         }
     }
 
-    /// What no event tells us, because the event may have been lost.
+    /// Finds what no event tells us, because the event may have been lost, and makes each job's
+    /// batch due. Call right after [`Self::drain`].
     fn upkeep(&mut self, ring: &mut Ring) {
         let stale = self.last_upkeep.saturating_sub(SECOND);
         self.preludes.retain(|_, prelude| prelude.stamp > stale);
@@ -275,6 +284,7 @@ impl Tracker {
             job.has_ended |= self.tables.unit(*root).is_none_or(|unit| unit.ended != 0);
             job.tally(&mut self.tables);
             job.retry_identity();
+            job.out.hurry();
         }
         let openings_lost = self.tables.control(abi::CONTROL_OPENINGS_LOST);
         if std::mem::replace(&mut self.state.openings_lost, openings_lost) != openings_lost {

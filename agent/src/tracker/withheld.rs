@@ -10,6 +10,10 @@ use serde::{Deserialize, Serialize};
 pub struct Withheld(Vec<(i32, String, u64)>);
 
 impl Withheld {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Leaves in `events` only the job's start, identity and end.
     pub fn take_from(&mut self, events: &mut Vec<Event>) {
         let mut dropped = 0;

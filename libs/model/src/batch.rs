@@ -36,7 +36,11 @@ pub enum OpenError {
 
 /// Compresses the batch unless that would make it longer.
 pub fn pack(batch: &Batch) -> (Compression, Vec<u8>) {
-    let plain = batch.encode_to_vec();
+    pack_encoded(batch.encode_to_vec())
+}
+
+/// The same, for a batch that is already encoded.
+pub fn pack_encoded(plain: Vec<u8>) -> (Compression, Vec<u8>) {
     match COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(&plain)) {
         Ok(packed) if packed.len() < plain.len() => (Compression::Zstd, packed),
         _ => (Compression::Unspecified, plain),
