@@ -63,7 +63,7 @@ faults:
 	$(CARGO) build --locked --workspace --bins --examples
 	RUNPRINT_TEST_SEED=$(SEED) $(CARGO) test --locked --workspace --test faults -- --ignored --nocapture
 
-# SCENARIOS: any of trial, capabilities and production; --hold waits at each failure.
+# SCENARIOS: any of trial, transport, capabilities and production; --hold waits at each failure.
 cluster:
 	@scripts/install-tools.sh build rig servers workloads chart cluster
 	$(CARGO) build --locked --workspace --bins --examples

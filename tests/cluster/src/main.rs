@@ -12,6 +12,7 @@ mod scenarios {
     pub mod capabilities;
     pub mod jobs;
     pub mod production;
+    pub mod transport;
     pub mod trial;
     pub mod upgrade;
 }
@@ -20,13 +21,14 @@ use std::{env, process::ExitCode};
 
 use crate::{
     cluster::{Cluster, say},
-    scenarios::{capabilities, production, trial},
+    scenarios::{capabilities, production, transport, trial},
 };
 
 type Scenario = fn(&Cluster);
 
-const SCENARIOS: [(&str, Scenario); 3] = [
+const SCENARIOS: [(&str, Scenario); 4] = [
     ("trial", trial::run),
+    ("transport", transport::run),
     ("capabilities", capabilities::run),
     ("production", production::run),
 ];

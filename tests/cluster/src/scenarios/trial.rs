@@ -1,7 +1,7 @@
 //! The guide's trial, from nothing to its removal.
 
 use runprint_fake_github::TOKEN;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{jobs, upgrade};
 use crate::{
@@ -11,19 +11,24 @@ use crate::{
 };
 
 pub fn install(cluster: &Cluster) -> Release<'_> {
+    Release::direct(cluster, install_with(cluster, "", json!({})))
+}
+
+/// `preparation` runs once the namespace is there. Returns a reader's token.
+pub fn install_with(cluster: &Cluster, preparation: &str, mut ours: Value) -> String {
     cluster.add_volume("10Gi", "755");
     cluster.rig.write("github-token", format!("{TOKEN}\n"));
-    let ours = json!({
-        "github": { "apiUrl": cluster.github.api_url(), "url": cluster.github.url() },
-        "publicUrl": "https://localhost:7412",
-        "settings": { "settle-wait": "0s", "ignore-job": ["deploy *", "a \"quoted\" name"] },
-    });
+    ours["github"] = json!({ "apiUrl": cluster.github.api_url(), "url": cluster.github.url() });
+    ours["publicUrl"] = json!("https://localhost:7412");
+    ours["settings"] =
+        json!({ "settle-wait": "0s", "ignore-job": ["deploy *", "a \"quoted\" name"] });
     let commands = guide::blocks("kubernetes.md", "A trial");
-    let output = cluster.follow(&commands[0], &ours);
+    let install = commands[0].replace("helm install", &format!("{preparation}\nhelm install"));
+    let output = cluster.follow(&install, &ours);
     assert!(output.contains("accepts the token"), "{output}");
     say("installed the trial, and `helm test` passed");
     let (make_token, _port_forward) = commands[1].split_once('\n').expect("two commands");
-    Release::direct(cluster, cluster.sh(make_token))
+    cluster.sh(make_token)
 }
 
 pub fn uninstall(cluster: &Cluster) {
@@ -32,13 +37,18 @@ pub fn uninstall(cluster: &Cluster) {
     say("uninstalled, and no probe is left");
 }
 
+/// Uninstalls a trial, and then deletes the volume that must have outlived it.
+pub fn remove(cluster: &Cluster) {
+    uninstall(cluster);
+    cluster.sh("kubectl get --namespace runprint persistentvolumeclaim/runprint-trial");
+    cluster.remove_namespace("runprint");
+}
+
 pub fn run(cluster: &Cluster) {
     let release = install(cluster);
     cluster.check(|| jobs::default_and_dind(&release));
     cluster.check(|| jobs::kubernetes_mode(&release));
     cluster.check(|| jobs::pods_on_another_node(&release));
     cluster.check(|| upgrade::during_a_job(&release));
-    uninstall(cluster);
-    cluster.sh("kubectl get --namespace runprint persistentvolumeclaim/runprint-trial");
-    cluster.remove_namespace("runprint");
+    remove(cluster);
 }
