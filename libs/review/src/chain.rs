@@ -1,6 +1,8 @@
 //! Chains: the distinct (path, name) pairs of a record, each one leaf of a tree.
 
-use std::{borrow::Cow, cmp::Ordering, collections::BTreeSet};
+use std::{borrow::Cow, cmp::Ordering, collections::BTreeSet, rc::Rc};
+
+use smallvec::SmallVec;
 
 use crate::{
     destination::{Destination, Tag},
@@ -20,16 +22,16 @@ pub enum Mark {
 
 pub struct Chain<'a> {
     /// Display names, uncut.
-    pub path: Vec<&'a str>,
+    pub path: Rc<[&'a str]>,
     pub destination: Destination,
     pub tag: Option<Tag>,
     pub mark: Mark,
     /// The path without what differs from run to run.
-    pub path_key: Vec<Cow<'a, str>>,
+    pub path_key: Rc<[Cow<'a, str>]>,
     /// How many names of the path, from the end, are bold.
     pub attributed: usize,
-    /// The named steps behind it.
-    pub steps: BTreeSet<Cow<'a, str>>,
+    /// The named steps behind it, sorted and distinct. Most have one.
+    pub steps: SmallVec<[Cow<'a, str>; 1]>,
     /// The destination's secondary names.
     pub also: BTreeSet<Destination>,
     pub substrate: bool,
@@ -47,9 +49,9 @@ pub enum Start {
 impl<'a> Chain<'a> {
     fn new(contact: Contact<'a>, start: Start) -> Self {
         let actor = contact.actor;
-        let recorded = match start {
-            Start::JobRoot => actor.path(),
-            Start::FirstAncestor => &actor.ancestry,
+        let path = match start {
+            Start::JobRoot => actor.ancestry.shown_path.clone(),
+            Start::FirstAncestor => actor.ancestry.iter().copied().map(names::process).collect(),
         };
         let mut also = BTreeSet::new();
         if !contact.claimed && contact.association.remote_names.len() > 1 {
@@ -57,13 +59,13 @@ impl<'a> Chain<'a> {
             also.remove(&contact.destination);
         }
         Self {
-            path: recorded.iter().map(|name| names::process(name)).collect(),
+            path,
             destination: contact.destination,
             tag: contact.tag,
             mark: Mark::Plain,
-            path_key: actor.path_key(),
+            path_key: actor.ancestry.path_key.clone(),
             attributed: actor.attributed,
-            steps: actor.step.into_iter().collect(),
+            steps: actor.step.map_or_else(SmallVec::new, |step| [step].into()),
             also,
             substrate: contact.substrate,
             rank: 0,
@@ -89,7 +91,11 @@ impl<'a> Chain<'a> {
         }
         self.attributed = self.attributed.max(other.attributed);
         self.substrate &= other.substrate;
-        self.steps.append(&mut other.steps);
+        for step in other.steps.drain(..) {
+            if let Err(place) = self.steps.binary_search(&step) {
+                self.steps.insert(place, step);
+            }
+        }
         self.also.append(&mut other.also);
         if other.path_key < self.path_key {
             std::mem::swap(&mut self.path_key, &mut other.path_key);
@@ -106,8 +112,19 @@ impl Branch for Chain<'_> {
 /// The contacts' chains, in a tree's order.
 pub fn chains<'a>(contacts: impl IntoIterator<Item = Contact<'a>>, start: Start) -> Vec<Chain<'a>> {
     let contacts = contacts.into_iter();
-    let mut chains: Vec<_> = contacts.map(|contact| Chain::new(contact, start)).collect();
-    chains.sort_by(Chain::order);
+    let mut unsorted: Vec<_> = contacts
+        .map(|contact| Some(Chain::new(contact, start)))
+        .collect();
+    // A chain is large, so each moves only once.
+    let mut places: Vec<_> = unsorted.iter().flatten().zip(0_usize..).collect();
+    places.sort_unstable_by(|(a, _), (b, _)| a.order(b));
+    let places: Vec<_> = places.into_iter().map(|(_, place)| place).collect();
+    let mut chains = Vec::with_capacity(places.len());
+    chains.extend(
+        places
+            .into_iter()
+            .filter_map(|place| unsorted[place].take()),
+    );
     chains.dedup_by(|next, kept| {
         let same = next.destination == kept.destination && next.path == kept.path;
         if same {

@@ -3,13 +3,70 @@
 use std::{borrow::Cow, cmp::Ordering};
 
 use crate::{
-    Aliases, FastSet,
-    chain::{Chain, Mark},
-    destination::Destination,
+    Aliases, FastMap, FastSet,
+    chain::{self, Chain, Mark, Start},
+    destination::{Destination, Tag},
+    record::Contact,
 };
 
 /// The head's chains and the removed ones, marked and in a tree's order.
 pub fn compare<'a>(
+    mut head: Vec<Chain<'a>>,
+    mut baseline: Vec<Contact<'a>>,
+    aliases: &Aliases,
+) -> Vec<Chain<'a>> {
+    let unsettled = unsettled_hosts(&head, &baseline, aliases);
+    if unsettled.is_empty() {
+        return head;
+    }
+    let unsettled: FastSet<_> = unsettled.iter().map(Option::as_deref).collect();
+    let is_unsettled = |destination: &Destination| unsettled.contains(&host(destination, aliases));
+    baseline.retain(|contact| is_unsettled(&contact.destination));
+    let doubtful = head
+        .extract_if(.., |chain| is_unsettled(&chain.destination))
+        .collect();
+    head.extend(mark(
+        doubtful,
+        chain::chains(baseline, Start::JobRoot),
+        aliases,
+    ));
+    head.sort_by(Chain::order);
+    head
+}
+
+/// Chains with like keys have like hosts. All addresses count as one.
+fn host<'c>(destination: &'c Destination, aliases: &'c Aliases) -> Option<&'c str> {
+    match destination {
+        Destination::Host(host) => Some(aliases.resolve(host)),
+        _ => None,
+    }
+}
+
+/// The hosts that the two sides do not reach alike, to the letter. Most often there is none.
+fn unsettled_hosts(head: &[Chain], baseline: &[Contact], aliases: &Aliases) -> Vec<Option<String>> {
+    let leaves = head
+        .iter()
+        .map(|chain| (&chain.path[..], &chain.destination, chain.is_metadata()));
+    let mut has_twin: FastMap<_, _> = leaves.map(|leaf| (leaf, false)).collect();
+    let mut lone = Vec::new();
+    for contact in baseline {
+        let is_metadata = contact.tag == Some(Tag::InstanceMetadata);
+        let path = &contact.actor.ancestry.shown_path[..];
+        match has_twin.get_mut(&(path, &contact.destination, is_metadata)) {
+            Some(has_twin) => *has_twin = true,
+            None => lone.push(&contact.destination),
+        }
+    }
+    let without = has_twin.iter().filter(|(_, has_twin)| !**has_twin);
+    lone.extend(without.map(|((_, destination, _), _)| destination));
+    let hosts = lone
+        .into_iter()
+        .map(|destination| host(destination, aliases));
+    hosts.map(|host| host.map(str::to_owned)).collect()
+}
+
+/// The head's chains and then the removed ones.
+fn mark<'a>(
     mut head: Vec<Chain<'a>>,
     mut baseline: Vec<Chain<'a>>,
     aliases: &Aliases,
@@ -17,9 +74,6 @@ pub fn compare<'a>(
     let (added, removed) = without_twins(&head, &baseline);
     let added = unmatched(added, &head, &baseline, aliases);
     let removed = unmatched(removed, &baseline, &head, aliases);
-    if added.is_empty() && removed.is_empty() {
-        return head;
-    }
     for index in added {
         head[index].mark = Mark::Added;
     }
@@ -27,13 +81,12 @@ pub fn compare<'a>(
         baseline[index].mark = Mark::Removed;
     }
     head.extend(baseline.into_iter().filter(|c| c.mark == Mark::Removed));
-    head.sort_by(Chain::order);
     head
 }
 
 /// The positions, on each side, of chains that the other lacks to the letter. Both lists are
 /// in a tree's order.
-fn without_twins(left: &[Chain], right: &[Chain]) -> (Vec<usize>, Vec<usize>) {
+fn without_twins<'a>(left: &[Chain<'a>], right: &[Chain<'a>]) -> (Vec<usize>, Vec<usize>) {
     let (mut only_left, mut only_right, mut at_left, mut at_right) = (Vec::new(), Vec::new(), 0, 0);
     while let (Some(one), Some(other)) = (left.get(at_left), right.get(at_right)) {
         let order = one.order(other);
@@ -59,22 +112,7 @@ fn unmatched<'c>(
     other: &'c [Chain],
     aliases: &'c Aliases,
 ) -> Vec<usize> {
-    if indices.is_empty() {
-        return indices;
-    }
-    // Chains with like keys have like hosts, so few need a key made.
-    let host = |destination: &'c Destination| match destination {
-        Destination::Host(host) => Some(aliases.resolve(host)),
-        _ => None,
-    };
-    let hosts: FastSet<_> = indices
-        .iter()
-        .map(|&index| host(&side[index].destination))
-        .collect();
-    let alike = other
-        .iter()
-        .filter(|chain| hosts.contains(&host(&chain.destination)));
-    let known: FastSet<_> = alike.map(|chain| key(chain, aliases)).collect();
+    let known: FastSet<_> = other.iter().map(|chain| key(chain, aliases)).collect();
     indices.retain(|&index| !known.contains(&key(&side[index], aliases)));
     indices
 }

@@ -1,6 +1,6 @@
 //! What a leaf names: a host or an address.
 
-use std::{cmp::Ordering, fmt, fmt::Write, net::IpAddr};
+use std::{borrow::Cow, cmp::Ordering, fmt, fmt::Write, net::IpAddr};
 
 use runprint_model::text::ip_literal;
 
@@ -11,6 +11,8 @@ use crate::{
 
 pub const LOCALHOST: &str = "localhost";
 pub const NO_DESTINATION: &str = "(no destination recorded)";
+/// The second marker's name is also a valid label, and gates search for it.
+const MARKER_NAME: &str = "garnet-control-plane";
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Destination {
@@ -23,6 +25,9 @@ pub enum Destination {
 impl Destination {
     /// Takes a recorded name or address.
     pub fn new(recorded: &str) -> Self {
+        if is_plain_host(recorded) {
+            return Self::Host(recorded.to_owned());
+        }
         if let Some(address) = ip_literal(recorded) {
             return Self::Address(address);
         }
@@ -31,9 +36,8 @@ impl Destination {
         }
         let name = recorded.strip_suffix('.').filter(|name| !name.is_empty());
         let mut host = inert_host(name.unwrap_or(recorded));
-        // The second marker's name is also a valid label, and gates search for it.
-        if host.contains("garnet-control-plane") {
-            host = host.replace("garnet-control-plane", "garnet\\x2dcontrol-plane");
+        if host.contains(MARKER_NAME) {
+            host = host.replace(MARKER_NAME, "garnet\\x2dcontrol-plane");
         }
         Self::Host(host)
     }
@@ -48,11 +52,26 @@ impl Destination {
 
     /// As a comment shows it: cut if long, and defanged at the final dot.
     pub fn shown(&self) -> String {
+        let mut shown = String::new();
+        self.push_shown(&mut shown);
+        shown
+    }
+
+    pub(crate) fn push_shown(&self, text: &mut String) {
         match self {
-            Self::Host(host) => defang(&cut_host(host)),
-            other => other.to_string(),
+            Self::Host(host) => text.extend(defanged(&cut_host(host))),
+            other => text.push_str(&other.to_string()),
         }
     }
+}
+
+/// True of most names, which stand as they are. One that ends in a letter and has no colon is no address.
+fn is_plain_host(name: &str) -> bool {
+    let is_plain = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.');
+    name.ends_with(|last: char| last.is_ascii_lowercase())
+        // With no early exit, this is done many bytes at a time.
+        && name.bytes().fold(true, |all, byte| all & is_plain(byte))
+        && !name.contains(MARKER_NAME)
 }
 
 fn inert_host(name: &str) -> String {
@@ -77,19 +96,43 @@ fn inert_host(name: &str) -> String {
 
 /// By labels from the right. Only the first that differ are looked for and compared.
 fn host_order(a: &[u8], b: &[u8]) -> Ordering {
-    let pairs = a.iter().rev().zip(b.iter().rev());
-    let same = pairs.take_while(|(a, b)| a == b).count();
+    let same = common_suffix(a, b);
     let (a_end, b_end) = (a.len() - same, b.len() - same);
     let rest_of_label = a[a_end..].iter().take_while(|byte| **byte != b'.').count();
-    let is_dot = |byte: &u8| *byte == b'.';
-    let labels = a[..a_end + rest_of_label].rsplit(is_dot);
-    labels.cmp(b[..b_end + rest_of_label].rsplit(is_dot))
+    let a_label = last_label(&a[..a_end + rest_of_label]);
+    let b_label = last_label(&b[..b_end + rest_of_label]);
+    // They are equal only if one name has no more.
+    a_label.iter().cmp(b_label).then(a.len().cmp(&b.len()))
+}
+
+fn last_label(name: &[u8]) -> &[u8] {
+    let dot = name.iter().rposition(|byte| *byte == b'.');
+    &name[dot.map_or(0, |dot| dot + 1)..]
+}
+
+fn common_suffix(mut a: &[u8], mut b: &[u8]) -> usize {
+    let mut same = 0;
+    while let (Some((a_rest, a_word)), Some((b_rest, b_word))) =
+        (a.split_last_chunk(), b.split_last_chunk())
+    {
+        let differing = u64::from_le_bytes(*a_word) ^ u64::from_le_bytes(*b_word);
+        if differing != 0 {
+            return same + differing.leading_zeros() as usize / 8;
+        }
+        (a, b, same) = (a_rest, b_rest, same + 8);
+    }
+    let pairs = a.iter().rev().zip(b.iter().rev());
+    same + pairs.take_while(|(a, b)| a == b).count()
 }
 
 pub fn defang(host: &str) -> String {
+    defanged(host).concat()
+}
+
+fn defanged(host: &str) -> [&str; 3] {
     match host.rsplit_once('.') {
-        Some((rest, last)) => [rest, "[.]", last].concat(),
-        None => host.to_owned(),
+        Some((rest, last)) => [rest, "[.]", last],
+        None => [host, "", ""],
     }
 }
 
@@ -112,18 +155,18 @@ pub fn ascii_label(label: &str) -> String {
 }
 
 /// Cuts before the registrable domain, which says who owns the host.
-fn cut_host(host: &str) -> String {
+fn cut_host(host: &str) -> Cow<'_, str> {
     const MAX_HOST_BYTES: usize = 253;
     if host.len() <= MAX_NAME_CHARS {
-        return host.to_owned();
+        return host.into();
     }
     let owned = psl::domain_str(host).map_or(0, |domain| domain.len() + 1);
     let tail = owned.clamp(MAX_NAME_CHARS / 2, MAX_HOST_BYTES);
     if tail >= host.len() {
-        return host.to_owned();
+        return host.into();
     }
     let head = (MAX_NAME_CHARS - 1).saturating_sub(tail);
-    format!("{}{CUT}{}", &host[..head], &host[host.len() - tail..])
+    format!("{}{CUT}{}", &host[..head], &host[host.len() - tail..]).into()
 }
 
 impl fmt::Display for Destination {
@@ -235,7 +278,8 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn skipping_a_shared_end_keeps_the_order_of_labels(a in "[ab.-]{0,6}", b in "[ab.-]{0,6}") {
+        fn skipping_a_shared_end_keeps_the_order_of_labels(a in "[ab.-]{0,6}", b in "[ab.-]{0,6}", end in "[ab.]{0,20}") {
+            let (a, b) = (a + &end, b + &end);
             let expected = a.rsplit('.').cmp(b.rsplit('.'));
             proptest::prop_assert_eq!(host_order(a.as_bytes(), b.as_bytes()), expected);
         }

@@ -132,9 +132,9 @@ fn entity_character(name: &str) -> Option<char> {
 }
 
 /// True of most programs' names, which need nothing escaped in a tree or in HTML.
-fn is_plain(text: &str) -> bool {
+pub fn is_plain(text: &str) -> bool {
     text.bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte))
+        .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_'))
 }
 
 fn push_html(shown: &mut String, text: &str, at: usize, character: char) {

@@ -2,6 +2,7 @@
 //!
 //! The comment's format is Garnet's.
 
+mod ancestry;
 mod chain;
 mod comment;
 mod compare;
@@ -25,8 +26,9 @@ mod summary;
 mod terminal;
 mod tree;
 
-/// For the sets that are built for every job of a comment.
+/// For the sets and maps that are built for every job of a comment.
 type FastSet<T> = std::collections::HashSet<T, foldhash::fast::RandomState>;
+type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 
 pub use comment::{MARKER, render};
 pub use difference::compare_profiles;

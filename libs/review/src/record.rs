@@ -1,6 +1,6 @@
 //! Reads a profile as who reached what.
 
-use std::{borrow::Cow, collections::HashMap, net::IpAddr};
+use std::{borrow::Cow, cell::RefCell, net::IpAddr, rc::Rc};
 
 use runprint_model::{
     text::ip_literal,
@@ -8,21 +8,23 @@ use runprint_model::{
 };
 
 use crate::{
+    FastMap,
+    ancestry::Ancestry,
     destination::{Destination, LOCALHOST, Tag},
     names,
 };
 
 pub struct Record<'a> {
     profile: &'a Profile,
-    steps: HashMap<u32, Cow<'a, str>>,
+    steps: FastMap<u32, Cow<'a, str>>,
+    ancestries: RefCell<FastMap<&'a [String], Rc<Ancestry<'a>>>>,
 }
 
 /// The process behind a contact or a lookup.
 #[derive(Clone)]
 pub struct Actor<'a> {
-    /// Recorded names, root first. Never empty.
-    pub ancestry: Vec<&'a str>,
-    /// How many of them, from the end, are bold.
+    pub ancestry: Rc<Ancestry<'a>>,
+    /// How many of its names, from the end, are bold.
     pub attributed: usize,
     pub pid: u32,
     /// As displayed.
@@ -31,13 +33,12 @@ pub struct Actor<'a> {
 }
 
 impl<'a> Actor<'a> {
-    /// The ancestry from the job's root down; all of it for a process outside the job.
     pub fn path(&self) -> &[&'a str] {
-        &self.ancestry[names::job_root(&self.ancestry).unwrap_or(0)..]
+        self.ancestry.path()
     }
 
     pub fn path_key(&self) -> Vec<Cow<'a, str>> {
-        self.path().iter().map(|n| names::process_key(n)).collect()
+        self.ancestry.path_key.to_vec()
     }
 }
 
@@ -55,18 +56,19 @@ impl<'a> Record<'a> {
     pub fn new(profile: &'a Profile) -> Self {
         let steps = profile.steps.iter().filter(|step| step.id != 0);
         let steps = steps.filter_map(|step| Some((step.id, names::step(&step.name)?)));
-        let steps = steps.collect();
-        Self { profile, steps }
+        Self {
+            profile,
+            steps: steps.collect(),
+            ancestries: RefCell::default(),
+        }
     }
 
     pub fn actor(&self, lineage: Option<&'a Lineage>) -> Actor<'a> {
-        let recorded = lineage.into_iter().flat_map(|lineage| &lineage.ancestry);
-        let mut ancestry: Vec<_> = recorded.map(String::as_str).collect();
-        if ancestry.is_empty() {
-            ancestry.push(names::UNKNOWN_PROCESS);
-        }
+        let recorded = lineage.map_or(&[][..], |lineage| &lineage.ancestry);
+        let mut known = self.ancestries.borrow_mut();
+        let new = || Rc::new(Ancestry::new(recorded));
         Actor {
-            ancestry,
+            ancestry: known.entry(recorded).or_insert_with(new).clone(),
             attributed: lineage.map_or(0, |lineage| lineage.attributed as usize),
             pid: lineage.map_or(0, |lineage| lineage.pid),
             step: lineage.and_then(|lineage| self.steps.get(&lineage.step).cloned()),
@@ -86,8 +88,9 @@ impl<'a> Record<'a> {
                 substrate: association.scope() == Scope::Substrate,
             };
             let ports = &association.remote_ports;
-            let tag = target(association).and_then(|address| Tag::of(address, ports));
-            contacts.push(contact(destination(association), tag, false));
+            let target = target(association);
+            let tag = target.and_then(|address| Tag::of(address, ports));
+            contacts.push(contact(destination_at(association, target), tag, false));
             for claim in claims(association) {
                 let tag = match claim {
                     Destination::Address(address) => Tag::of(address, &[]),
@@ -98,6 +101,13 @@ impl<'a> Record<'a> {
         }
         contacts
     }
+}
+
+/// The contacts that a comparison covers.
+pub fn workload(profile: &Profile) -> Vec<Contact<'_>> {
+    let mut contacts = Record::new(profile).contacts();
+    contacts.retain(|contact| !contact.substrate);
+    contacts
 }
 
 /// The address that the process meant to reach. Behind a trusted proxy it is known only
@@ -114,7 +124,14 @@ pub fn target(association: &Association) -> Option<IpAddr> {
 /// The backed host names, in recorded order. Another host is never `localhost`, whatever a
 /// container's hosts file says, since readers and gates pass over that name.
 pub fn hosts(association: &Association) -> impl Iterator<Item = Destination> {
-    let is_remote = target(association).is_some_and(|address| !address.is_loopback());
+    hosts_at(association, target(association))
+}
+
+fn hosts_at(
+    association: &Association,
+    target: Option<IpAddr>,
+) -> impl Iterator<Item = Destination> {
+    let is_remote = target.is_some_and(|address| !address.is_loopback());
     let names = association.remote_names.iter();
     names.map(|name| Destination::new(&name.name)).filter(
         move |name| matches!(name, Destination::Host(host) if !(is_remote && host == LOCALHOST)),
@@ -122,9 +139,13 @@ pub fn hosts(association: &Association) -> impl Iterator<Item = Destination> {
 }
 
 pub fn destination(association: &Association) -> Destination {
-    hosts(association)
+    destination_at(association, target(association))
+}
+
+fn destination_at(association: &Association, target: Option<IpAddr>) -> Destination {
+    hosts_at(association, target)
         .next()
-        .unwrap_or_else(|| match target(association) {
+        .unwrap_or_else(|| match target {
             Some(address) if address.is_loopback() => Destination::Host(LOCALHOST.to_owned()),
             Some(address) => Destination::Address(address),
             None => Destination::new(&association.remote_address),

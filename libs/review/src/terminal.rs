@@ -83,7 +83,8 @@ pub fn terminal_changes(comparison: &Comparison) -> String {
     let mut leaves: Vec<_> = added.chain(removed).collect();
     leaves.sort_by(|a, b| tree::order(&a.path, &b.path));
     let mut text = String::new();
-    for (prefix, node) in Lines::new(&leaves) {
+    let mut lines = Lines::new(&leaves);
+    while let Some((prefix, node)) = lines.next_line() {
         let _ = match node {
             Node::Process { name, .. } => writeln!(text, "  {prefix}{}", in_tree(name)),
             Node::Leaf(leaf) => writeln!(text, "{} {prefix}{}", &leaf.text[..1], &leaf.text[1..]),
@@ -234,7 +235,8 @@ fn list<T: Ord + ToString>(items: impl Iterator<Item = T>) -> String {
 fn section(title: &str, mut leaves: Vec<Leaf>) -> String {
     leaves.sort_by(|a, b| tree::order(&a.path, &b.path));
     let mut text = format!("{title}\n");
-    for (prefix, node) in Lines::new(&leaves) {
+    let mut lines = Lines::new(&leaves);
+    while let Some((prefix, node)) = lines.next_line() {
         let _ = match node {
             Node::Process { name: "", .. } => writeln!(text, "{prefix}{}", names::UNKNOWN_PROCESS),
             Node::Process { name, .. } => writeln!(text, "{prefix}{}", in_tree(name)),

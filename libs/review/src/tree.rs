@@ -17,6 +17,9 @@ impl<B: Branch> Branch for &B {
 
 /// Roots outside the job before the job's; under a node, processes by name before leaves.
 pub fn order(a: &[&str], b: &[&str]) -> Ordering {
+    if std::ptr::eq(a, b) {
+        return Ordering::Equal;
+    }
     let in_job = |path: &[&str]| path.first().is_some_and(|root| is_job_root(root));
     match a.iter().zip(b).find(|(a, b)| a != b) {
         Some((name_a, name_b)) => in_job(a).cmp(&in_job(b)).then(name_a.cmp(name_b)),
@@ -40,6 +43,7 @@ pub struct Lines<'b, B> {
     /// For each open level, the leaves still to draw and the length of its indent.
     open: Vec<(&'b [B], usize)>,
     indent: String,
+    prefix: String,
     bare_roots: bool,
 }
 
@@ -49,6 +53,7 @@ impl<'b, B> Lines<'b, B> {
         Self {
             open: vec![(leaves, 0)],
             indent: String::new(),
+            prefix: String::new(),
             bare_roots: true,
         }
     }
@@ -62,10 +67,8 @@ impl<'b, B> Lines<'b, B> {
     }
 }
 
-impl<'b, B: Branch> Iterator for Lines<'b, B> {
-    type Item = (String, Node<'b, B>);
-
-    fn next(&mut self) -> Option<Self::Item> {
+impl<'b, B: Branch> Lines<'b, B> {
+    pub fn next_line(&mut self) -> Option<(&str, Node<'b, B>)> {
         while self.open.last()?.0.is_empty() {
             self.open.pop();
         }
@@ -81,12 +84,13 @@ impl<'b, B: Branch> Iterator for Lines<'b, B> {
             [] => ("└─ ", "   "),
             _ => ("├─ ", "│  "),
         };
-        let prefix = format!("{}{branch}", self.indent);
+        self.prefix.clone_from(&self.indent);
+        self.prefix.push_str(branch);
         let Some(name) = name else {
-            return Some((prefix, Node::Leaf(&below[0])));
+            return Some((&self.prefix, Node::Leaf(&below[0])));
         };
         self.indent.push_str(trunk);
         self.open.push((below, self.indent.len()));
-        Some((prefix, Node::Process { name, level, below }))
+        Some((&self.prefix, Node::Process { name, level, below }))
     }
 }

@@ -163,33 +163,33 @@ fn step_groups<'c>(chains: &'c [Chain]) -> Vec<(&'c str, usize)> {
         .collect()
 }
 
-fn leaf(chain: &Chain) -> String {
-    let destination = chain.destination.shown();
-    match chain.tag {
-        Some(tag) => format!("→ {destination} {}", tag.text()),
-        None => ["→ ", &destination].concat(),
+fn push_leaf(line: &mut String, chain: &Chain) {
+    line.push_str("→ ");
+    chain.destination.push_shown(line);
+    if let Some(tag) = chain.tag {
+        line.extend([" ", tag.text()]);
     }
 }
 
-fn pre_line(prefix: &str, node: &Node<&Chain>) -> String {
+fn pre_line(line: &mut String, prefix: &str, node: &Node<&Chain>) {
+    line.push_str(prefix);
     match *node {
-        Node::Process { name, level, below } => {
-            [prefix, &parts::process(name, level, below)].concat()
-        }
-        Node::Leaf(chain) => [prefix, &leaf(chain)].concat(),
+        Node::Process { name, level, below } => parts::push_process(line, name, level, below),
+        Node::Leaf(chain) => push_leaf(line, chain),
     }
 }
 
-fn diff_line(prefix: &str, node: &Node<&Chain>) -> String {
+fn diff_line(line: &mut String, prefix: &str, node: &Node<&Chain>) {
     match *node {
-        Node::Process { name, .. } => ["  ", prefix, &in_tree(&cut(name))].concat(),
+        Node::Process { name, .. } => line.extend(["  ", prefix, &in_tree(&cut(name))]),
         Node::Leaf(chain) => {
             let mark = match chain.mark {
                 Mark::Plain => "  ",
                 Mark::Added => "+ ",
                 Mark::Removed => "- ",
             };
-            [mark, prefix, &leaf(chain)].concat()
+            line.extend([mark, prefix]);
+            push_leaf(line, chain);
         }
     }
 }

@@ -63,11 +63,11 @@ fn fold(blocks: &mut Blocks, page: &Page, name: &JobName, fold: &Fold) {
     blocks.push("</details>");
 }
 
-fn line(prefix: &str, node: &Node<&Chain>) -> String {
-    let mut line = prefix.to_owned();
+fn line(line: &mut String, prefix: &str, node: &Node<&Chain>) {
+    line.push_str(prefix);
     match *node {
         Node::Process { name, level, below } => {
-            line.push_str(&parts::process(name, level, below));
+            parts::push_process(line, name, level, below);
             // A step labels the process that made the connection.
             let own = below.iter().filter(|chain| chain.path.len() == level + 1);
             for step in own.flat_map(|c| &c.steps).collect::<BTreeSet<_>>() {
@@ -85,5 +85,4 @@ fn line(prefix: &str, node: &Node<&Chain>) -> String {
             }
         }
     }
-    line
 }

@@ -9,7 +9,7 @@ use crate::{
     Baseline, Head, Job, JobKey, JobName, Layout, Options, can_be_baseline,
     chain::{self, Chain, Mark, Start},
     compare, is_complete,
-    record::{Contact, Record},
+    record::{self, Contact, Record},
 };
 
 pub struct Page<'a> {
@@ -85,21 +85,23 @@ impl<'a> Fold<'a> {
         comparing: bool,
         options: &Options,
     ) -> Self {
-        let contacts = Record::new(profile).contacts();
+        let mut contacts = Record::new(profile).contacts();
         let mut processes = 0;
         let (mut main, substrate) = if options.layout == Layout::Lineage {
-            let actors = contacts.iter().map(|c| (&c.actor.ancestry, c.actor.pid));
+            let actors = contacts
+                .iter()
+                .map(|c| (&c.actor.ancestry[..], c.actor.pid));
             processes = actors.collect::<HashSet<_>>().len();
             (chain::chains(contacts, Start::FirstAncestor), Vec::new())
         } else {
-            let (substrate, workload): (Vec<Contact>, _) =
-                contacts.into_iter().partition(|contact| contact.substrate);
+            let substrate: Vec<Contact> = contacts.extract_if(.., |c| c.substrate).collect();
             let chains = |contacts| chain::chains(contacts, Start::JobRoot);
-            (chains(workload), chains(substrate))
+            (chains(contacts), chains(substrate))
         };
         if comparing {
             // With no baseline of its own, all that the job did is new.
-            let before = baseline.map_or_else(Vec::new, |baseline| workload(baseline.profile));
+            let before =
+                baseline.map_or_else(Vec::new, |baseline| record::workload(baseline.profile));
             main = compare::compare(main, before, &options.aliases);
         }
         let marked = |mark| main.iter().filter(|chain| chain.mark == mark).count();
@@ -129,11 +131,6 @@ impl<'a> Fold<'a> {
     pub fn leaves(&self) -> impl Iterator<Item = &Chain<'a>> {
         chain::present(&self.main).chain(&self.substrate)
     }
-}
-
-fn workload(profile: &Profile) -> Vec<Chain<'_>> {
-    let contacts = Record::new(profile).contacts().into_iter();
-    chain::chains(contacts.filter(|c| !c.substrate), Start::JobRoot)
 }
 
 impl<'a> Page<'a> {
@@ -170,7 +167,7 @@ impl<'a> Page<'a> {
                     (name.clone(), Body::Notice(wording::OUTSTANDING))
                 }
                 (Job::NoLongerRun { .. }, Some(Baseline { profile, .. })) => {
-                    changed |= !workload(profile).is_empty();
+                    changed |= !record::workload(profile).is_empty();
                     (JobName::of(profile), Body::Notice(wording::NO_LONGER_RUN))
                 }
                 _ => continue,

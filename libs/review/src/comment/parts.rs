@@ -1,6 +1,6 @@
 //! The lines that both layouts have.
 
-use std::fmt::Write;
+use std::borrow::Cow;
 
 use runprint_model::{CommitSha, time, v1::Profile};
 
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     JobName,
     chain::Chain,
-    escape::{cut, in_html, in_paragraph, in_tree},
+    escape::{MAX_NAME_CHARS, cut, in_html, in_paragraph, in_tree, is_plain},
     gaps,
     tree::{Lines, Node},
 };
@@ -43,7 +43,7 @@ impl Blocks {
     }
 
     pub fn push(&mut self, block: &str) {
-        let _ = writeln!(self.0, "\n{block}");
+        self.0.extend(["\n", block, "\n"]);
     }
 
     pub fn finish(self) -> String {
@@ -55,17 +55,17 @@ impl Blocks {
         let kept: Vec<_> = chains.iter().filter(|c| c.rank < page.room).collect();
         if !kept.is_empty() {
             self.push(frame.open);
-            let lines = if frame.labelled {
+            let mut lines = if frame.labelled {
                 Lines::below_label(&kept)
             } else {
                 Lines::new(&kept)
             };
-            for (prefix, node) in lines {
+            while let Some((prefix, node)) = lines.next_line() {
                 // This draft will be thrown away, and a job can make it enormous.
                 if self.0.len() > BUDGET {
                     return;
                 }
-                self.0.push_str(&label(&prefix, &node));
+                label(&mut self.0, prefix, &node);
                 self.0.push('\n');
             }
             self.0.push_str(frame.close);
@@ -187,8 +187,8 @@ pub struct Frame<'a> {
     pub labelled: bool,
 }
 
-/// Gives a tree's line from its prefix and its node.
-pub type Label = fn(&str, &Node<&Chain>) -> String;
+/// Appends a tree's line, given its prefix and its node.
+pub type Label = fn(&mut String, &str, &Node<&Chain>);
 
 pub fn details(open: bool) -> &'static str {
     if open { "<details open>" } else { "<details>" }
@@ -225,16 +225,19 @@ pub fn recorded_at(page: &Page) -> Option<String> {
 }
 
 /// A name inside `<pre>`.
-pub fn in_pre(name: &str) -> String {
-    in_html(&in_tree(&cut(name)))
+pub fn in_pre(name: &str) -> Cow<'_, str> {
+    if name.len() <= MAX_NAME_CHARS && is_plain(name) {
+        return name.into();
+    }
+    in_html(&in_tree(&cut(name))).into()
 }
 
 /// A process inside `<pre>`: bold if any chain through it attributes it to a step.
-pub fn process(name: &str, level: usize, below: &[&Chain]) -> String {
+pub fn push_process(line: &mut String, name: &str, level: usize, below: &[&Chain]) {
     let bold = |chain: &&Chain| chain.path.len() - level <= chain.attributed;
     if below.iter().any(bold) {
-        format!("<strong>{}</strong>", in_pre(name))
+        line.extend(["<strong>", &in_pre(name), "</strong>"]);
     } else {
-        format!("<em>{}</em>", in_pre(name))
+        line.extend(["<em>", &in_pre(name), "</em>"]);
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     compare::compare,
     destination::{Destination, defang},
     gaps, names,
-    record::Record,
+    record::workload,
     tree,
 };
 pub use crate::{chain::Mark, record::package_label};
@@ -33,7 +33,8 @@ impl<'a> Report<'a> {
         let mut rows = rows::of(profile);
         let (mut added, mut removed) = (Vec::new(), Vec::new());
         if let Some(baseline) = baseline {
-            let chains = compare(workload(profile), workload(baseline), aliases);
+            let head = chain::chains(workload(profile), Start::JobRoot);
+            let chains = compare(head, workload(baseline), aliases);
             let marked = |mark| chains.iter().filter(|c| c.mark == mark).collect::<Vec<_>>();
             added = mark_rows(&mut rows, &marked(Mark::Added));
             let gone = marked(Mark::Removed);
@@ -47,11 +48,6 @@ impl<'a> Report<'a> {
             removed,
         }
     }
-}
-
-fn workload(profile: &Profile) -> Vec<Chain<'_>> {
-    let contacts = Record::new(profile).contacts().into_iter();
-    chain::chains(contacts.filter(|c| !c.substrate), Start::JobRoot)
 }
 
 /// Marks the rows behind `chains`, and returns each chain's rows as one.
