@@ -136,11 +136,14 @@ INLINE bool still_watched(struct socket_state *state, u32 offset, u32 start, boo
 INLINE void on_segment(struct __sk_buff *skb, struct bpf_sock *sk, struct socket_state *state)
 {
 	bool serves_dns = sk->src_port == DNS_PORT;
-	if ((!state->watch && !serves_dns) || !is_current() || !is_heard(state))
+	if ((!state->watch && !serves_dns) || !is_current())
 		return;
 	struct packet packet = {};
-	struct event event;
 	parse(skb, &packet);
+	u32 length = skb->len - packet.payload;
+	if ((!length && !packet.syn && !serves_dns) || !is_heard(state))
+		return;
+	struct event event;
 	begin_payload(&event, EVENT_SENT, state, IPPROTO_TCP);
 	if (serves_dns && state->owner.unit) {
 		report_posing(&event, &packet);
@@ -150,7 +153,6 @@ INLINE void on_segment(struct __sk_buff *skb, struct bpf_sock *sk, struct socket
 	u32 sequence = packet.sequence + packet.syn;
 	if (packet.syn && state->first_sent != sequence)
 		state->first_sent = state->next_sent = sequence;
-	u32 length = skb->len - packet.payload;
 	bool retransmitted = (int)(sequence + length - state->next_sent) <= 0;
 	if (!state->watch || !length || retransmitted)
 		return;
@@ -279,6 +281,11 @@ int on_egress(struct __sk_buff *skb)
 SEC("cgroup_skb/ingress")
 int on_ingress(struct __sk_buff *skb)
 {
+	// A connected socket hears only its peer. Its port can be read without a call.
+	struct bpf_sock *common = skb->sk;
+	u16 peer_port = common ? ntohs(common->dst_port) : 0;
+	if (peer_port && peer_port != DNS_PORT)
+		return ALLOW;
 	struct bpf_sock *sk = full_socket(skb);
 	if (!sk)
 		return ALLOW;
