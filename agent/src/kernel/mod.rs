@@ -2,6 +2,7 @@
 #![allow(unsafe_code, reason = "map types and the code between fork and exec")]
 
 pub mod abi;
+mod layouts;
 pub mod preflight;
 mod probes;
 mod resolver;

@@ -23,9 +23,11 @@ use tokio::io::{Interest, unix::AsyncFd};
 use super::{
     Tables,
     abi::{self, Event, Settings},
+    layouts,
 };
 
-static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes.o"));
+pub(super) static OBJECT: &[u8] =
+    aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes.o"));
 
 /// The maps that hold what a restart must not lose.
 const KEPT_MAPS: [&str; 9] = [
@@ -113,17 +115,21 @@ pub struct Probes {
 impl Probes {
     pub fn load(options: &Options) -> Result<(Self, Ring, Tables), LoadError> {
         // A new loader parses the running kernel's BTF, and keeps the result to itself.
-        let (btf, loader) = side_by_side(
-            || Btf::parse_file(&options.btf, Endianness::default()),
-            EbpfLoader::new,
-        );
-        let btf = trying("read the kernel's BTF", || Ok(btf?))?;
+        let (parsed, loader) = side_by_side(|| read_btf(&options.btf), EbpfLoader::new);
+        let (btf, layouts) = trying("read the kernel's BTF", || parsed)?;
         let scope = trying("open the cgroup to watch", || {
             Ok(File::open(&options.scope)?)
         })?;
         let generation = super::now();
         let mut object = trying("create the probes' maps", || {
-            create_maps(loader, options, &btf, scope.metadata()?.ino(), generation)
+            let layouts = layouts.as_ref().unwrap_or(&btf);
+            create_maps(
+                loader,
+                options,
+                layouts,
+                scope.metadata()?.ino(),
+                generation,
+            )
         })?;
 
         let attach_all = |programs: Vec<(&str, &mut Program)>| {
@@ -204,6 +210,14 @@ fn unpin(directory: &Path, prefix: &str) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// All of it, and the part that has the layouts of what the probes read.
+fn read_btf(path: &Path) -> Result<(Btf, Option<Btf>), Cause> {
+    let (kernel, own) = (fs::read(path)?, aya_obj::Object::parse(OBJECT)?.btf);
+    let layouts = own.and_then(|own| layouts::named_by(&own.to_bytes(), &kernel));
+    let parse = |btf: &[u8]| Btf::parse(btf, Endianness::default());
+    Ok((parse(&kernel)?, layouts.as_deref().map(parse).transpose()?))
 }
 
 fn create_maps(
