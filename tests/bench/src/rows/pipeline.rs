@@ -1,15 +1,18 @@
 //! From gRPC to the stored profile as fast as it will go, beside plain Kafka clients.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use futures::future::try_join_all;
+use futures::{StreamExt, future::try_join_all, stream};
 use prost::Message;
 use rdkafka::{
     Offset, TopicPartitionList,
     consumer::{Consumer, StreamConsumer},
     producer::{FutureProducer, FutureRecord},
 };
-use runprint_model::{record_key, v1::EventRecord};
+use runprint_model::{AgentName, record_key, v1::EventRecord};
 
 use crate::{
     host::Host,
@@ -18,7 +21,11 @@ use crate::{
     stack::{Agent, PARTITIONS, PLAIN_TOPIC, Stack, await_profile},
 };
 
-const SENDERS: u32 = 128;
+/// With few, the rate would show only how long an acknowledgement takes.
+const SENDERS: u32 = 512;
+const READERS: usize = 8;
+/// Until then, the broker's JVM spends more on compiling than on records.
+const WARMING: Duration = Duration::from_mins(1);
 /// An agent that is up to date sends each batch as it is made. One with a backlog sends many.
 /// Each shape has its batches a request, and its batches a job.
 const SHAPES: [(&str, usize, usize); 2] = [
@@ -60,14 +67,14 @@ impl Load {
                 (agent.name, jobs)
             })
         };
-        for (agent, jobs) in try_join_all((0..self.senders).map(send))
-            .await
-            .expect("send")
-        {
+        let finished = try_join_all((0..self.senders).map(send)).await;
+        let read = async |(agent, jobs): (AgentName, Vec<_>)| {
             for job in jobs {
                 await_profile(stack.api(), agent.clone(), job).await;
             }
-        }
+        };
+        let agents = stream::iter(finished.expect("send"));
+        agents.for_each_concurrent(READERS, read).await;
         self.thousand_events() / started.elapsed().as_secs_f64()
     }
 
@@ -159,7 +166,7 @@ pub fn measure(host: &Host, report: &mut Report) {
         &format!("{senders} agents that each send a recorded job"),
     );
     let stack = host.stack();
-    let clients = plain_clients(stack);
+    let (clients, started) = (plain_clients(stack), Instant::now());
     for ((name, batches_a_request, _), replay) in SHAPES.into_iter().zip(replays) {
         report.add(
             &format!("{name}: events a batch"),
@@ -173,12 +180,11 @@ pub fn measure(host: &Host, report: &mut Report) {
             batches_a_request,
         };
         let (mut plain, mut ours, mut costs) = (Vec::new(), Vec::new(), Vec::new());
-        // The first round of all warms the broker up, and is not counted.
-        let warming = usize::from(batches_a_request == 1);
-        for round in 0..warming + host.plan.rounds_or(3) {
+        while ours.len() < host.plan.rounds_or(3) {
+            let is_warm = started.elapsed() >= WARMING / host.plan.shrink;
             let baseline = stack.runtime.block_on(load.through_plain_clients(&clients));
             let (rate, cost) = stack.cost_of(load.through_runprint(stack));
-            if round >= warming {
+            if is_warm {
                 plain.push(baseline);
                 ours.push(rate);
                 costs.push(cost);

@@ -1,7 +1,8 @@
 //! From a commit's profiles and their baselines to the comment.
 
-use std::time::Instant;
+use std::{hint::black_box, time::Instant};
 
+use prost::Message;
 use runprint_model::v1::{
     Association, Capture, Lineage, NameSource, Profile, RemoteName, Run, Scope, Step,
 };
@@ -104,11 +105,29 @@ fn milliseconds(jobs: u32, changed: u32, rounds: usize) -> Vec<f64> {
     (0..rounds).map(time).collect()
 }
 
+/// What every comment costs before it can be rendered.
+fn decoding_milliseconds(jobs: u32, rounds: usize) -> Vec<f64> {
+    let stored = (0..2 * jobs).map(|job| profile(job, 0).encode_to_vec());
+    let stored: Vec<_> = stored.collect();
+    let time = |_| {
+        let started = Instant::now();
+        let decode = |bytes: &Vec<u8>| Profile::decode(&bytes[..]).expect("a profile");
+        drop(black_box(stored.iter().map(decode).collect::<Vec<_>>()));
+        started.elapsed().as_secs_f64() * 1e3
+    };
+    (0..rounds).map(time).collect()
+}
+
 pub fn measure(plan: Plan, report: &mut Report) {
     let (jobs, rounds) = (plan.size(JOBS), plan.rounds_or(21));
     report.row(
         "render",
         &format!("comparing and rendering {jobs} jobs of {CHAINS} chains"),
+    );
+    report.add(
+        "only decoding their profiles and baselines",
+        "ms",
+        decoding_milliseconds(jobs, rounds),
     );
     for (name, changed) in [("no change", 0), ("two chains changed in every job", 2)] {
         let usual = milliseconds(jobs, changed, rounds);
