@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
+    path::Path,
 };
 
 use runprint_rig::cgroup::Cgroup;
@@ -22,6 +23,17 @@ fn of_process(pid: u32, file: &str) -> String {
 pub fn cpu_seconds(cgroup: &Cgroup) -> f64 {
     let stat = fs::read_to_string(cgroup.path().join("cpu.stat")).expect("read cpu.stat");
     field(&stat, "usage_usec ").expect("a cgroup's usage") as f64 / 1e6
+}
+
+/// The size of the files, one folder down, whose paths `counts` takes.
+pub fn file_bytes(folder: &Path, counts: impl Fn(&str) -> bool) -> f64 {
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = entries(folder).flat_map(|below| entries(&below.path()));
+    let counted = files.filter(|file| counts(&file.path().to_string_lossy()));
+    counted
+        .flat_map(|file| file.metadata())
+        .map(|file| file.len() as f64)
+        .sum()
 }
 
 pub fn members(cgroup: &Cgroup) -> Vec<u32> {

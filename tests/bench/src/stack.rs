@@ -34,6 +34,7 @@ use crate::{
 
 /// The product's default.
 pub const PARTITIONS: i32 = 12;
+const EVENTS_TOPIC: &str = "runprint.events";
 pub const PLAIN_TOPIC: &str = "plain";
 /// The sink of the sensor's rows has ingest's usual port.
 const INGEST: &str = "127.0.0.1:7420";
@@ -48,7 +49,7 @@ pub struct Stack {
     parts: Vec<(&'static str, Cgroup)>,
     services: Vec<Daemon>,
     kafka: Kafka,
-    _postgres: Postgres,
+    postgres: Postgres,
 }
 
 impl Stack {
@@ -99,7 +100,7 @@ impl Stack {
             parts: parts.into(),
             services,
             kafka,
-            _postgres: postgres,
+            postgres,
         }
     }
 
@@ -134,6 +135,18 @@ impl Stack {
                 .map(|((name, after), (_, before))| (name, after - before))
                 .collect(),
         )
+    }
+
+    /// Of the events topic's records, with one replica.
+    pub fn log_bytes(&self) -> f64 {
+        let is_segment =
+            |path: &str| path.contains(EVENTS_TOPIC) && path.rsplit('.').next() == Some("log");
+        accounting::file_bytes(&self.kafka.data(), is_segment)
+    }
+
+    /// Of tables and indexes, with the dead rows that vacuum has not freed yet.
+    pub fn database_bytes(&self) -> f64 {
+        accounting::file_bytes(&self.postgres.data().join("base"), |_| true)
     }
 
     /// Of ingest and the profiler, in the latest [`Self::cost_of`].
@@ -180,7 +193,7 @@ fn client(brokers: &str) -> ClientConfig {
 /// One broker has no replica to rely on, so it syncs before every acknowledgement.
 async fn create_topics(brokers: &str) {
     let admin: AdminClient<DefaultClientContext> = client(brokers).create().expect("a client");
-    let topics = ["runprint.events", PLAIN_TOPIC].map(|name| {
+    let topics = [EVENTS_TOPIC, PLAIN_TOPIC].map(|name| {
         NewTopic::new(name, PARTITIONS, TopicReplication::Fixed(1)).set("flush.messages", "1")
     });
     let options = AdminOptions::new().operation_timeout(Some(PATIENCE));

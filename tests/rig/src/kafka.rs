@@ -1,6 +1,12 @@
 //! Apache Kafka in KRaft mode, from Apache's jars: one broker, or a cluster.
 
-use std::{fs, net::SocketAddrV4, path::Path, process::Command, thread};
+use std::{
+    fs,
+    net::SocketAddrV4,
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+};
 
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
@@ -126,6 +132,10 @@ impl Kafka {
     /// As `--kafka-brokers` takes it.
     pub fn brokers(&self) -> String {
         self.address.to_string()
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.folder.path().join("data")
     }
 
     /// Ends the broker with SIGKILL.

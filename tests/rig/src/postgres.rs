@@ -77,6 +77,10 @@ impl Postgres {
         )
     }
 
+    pub fn data(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
     /// One of its clients, such as `pg_dump`, of the server's version.
     pub fn client(program: &str) -> Command {
         let mut command = Command::new(programs().join(program));

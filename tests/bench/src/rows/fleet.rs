@@ -107,6 +107,7 @@ pub fn measure(host: &Host, report: &mut Report) {
         .take(if host.plan.no_tenfold { 1 } else { 2 })
     {
         let runners = stack.runtime.block_on(join(stack, &replay, agents));
+        let before = stack.log_bytes();
         let (waits, cost) = stack.cost_of(run(stack, &replay, runners));
         report.add(
             &format!("{name}: jobs that ended"),
@@ -121,6 +122,8 @@ pub fn measure(host: &Host, report: &mut Report) {
         );
         report.add(&format!("{name}: end to profile"), "ms", waits);
         report_cpu(name, &[cost], (agents * SECONDS) as usize, report);
+        let logged = (stack.log_bytes() - before) / f64::from(agents * SECONDS);
+        report.add(&format!("{name}: disk of Kafka"), "bytes/batch", [logged]);
         for (part, megabytes) in stack.peak_megabytes() {
             report.add(&format!("{name}: memory of {part}"), "MB", [megabytes]);
         }

@@ -180,14 +180,17 @@ pub fn measure(host: &Host, report: &mut Report) {
             batches_a_request,
         };
         let (mut plain, mut ours, mut costs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut stored = Vec::new();
         while ours.len() < host.plan.rounds_or(3) {
             let is_warm = started.elapsed() >= WARMING / host.plan.shrink;
             let baseline = stack.runtime.block_on(load.through_plain_clients(&clients));
+            let before = stack.database_bytes();
             let (rate, cost) = stack.cost_of(load.through_runprint(stack));
             if is_warm {
                 plain.push(baseline);
                 ours.push(rate);
                 costs.push(cost);
+                stored.push((stack.database_bytes() - before) / 1e3 / f64::from(senders));
             }
         }
         let shares: Vec<_> = ours
@@ -210,6 +213,8 @@ pub fn measure(host: &Host, report: &mut Report) {
             Target::AtLeast(70.0),
         );
         report_cpu(name, &costs, load.batches(), report);
+        let job = format!("a job of {} batches", load.replay.batches());
+        report.add(&format!("{name}: database, {job}"), "kB", stored);
         for (part, megabytes) in stack.peak_megabytes() {
             report.add(&format!("{name}: memory of {part}"), "MB", [megabytes]);
         }
