@@ -101,18 +101,7 @@ impl Bench {
 
     /// Takes the oldest job whose end has arrived.
     pub fn next_profile(&self) -> Profile {
-        eventually("a job's last batch", || {
-            let mut received = self.sink.received();
-            let has_ended = |id: &runprint_model::JobId| {
-                received
-                    .envelopes
-                    .iter()
-                    .rev()
-                    .any(|envelope| envelope.total != 0 && envelope.job_id == id.as_bytes())
-            };
-            let index = received.jobs.iter().position(|(id, _)| has_ended(id))?;
-            Some(received.jobs.remove(index).1.profile())
-        })
+        eventually("a job's last batch", || self.sink.received().take_ended())
     }
 
     /// The jobs that have begun and have not been taken, as they stand.

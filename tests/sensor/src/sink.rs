@@ -1,11 +1,14 @@
 //! An ingest service that folds batches in memory, so that a guest needs no database.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, MutexGuard},
+};
 
 use runprint_model::{
-    JobId,
+    AgentName, JobId,
     v1::{
-        Envelope, SubmitRequest, SubmitResponse,
+        Envelope, Profile, SubmitRequest, SubmitResponse,
         ingest_service_server::{IngestService, IngestServiceServer},
     },
 };
@@ -23,6 +26,36 @@ pub struct Received {
     pub jobs: Vec<(JobId, JobFold)>,
     pub envelopes: Vec<Envelope>,
     pub is_down: bool,
+    /// The job, epoch and sequence of every batch so far.
+    seen: HashSet<(JobId, u64, u64)>,
+}
+
+impl Received {
+    fn accept(&mut self, agent: &AgentName, envelope: Envelope) {
+        let id = JobId::try_from(envelope.job_id.as_slice()).expect("a job id");
+        let is_new = self.seen.insert((id, envelope.epoch, envelope.sequence));
+        let index = match self.jobs.iter().rposition(|(job, _)| *job == id) {
+            Some(index) => index,
+            // An agent that is stopped before the answer sends a taken job's last batch again.
+            None if !is_new => return,
+            None => {
+                self.jobs.push((id, JobFold::new(agent.clone(), id)));
+                self.jobs.len() - 1
+            }
+        };
+        self.jobs[index].1.accept(&envelope);
+        self.envelopes.push(envelope);
+    }
+
+    /// Takes the oldest job whose end has arrived.
+    pub fn take_ended(&mut self) -> Option<Profile> {
+        let has_ended = |id: &JobId| {
+            let mut newest_first = self.envelopes.iter().rev();
+            newest_first.any(|envelope| envelope.total != 0 && envelope.job_id == id.as_bytes())
+        };
+        let index = self.jobs.iter().position(|(id, _)| has_ended(id))?;
+        Some(self.jobs.remove(index).1.profile())
+    }
 }
 
 #[derive(Clone, Default)]
@@ -59,18 +92,43 @@ impl IngestService for Sink {
         if received.is_down {
             return Err(Status::unavailable("down for the test"));
         }
+        let agent = request.agent.parse().expect("a name");
         for envelope in request.envelopes {
-            let id = JobId::try_from(envelope.job_id.as_slice()).expect("a job id");
-            let known = received.jobs.iter().rposition(|(job, _)| *job == id);
-            let index = known.unwrap_or(received.jobs.len());
-            if known.is_none() {
-                received
-                    .jobs
-                    .push((id, JobFold::new(request.agent.parse().expect("a name"), id)));
-            }
-            received.jobs[index].1.accept(&envelope);
-            received.envelopes.push(envelope);
+            received.accept(&agent, envelope);
         }
         Ok(Response::new(SubmitResponse::default()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use runprint_model::{batch, v1::Batch};
+
+    use super::*;
+
+    #[test]
+    fn a_taken_job_comes_back_for_a_new_batch_and_not_for_one_sent_again() {
+        let agent = "runner".parse().unwrap();
+        let (compression, payload) = batch::pack(&Batch::default());
+        let last = Envelope {
+            job_id: JobId::derive(&agent, "boot", 1, 1).as_bytes().to_vec(),
+            epoch: 1,
+            sequence: 1,
+            total: 1,
+            compression: compression.into(),
+            payload,
+            grant: None,
+        };
+        let mut received = Received::default();
+        received.accept(&agent, last.clone());
+        assert!(received.take_ended().is_some());
+        received.envelopes.clear();
+
+        received.accept(&agent, last.clone());
+        assert!(received.take_ended().is_none());
+        assert_eq!(received.envelopes, []);
+
+        received.accept(&agent, Envelope { epoch: 2, ..last });
+        assert!(received.take_ended().is_some());
     }
 }
