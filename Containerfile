@@ -18,7 +18,8 @@ RUN packaging/build-programs.sh /programs --release && strip /programs/*
 FROM ${BASE} AS prebuilt
 COPY runprint runprint-agent /programs/
 
-FROM ${PROGRAMS} AS roots
+# Buildah 1.28 picks the stages to build before it reads the default above.
+FROM ${PROGRAMS:-compiled} AS roots
 RUN set -e; for program in runprint runprint-agent; do \
         root="/roots/$program"; \
         install -D "/programs/$program" "$root/usr/bin/$program"; \

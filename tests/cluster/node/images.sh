@@ -64,6 +64,19 @@ for target in runprint runprint-agent; do
     publish "$target" "$target:next"
 done
 
+# Without PROGRAMS, the build must find its way through the compiling stage. Nothing can be
+# fetched here, so apt-get and the compiler are stand-ins.
+root=$(begin localhost/debian:test)
+ln -s /bin/true "$root/usr/bin/apt-get"
+ln -s /bin/true "$root/usr/bin/strip"
+buildah commit --quiet --rm new localhost/no-compiler:test >/dev/null
+install -D /dev/stdin /run/source/packaging/build-programs.sh <<'SCRIPT'
+#!/bin/sh
+mkdir "$1" && cp /bin/true "$1/runprint" && cp /bin/true "$1/runprint-agent"
+SCRIPT
+buildah bud --quiet --pull-never --file "$here/../../../Containerfile" --target runprint \
+    --build-arg BASE=localhost/no-compiler:test /run/source >/dev/null
+
 root=$(begin localhost/debian:test)
 cp "$tools"/docker/* "$root/usr/bin"
 install "$here/../runner/dind.sh" "$root/usr/bin/dind"
