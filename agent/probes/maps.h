@@ -31,7 +31,8 @@ struct {
 	MAP_TYPE(value, struct unit);
 } units SEC(".maps");
 
-// The container units that the agent has tied to a job. Any other may be a runner's pod.
+// The container units that the agent has tied to a job, and those that began inside them.
+// Any other may be a runner's pod.
 struct {
 	MAP_NUMBER(type, MAP_HASH);
 	MAP_NUMBER(max_entries, 4096);

@@ -188,6 +188,10 @@ int on_exec(u64 *arguments)
 		control_raise(CONTROL_OPENINGS_LOST);
 		return 0;
 	}
+	// An entry gets a new unit with each exec, and may start a Worker before the agent has seen it.
+	u64 id = event.actor.unit;
+	if (in_container && opens & FLAG_ENTERS_CONTAINER)
+		bpf_map_update_elem(&bound_units, &id, &(u8){ 1 }, 0);
 	event.actor.traits &= TRAIT_DAEMON_CLIENT;
 	if (known == KNOWN_PACKAGE_MANAGER)
 		event.actor.traits |= TRAIT_PACKAGE_MANAGER;
@@ -205,7 +209,7 @@ int on_exec(u64 *arguments)
 			event.flags |= FLAG_URGENT;
 	}
 	if (!emit_with_name(&event, name) && opens) {
-		u64 id = event.actor.unit;
+		bpf_map_delete_elem(&bound_units, &id);
 		bpf_map_delete_elem(&units, &id);
 		bpf_map_delete_elem(&tags, &tgid);
 		control_raise(CONTROL_OPENINGS_LOST);

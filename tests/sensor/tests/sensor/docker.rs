@@ -1,7 +1,8 @@
 //! The real runner and the real Docker daemon.
 
+use nix::sys::signal::Signal;
 use runprint_rig::{cgroup::Cgroup, runner::Job, tools::Daemon};
-use runprint_sensor_tests::{Bench, Describe, PAUSE, bench};
+use runprint_sensor_tests::{Bench, Describe, PAUSE, bench, eventually};
 
 const IMAGE: &str = "images.test/tools";
 
@@ -87,19 +88,6 @@ fn on_a_shared_daemon_a_job_has_its_own_containers_and_gaps_for_the_rest() {
         .collect();
     assert_eq!(survivors, ["run: dash > docker > busybox"]);
 
-    // Nothing in a container opens a job, or ends one.
-    let disguised =
-        "sleep 1; busybox cp /bin/busybox /bin/Runner.Listener; busybox cp /bin/workload /bin/Runner.Worker
-        exec -a sh /bin/Runner.Listener -c \"/bin/Runner.Worker orphan a.test 5; :\"";
-    let profile = bench.job(&[(
-        "disguise",
-        &format!("docker run --rm {IMAGE} sh -c '{disguised}'"),
-    )]);
-    assert_eq!(
-        profile.workload(),
-        ["disguise: dash > docker > Runner.Listener > Runner.Worker -> TCP a.test=198.51.100.10:5"]
-    );
-
     // `record` watches only its own cgroup, and the container is not in it.
     let recorded = bench.shell_in(&bench.scope, &format!("runprint record --quiet --out out.json -- docker run --rm {IMAGE} workload tcp a.test 6")).status();
     assert!(recorded.unwrap().success());
@@ -148,6 +136,41 @@ fn a_dind_sidecars_pulls_and_builds_are_the_jobs() {
             ": dockerd -> TCP images.test=198.51.100.22:443",
             ": workload -> TCP b.test=198.51.100.11:2",
             "Run: bash > docker > workload -> TCP a.test=198.51.100.10:1",
+        ]
+    );
+    assert_eq!(profile.gaps(), [""; 0]);
+}
+
+#[test]
+fn nothing_in_a_container_opens_a_job_however_slow_the_agent_is() {
+    let bench = bench!();
+    let _docker = start_docker(&bench, &bench.scope.child("docker"));
+    let pull = format!("docker pull -q {IMAGE}");
+    let pulled = bench.shell_in(&bench.scope, &pull).output().unwrap();
+    assert!(pulled.status.success());
+
+    // The entry execs again, which the probes take for another entry.
+    let disguised = "workload tcp a.test 4; read go
+        busybox cp /bin/busybox /bin/Runner.Listener; busybox cp /bin/workload /bin/Runner.Worker
+        exec -a sh /bin/Runner.Listener -c \"/bin/Runner.Worker orphan a.test 5; :\"";
+    let step = format!("{{ {PAUSE}; echo; }} | docker run -i --rm {IMAGE} sh -c '{disguised}'");
+    let job = bench.begin(&[("disguise", &step)]);
+    eventually("the container to be tied to the job", || {
+        let mut jobs = bench.profiles_so_far().into_iter();
+        jobs.find(|job| !job.workload().is_empty())
+    });
+    bench.signal_agent(Signal::SIGSTOP);
+    bench.resume();
+    let has_succeeded = job.finish();
+    bench.signal_agent(Signal::SIGCONT);
+    assert!(has_succeeded);
+
+    let profile = bench.next_profile();
+    assert_eq!(
+        profile.workload(),
+        [
+            "disguise: dash > docker > Runner.Listener > Runner.Worker -> TCP a.test=198.51.100.10:5",
+            "disguise: dash > docker > busybox > workload -> TCP a.test=198.51.100.10:4"
         ]
     );
     assert_eq!(profile.gaps(), [""; 0]);
