@@ -52,6 +52,9 @@ demo:
 test: tools lint
 	$(CARGO) build --locked --workspace --all-targets
 	$(CARGO) test --locked --workspace --no-fail-fast -- --test-threads $(TEST_THREADS)
+ifneq ($(RUNPRINT_CONFORMANCE_DATA),)
+	$(CARGO) test --locked --workspace --no-fail-fast -- --ignored conformance
+endif
 	scripts/test-in-qemu.sh 5.10-amd64
 
 kernels:

@@ -234,11 +234,9 @@ fn in_a_pull_requests_job_the_policy_comes_from_the_base_branch() {
 }
 
 #[test]
-fn the_contracts_example_comes_out_byte_for_byte_and_is_held() {
-    let Some(data) = env::var_os("RUNPRINT_CONFORMANCE_DATA").filter(|data| !data.is_empty())
-    else {
-        return eprintln!("SKIPPED: RUNPRINT_CONFORMANCE_DATA is not set");
-    };
+#[ignore = "needs the samples that RUNPRINT_CONFORMANCE_DATA names"]
+fn conformance_the_contracts_example_comes_out_byte_for_byte_and_is_held() {
+    let data = env::var("RUNPRINT_CONFORMANCE_DATA").expect("RUNPRINT_CONFORMANCE_DATA");
     let folder = Folder::new();
     let read = |name| fs::read_to_string(PathBuf::from(&data).join("contract-example").join(name));
     for name in ["head.json", "previous.json", "comment.md"] {

@@ -168,10 +168,9 @@ fn a_cut_log_gives_only_the_entries_that_are_whole() {
 }
 
 #[test]
-fn a_captured_worker_log_is_read() {
-    let Some(data) = env::var_os("RUNPRINT_CONFORMANCE_DATA") else {
-        return eprintln!("skipped: RUNPRINT_CONFORMANCE_DATA is not set");
-    };
+#[ignore = "needs the samples that RUNPRINT_CONFORMANCE_DATA names"]
+fn conformance_a_captured_worker_log_is_read() {
+    let data = env::var("RUNPRINT_CONFORMANCE_DATA").expect("RUNPRINT_CONFORMANCE_DATA");
     let files = fs::read_dir(Path::new(&data).join("runner-capture"))
         .unwrap()
         .map(|file| file.unwrap().path());

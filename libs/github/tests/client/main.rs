@@ -1,7 +1,7 @@
 //! The client against the fake GitHub.
 
 mod calls;
-mod examples;
+mod conformance;
 mod network;
 
 use runprint_fake_github::FakeGitHub;

@@ -7,12 +7,9 @@ use runprint_review::{Files, Options, Overrides, Source, facts::Counts, render};
 
 use crate::build::*;
 
-fn data(path: &str) -> Option<PathBuf> {
-    let folder = env::var_os("RUNPRINT_CONFORMANCE_DATA").filter(|folder| !folder.is_empty());
-    if folder.is_none() {
-        eprintln!("SKIPPED: RUNPRINT_CONFORMANCE_DATA is not set");
-    }
-    folder.map(|folder| PathBuf::from(folder).join(path))
+fn data(path: &str) -> PathBuf {
+    let folder = env::var("RUNPRINT_CONFORMANCE_DATA").expect("RUNPRINT_CONFORMANCE_DATA");
+    PathBuf::from(folder).join(path)
 }
 
 /// Goes through our own JSON too, which must lose nothing of what was read.
@@ -30,10 +27,9 @@ fn rendered(head: Vec<Source>, previous: Vec<Source>, options: &Options) -> Stri
 }
 
 #[test]
+#[ignore = "needs the samples that RUNPRINT_CONFORMANCE_DATA names"]
 fn the_contracts_example_comes_out_byte_for_byte() {
-    let Some(example) = data("contract-example") else {
-        return;
-    };
+    let example = data("contract-example");
     let [head, previous] =
         ["head.json", "previous.json"].map(|name| vec![read(example.join(name))]);
     let options = Options {
@@ -46,10 +42,9 @@ fn the_contracts_example_comes_out_byte_for_byte() {
 }
 
 #[test]
+#[ignore = "needs the samples that RUNPRINT_CONFORMANCE_DATA names"]
 fn five_real_jobs_make_one_comment_in_either_layout() {
-    let Some(folder) = data("garnet-profiles/five-jobs") else {
-        return;
-    };
+    let folder = data("garnet-profiles/five-jobs");
     let files = fs::read_dir(folder).unwrap();
     let sources: Vec<_> = files.map(|file| read(file.unwrap().path())).collect();
     let facts = parse(&rendered(sources.clone(), Vec::new(), &options()));
@@ -75,10 +70,9 @@ fn five_real_jobs_make_one_comment_in_either_layout() {
 }
 
 #[test]
+#[ignore = "needs the samples that RUNPRINT_CONFORMANCE_DATA names"]
 fn early_profiles_are_read_despite_their_quirks() {
-    let Some(folder) = data("garnet-profiles/early") else {
-        return;
-    };
+    let folder = data("garnet-profiles/early");
     for (name, chains, destinations, workload) in [
         ("normal-run.json", 1, 1, 0),
         ("npm-install-run.json", 2, 2, 1),

@@ -6,12 +6,9 @@ use runprint_github::{Job, PullRequest, Run, webhook};
 use serde_json::{Value, from_value};
 
 #[test]
+#[ignore = "needs the samples that RUNPRINT_CONFORMANCE_DATA names"]
 fn githubs_example_payloads_are_read() {
-    let Some(data) = env::var_os("RUNPRINT_CONFORMANCE_DATA").filter(|data| !data.is_empty())
-    else {
-        eprintln!("SKIPPED: RUNPRINT_CONFORMANCE_DATA is not set");
-        return;
-    };
+    let data = env::var("RUNPRINT_CONFORMANCE_DATA").expect("RUNPRINT_CONFORMANCE_DATA");
     let mut read = 0;
     for entry in fs::read_dir(PathBuf::from(data).join("webhooks")).unwrap() {
         let entry = entry.unwrap();
