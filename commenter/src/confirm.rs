@@ -19,7 +19,7 @@ const CLOCK_SLACK: Duration = Duration::from_mins(2);
 /// A run as GitHub shows it.
 struct Facts {
     run: github::Run,
-    jobs: Vec<github::Job>,
+    jobs: Vec<github::WorkflowJob>,
 }
 
 impl Commenter {
@@ -120,7 +120,7 @@ impl Commenter {
         &self,
         claim: &Claim,
         facts: &'a Facts,
-    ) -> Result<Option<&'a github::Job>, Error> {
+    ) -> Result<Option<&'a github::WorkflowJob>, Error> {
         let claimed = &claim.job.run;
         let mut candidates = facts.jobs.iter().filter(|job| {
             job.attempt == claimed.run_attempt
@@ -131,7 +131,7 @@ impl Commenter {
             return Ok(candidates.find(|job| job.id == claimed.github_job_id));
         }
         // GitHub Enterprise Server does not tell the runner the job's id.
-        let is_known = |job: &&github::Job| Some(job.id) == claim.github_job_id();
+        let is_known = |job: &&github::WorkflowJob| Some(job.id) == claim.github_job_id();
         let known = candidates.clone().find(is_known);
         if claim.is_settled() {
             return Ok(known);
@@ -153,7 +153,7 @@ impl Commenter {
         repo: &RepoId,
         claim: &Claim,
         run: &github::Run,
-        job: &github::Job,
+        job: &github::WorkflowJob,
     ) -> Result<Finding, Error> {
         let origin = self.origin(repo, claim, run).await?;
         if origin.is_none() && run.event == "pull_request_target" {
@@ -272,12 +272,12 @@ fn doubted(reason: &str) -> Finding {
 
 /// Of the jobs that were running at about that time, the one that began nearest to it.
 fn by_time<'a>(
-    jobs: impl Iterator<Item = &'a github::Job>,
+    jobs: impl Iterator<Item = &'a github::WorkflowJob>,
     started: Timestamp,
     now: Timestamp,
-) -> Option<&'a github::Job> {
-    let begin = |job: &github::Job| job.started_at.unwrap_or_default();
-    let span = |job: &github::Job| {
+) -> Option<&'a github::WorkflowJob> {
+    let begin = |job: &github::WorkflowJob| job.started_at.unwrap_or_default();
+    let span = |job: &github::WorkflowJob| {
         begin(job) - CLOCK_SLACK..=job.completed_at.unwrap_or(now) + CLOCK_SLACK
     };
     jobs.filter(|job| span(job).contains(&started))

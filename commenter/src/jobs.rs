@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use runprint_github::{Job, Run};
+use runprint_github::{Run, WorkflowJob};
 use runprint_model::v1::{self, Confirmation, ProfileRef, Standing};
 use runprint_review::JobKey;
 
@@ -53,14 +53,14 @@ impl Claim {
 /// A run with the jobs of all its attempts, oldest first.
 pub(crate) struct ListedRun {
     pub run: Run,
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<WorkflowJob>,
     pub claims: Vec<Claim>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct HeadJob<'a> {
     pub listed: &'a ListedRun,
-    pub job: &'a Job,
+    pub job: &'a WorkflowJob,
     pub claim: Option<&'a Claim>,
 }
 
@@ -81,7 +81,7 @@ impl ListedRun {
         confirmed.any(|run| ![0, pull].contains(&run.pull_request))
     }
 
-    fn with_claim<'a>(&'a self, job: &'a Job) -> HeadJob<'a> {
+    fn with_claim<'a>(&'a self, job: &'a WorkflowJob) -> HeadJob<'a> {
         let claims = self.claims.iter();
         let claims = claims.filter(|claim| claim.github_job_id() == Some(job.id));
         HeadJob {
@@ -113,7 +113,7 @@ fn after_rerun<'a>(mut earlier: Vec<HeadJob<'a>>, attempt: Vec<HeadJob<'a>>) -> 
     let mut jobs = Vec::new();
     for new in ran {
         // A partial re-run copies the other jobs with new ids, for which no profile comes.
-        let times = |job: &Job| (job.started_at, job.completed_at);
+        let times = |job: &WorkflowJob| (job.started_at, job.completed_at);
         let is_original = |old: &HeadJob| {
             new.claim.is_none() && new.job.is_completed() && times(old.job) == times(new.job)
         };

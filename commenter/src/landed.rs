@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use runprint_github::Job;
+use runprint_github::WorkflowJob;
 use runprint_model::v1::{
     JobState, OpenRun, RemainingWork, ReviewState, ReviewedJob, Standing, UnfinishedJob,
 };
@@ -187,7 +187,7 @@ impl Rule<'_> {
         gone.map(missing).collect()
     }
 
-    fn is_ignored(&self, listed: &ListedRun, job: &Job) -> bool {
+    fn is_ignored(&self, listed: &ListedRun, job: &WorkflowJob) -> bool {
         let ignored = &self.settings.ignored_jobs;
         ignored.cover(&job.name) || ignored.cover(&format!("{} / {}", listed.run.name, job.name))
     }

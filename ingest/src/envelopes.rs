@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use metrics::counter;
 use prost::Message;
-use runprint_eventlog::Record;
+use runprint_eventlog::LogRecord;
 use runprint_model::{
     AgentName, JobId,
     batch::{self, MAX_BATCH_BYTES, MAX_PAYLOAD_BYTES},
@@ -85,7 +85,7 @@ pub fn sort_out(
     holder: &Holder,
     agent: &AgentName,
     envelopes: Vec<Envelope>,
-) -> (Vec<Record>, Vec<Rejection>) {
+) -> (Vec<LogRecord>, Vec<Rejection>) {
     let received_at = Some(SystemTime::now().into());
     let grant = holder.0.as_ref().map(|token| token.grant());
     let (mut records, mut rejections) = (Vec::new(), Vec::new());
@@ -111,7 +111,7 @@ pub fn sort_out(
             received_at,
             envelope: Some(envelope),
         };
-        records.push(Record {
+        records.push(LogRecord {
             key: record_key::encode(agent, job),
             value: record.encode_to_vec(),
         });

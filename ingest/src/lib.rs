@@ -13,7 +13,7 @@ use std::{
 };
 
 use metrics::{counter, histogram};
-use runprint_eventlog::{EventLog, Record, Topic};
+use runprint_eventlog::{EventLog, LogRecord, Topic};
 use runprint_model::{
     AgentName, grant,
     v1::{
@@ -105,7 +105,7 @@ impl Ingest {
         })
     }
 
-    async fn append(&self, agent: &AgentName, records: Vec<Record>) -> Result<(), Status> {
+    async fn append(&self, agent: &AgentName, records: Vec<LogRecord>) -> Result<(), Status> {
         if records.is_empty() {
             return Ok(());
         }

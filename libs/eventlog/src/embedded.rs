@@ -19,7 +19,7 @@ use tokio::{
 };
 
 use crate::{
-    Assignment, Backend, Entry, LogError, READ_BYTES, READ_RECORDS, Reader, Record, Topic,
+    Assignment, Backend, Entry, LogError, LogRecord, READ_BYTES, READ_RECORDS, Reader, Topic,
 };
 
 /// AUTOINCREMENT, so that no offset is used again once its record has expired.
@@ -88,7 +88,7 @@ impl Backend for Embedded {
         &self.id
     }
 
-    async fn append(&self, topic: Topic, records: Vec<Record>) -> Result<(), LogError> {
+    async fn append(&self, topic: Topic, records: Vec<LogRecord>) -> Result<(), LogError> {
         let now = seconds_ago(Duration::ZERO);
         let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
         for record in records {
@@ -176,7 +176,7 @@ impl Cursor {
         while bytes < READ_BYTES
             && let Some((offset, key, value)) = rows.try_next().await?
         {
-            let record = Record { key, value };
+            let record = LogRecord { key, value };
             bytes += record.value.len();
             entries.push(Entry { offset, record });
         }

@@ -41,7 +41,7 @@ impl Topic {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Record {
+pub struct LogRecord {
     /// Records with one key are in one partition.
     pub key: Vec<u8>,
     pub value: Vec<u8>,
@@ -51,7 +51,7 @@ pub struct Record {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
     pub offset: u64,
-    pub record: Record,
+    pub record: LogRecord,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -78,7 +78,7 @@ pub trait Reader: Send {
 #[async_trait]
 trait Backend: Send + Sync {
     fn id(&self) -> &str;
-    async fn append(&self, topic: Topic, records: Vec<Record>) -> Result<(), LogError>;
+    async fn append(&self, topic: Topic, records: Vec<LogRecord>) -> Result<(), LogError>;
     fn join(&self, topic: Topic, group: &str) -> Result<Assignment, LogError>;
     fn read(&self, topic: Topic, partition: u32, from: u64) -> Result<Box<dyn Reader>, LogError>;
     async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError>;
@@ -114,7 +114,7 @@ impl EventLog {
     }
 
     /// Succeeds only when all the records are durable. After an error, any may be in the log.
-    pub async fn append(&self, topic: Topic, records: Vec<Record>) -> Result<(), LogError> {
+    pub async fn append(&self, topic: Topic, records: Vec<LogRecord>) -> Result<(), LogError> {
         self.0.append(topic, records).await
     }
 

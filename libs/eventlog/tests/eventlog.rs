@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use runprint_eventlog::{Assignment, Entry, EventLog, Record, Topic};
+use runprint_eventlog::{Assignment, Entry, EventLog, LogRecord, Topic};
 use tokio::{sync::Notify, time::timeout};
 
 const DEADLINE: Duration = Duration::from_mins(1);
@@ -20,8 +20,8 @@ async fn suite(open: impl AsyncFn(&str) -> EventLog, partitions: u32) {
     timeout(DEADLINE, cases).await.unwrap();
 }
 
-fn record(key: u8, value: &[u8]) -> Record {
-    Record {
+fn record(key: u8, value: &[u8]) -> LogRecord {
+    LogRecord {
         key: vec![key],
         value: value.to_vec(),
     }
@@ -37,7 +37,7 @@ async fn read_to_end(log: &EventLog, topic: Topic, partition: u32, from: u64) ->
     entries
 }
 
-fn records(entries: Vec<Entry>) -> Vec<Record> {
+fn records(entries: Vec<Entry>) -> Vec<LogRecord> {
     entries.into_iter().map(|entry| entry.record).collect()
 }
 

@@ -9,6 +9,7 @@ use std::{
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, header};
 use jiff::Timestamp;
+use moka::sync::Cache;
 use runprint_model::text::visible;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -18,12 +19,15 @@ use url::Url;
 
 use crate::{
     AppKey, Author, Clock, Credentials, Endpoints, Error, RepoName, Repository, Transport,
-    cache::Cache, limits::Throttle,
+    limits::Throttle,
 };
 
 const TRIES: u32 = 3;
 const MAX_REDIRECTS: usize = 3;
 const MAX_PAGES: usize = 100;
+const CACHE_BYTES: u64 = 32 << 20;
+/// Roughly what a cached reply costs beside its body.
+const CACHE_ENTRY_BYTES: usize = 512;
 /// A token with less than this to live is replaced.
 const TOKEN_MARGIN: Duration = Duration::from_mins(5);
 
@@ -38,7 +42,8 @@ pub struct Client {
     own: Account,
     installation_ids: Mutex<HashMap<RepoName, u64>>,
     installations: Mutex<HashMap<u64, Arc<Account>>>,
-    cache: Mutex<Cache>,
+    /// Replies with their tags, for conditional requests: an unchanged one costs no quota.
+    cache: Cache<Url, (HeaderValue, Page)>,
 }
 
 /// What GitHub counts requests against.
@@ -147,7 +152,12 @@ impl Client {
             own: Account::default(),
             installation_ids: Mutex::default(),
             installations: Mutex::default(),
-            cache: Mutex::default(),
+            cache: Cache::builder()
+                .max_capacity(CACHE_BYTES)
+                .weigher(|_, (_, page): &(_, Page)| {
+                    u32::try_from(page.body.len() + CACHE_ENTRY_BYTES).unwrap_or(u32::MAX)
+                })
+                .build(),
         }
     }
 
@@ -302,7 +312,7 @@ impl Client {
         token: Option<&SecretString>,
         call: &Call<'_>,
     ) -> Result<Page, Error> {
-        let cached = call.conditional.then(|| lock(&self.cache).get(&call.url));
+        let cached = call.conditional.then(|| self.cache.get(&call.url));
         let (etag, cached) = cached.flatten().unzip();
         let mut url = call.url.clone();
         for _ in 0..=MAX_REDIRECTS {
@@ -325,7 +335,8 @@ impl Client {
                         next: next.map(|next| self.own_url(call, next)).transpose()?,
                     };
                     if let (true, Some(etag)) = (call.conditional, reply.headers().get("etag")) {
-                        lock(&self.cache).put(call.url.clone(), etag.clone(), page.clone());
+                        self.cache
+                            .insert(call.url.clone(), (etag.clone(), page.clone()));
                     }
                     return Ok(page);
                 }

@@ -5,7 +5,6 @@
 //! caller can turn to another installation.
 
 mod app;
-mod cache;
 mod changes;
 mod client;
 mod clock;
@@ -30,5 +29,5 @@ pub use crate::{
     people::{OAuthClient, Permission, SIGN_IN_CALLBACK, Visibility},
     repository::{CheckReport, CheckState, Repository},
     transport::{HttpTransport, Transport},
-    types::{Branch, Comment, Job, PullRequest, Repo, Run, Step, User},
+    types::{Branch, Comment, PullRequest, Repo, Run, Step, User, WorkflowJob},
 };

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Client, Comment, Error, Job, PullRequest, RepoName, Run, client::Call, error::optional,
+    Client, Comment, Error, PullRequest, RepoName, Run, WorkflowJob, client::Call, error::optional,
     types::Id,
 };
 
@@ -103,10 +103,10 @@ impl Repository<'_> {
     }
 
     /// The jobs of every attempt, oldest first.
-    pub async fn jobs(&self, run: u64) -> Result<Vec<Job>, Error> {
+    pub async fn jobs(&self, run: u64) -> Result<Vec<WorkflowJob>, Error> {
         #[derive(Deserialize)]
         struct Jobs {
-            jobs: Vec<Job>,
+            jobs: Vec<WorkflowJob>,
         }
         let call = self.get(&format!("actions/runs/{run}/jobs"), &[("filter", "all")]);
         let mut jobs = self.all(call, |page: Jobs| page.jobs).await?;

@@ -122,7 +122,7 @@ impl Run {
 
 #[derive(Debug, Clone, Deserialize)]
 #[non_exhaustive]
-pub struct Job {
+pub struct WorkflowJob {
     pub id: u64,
     #[serde(rename = "run_attempt", default = "first")]
     pub attempt: u32,
@@ -141,7 +141,7 @@ pub struct Job {
     pub steps: Vec<Step>,
 }
 
-impl Job {
+impl WorkflowJob {
     pub fn is_completed(&self) -> bool {
         self.status == "completed"
     }

@@ -9,7 +9,7 @@ use runprint_model::{
 use super::{
     JobFold,
     epoch::Epoch,
-    observation::{Facts, Observation},
+    observation::{Lifecycle, Observation},
     processes::SavedPage,
     traffic::SavedTraffic,
     tree::{Placement, Process, ProcessTree},
@@ -63,7 +63,7 @@ struct SavedEpoch {
     #[prost(message, repeated, tag = "4")]
     waiting: Vec<Envelope>,
     #[prost(message, required, tag = "5")]
-    facts: Facts,
+    lifecycle: Lifecycle,
     #[prost(bytes = "vec", repeated, tag = "6")]
     texts: Vec<Vec<u8>>,
     #[prost(message, repeated, tag = "7")]
@@ -117,7 +117,7 @@ fn save((&number, epoch): (&u64, &Epoch)) -> SavedEpoch {
         applied: epoch.applied,
         total: epoch.total,
         waiting: epoch.waiting.values().cloned().collect(),
-        facts: epoch.seen.facts.clone(),
+        lifecycle: epoch.seen.lifecycle.clone(),
         texts: epoch.seen.texts.to_vec(),
         nodes,
         processes: Vec::new(),
@@ -135,7 +135,7 @@ fn load(saved: SavedEpoch) -> Result<(u64, Epoch), RestoreError> {
         total: saved.total,
         waiting: waiting.map(|held| (held.sequence, held)).collect(),
         seen: Observation {
-            facts: saved.facts,
+            lifecycle: saved.lifecycle,
             texts: saved.texts.into(),
             tree: ProcessTree::from_parts(saved.nodes, &saved.processes, &saved.process_pages)
                 .ok_or(RestoreError::Tree)?,

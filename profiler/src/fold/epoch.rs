@@ -58,7 +58,7 @@ impl Epoch {
         if epoch.total > epoch.applied {
             let missing = epoch.total - epoch.applied;
             epoch.seen.gaps.add(GapKind::BatchesMissing, "", missing);
-        } else if epoch.total < epoch.applied && epoch.seen.facts.ended.is_some() {
+        } else if epoch.total < epoch.applied && epoch.seen.lifecycle.ended.is_some() {
             epoch
                 .seen
                 .gaps
@@ -69,7 +69,7 @@ impl Epoch {
 
     pub fn memory_bytes(&self) -> usize {
         let Observation {
-            facts,
+            lifecycle,
             texts,
             tree,
             traffic,
@@ -78,7 +78,7 @@ impl Epoch {
         size_of::<Self>()
             + self.waiting.len() * size_of::<Envelope>()
             + self.waiting_bytes()
-            + facts.memory_bytes()
+            + lifecycle.memory_bytes()
             + texts.memory_bytes()
             + tree.memory_bytes()
             + traffic.memory_bytes()

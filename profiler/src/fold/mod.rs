@@ -102,7 +102,7 @@ impl JobFold {
     /// The job's identity, once its `JobIdentified` and all batches before it have come.
     pub fn run(&self) -> Option<&Run> {
         let mut epochs = self.epochs.values();
-        epochs.find_map(|epoch| epoch.seen.facts.run.as_ref())
+        epochs.find_map(|epoch| epoch.seen.lifecycle.run.as_ref())
     }
 
     /// How many payloads could not be decoded so far.

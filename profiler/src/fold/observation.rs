@@ -51,9 +51,9 @@ pub struct ScriptRun {
     pub script: u32,
 }
 
-/// The parts of an observation that need no index.
+/// How the job began and ended, and its steps: the parts of an observation that need no index.
 #[derive(Clone, Message)]
-pub struct Facts {
+pub struct Lifecycle {
     #[prost(message, optional, tag = "1")]
     pub job_started_at: Option<Timestamp>,
     #[prost(message, optional, tag = "2")]
@@ -75,7 +75,7 @@ pub struct Facts {
     pub survivors: Vec<Process>,
 }
 
-impl Facts {
+impl Lifecycle {
     pub fn memory_bytes(&self) -> usize {
         self.started.as_ref().map_or(0, Message::encoded_len)
             + self.run.as_ref().map_or(0, Message::encoded_len)
@@ -88,7 +88,7 @@ impl Facts {
 
 #[derive(Debug, Clone, Default)]
 pub struct Observation {
-    pub facts: Facts,
+    pub lifecycle: Lifecycle,
     pub texts: Texts,
     pub tree: ProcessTree,
     pub traffic: Traffic,
@@ -99,7 +99,8 @@ impl Observation {
     pub fn apply_batch(&mut self, envelope: &Envelope) {
         match batch::for_each_event(envelope, |event| self.apply(event, envelope.grant.as_ref())) {
             Ok(rest) => {
-                self.facts.job_started_at = self.facts.job_started_at.or(rest.job_started_at);
+                self.lifecycle.job_started_at =
+                    self.lifecycle.job_started_at.or(rest.job_started_at);
             }
             Err(_) => self.gaps.add(GapKind::UndecodableBatch, "", 1),
         }
@@ -107,8 +108,8 @@ impl Observation {
 
     fn apply(&mut self, event: Event, grant: Option<&Grant>) {
         let at_ms = event.elapsed_ms;
-        if self.facts.ended.is_none() {
-            self.facts.last_ms = self.facts.last_ms.max(at_ms);
+        if self.lifecycle.ended.is_none() {
+            self.lifecycle.last_ms = self.lifecycle.last_ms.max(at_ms);
         }
         let Some(kind) = event.kind else {
             return self.gaps.add(GapKind::UnknownEvent, "", 1);
@@ -130,7 +131,7 @@ impl Observation {
             Kind::Lookup(lookup) => _ = self.look_up(&lookup, at_ms),
             Kind::StepNamed(named) => self.name_step(&named),
             Kind::Gap(gap) => self.gaps.merge(gap),
-            Kind::JobStarted(started) => _ = self.facts.started.get_or_insert(started),
+            Kind::JobStarted(started) => _ = self.lifecycle.started.get_or_insert(started),
             Kind::JobIdentified(job) => self.identify(job.run, grant),
             Kind::JobEnded(ended) => self.end(ended),
         }
@@ -138,12 +139,12 @@ impl Observation {
 
     /// A record that is refused its identity stays out of every repository.
     fn identify(&mut self, run: Option<Run>, grant: Option<&Grant>) {
-        let Some(run) = run.filter(|_| self.facts.run.is_none()) else {
+        let Some(run) = run.filter(|_| self.lifecycle.run.is_none()) else {
             return;
         };
         match grant.and_then(|grant| grant::objection(grant, &run)) {
             Some(objection) => self.gaps.add(GapKind::NotAuthorized, &objection, 1),
-            None => self.facts.run = Some(run),
+            None => self.lifecycle.run = Some(run),
         }
     }
 
@@ -169,7 +170,7 @@ impl Observation {
             self.gaps.limit("steps");
             return None;
         }
-        (step != 0).then(|| self.facts.steps.entry(step).or_default())
+        (step != 0).then(|| self.lifecycle.steps.entry(step).or_default())
     }
 
     /// The step's number, or 0 if there is none or no room for it.
@@ -215,10 +216,10 @@ impl Observation {
         let Some((package, script)) = script else {
             return;
         };
-        if self.facts.scripts.len() >= limits::INSTALL_SCRIPTS {
+        if self.lifecycle.scripts.len() >= limits::INSTALL_SCRIPTS {
             return self.gaps.limit("install scripts");
         }
-        self.facts.scripts.push(ScriptRun {
+        self.lifecycle.scripts.push(ScriptRun {
             by,
             package,
             script,
@@ -227,7 +228,7 @@ impl Observation {
 
     fn exit(&mut self, process: u32, at_ms: u64) {
         let step = self.tree.process(process).step;
-        if let Some(state) = self.facts.steps.get_mut(&step)
+        if let Some(state) = self.lifecycle.steps.get_mut(&step)
             && state.leader == process
         {
             state.ended_ms.get_or_insert(at_ms);
@@ -254,7 +255,7 @@ impl Observation {
     }
 
     fn connect(&mut self, connect: &Connect, at_ms: u64) -> Option<()> {
-        self.facts.connects += 1;
+        self.lifecycle.connects += 1;
         let flow = Flow {
             process: connect.process,
             address: self.intern_address(&connect.address)?,
@@ -310,12 +311,12 @@ impl Observation {
     }
 
     fn end(&mut self, ended: JobEnded) {
-        if self.facts.ended.is_some() {
+        if self.lifecycle.ended.is_some() {
             return;
         }
-        self.facts.ended = Some(ended);
+        self.lifecycle.ended = Some(ended);
         let mut running = self.tree.running();
-        self.facts.survivors = running.by_ref().take(limits::SURVIVORS).collect();
+        self.lifecycle.survivors = running.by_ref().take(limits::SURVIVORS).collect();
         let left_out = running.count() as u64;
         if left_out > 0 {
             self.gaps.add(GapKind::LimitReached, "survivors", left_out);

@@ -64,7 +64,7 @@ impl ProfileBuilder {
         self.profile.steps.extend(view.steps());
         self.add_associations(&view);
         self.add_lookups(&view);
-        for run in &seen.facts.scripts {
+        for run in &seen.lifecycle.scripts {
             let mut lineage = self.lineage(&view, run.by);
             lineage.package = Some(view.package(run.package));
             self.profile.install_scripts.push(InstallScript {
@@ -72,7 +72,7 @@ impl ProfileBuilder {
                 script: seen.texts.string(run.script),
             });
         }
-        for process in &seen.facts.survivors {
+        for process in &seen.lifecycle.survivors {
             let lineage = self.lineage(&view, *process);
             self.profile.survivors.push(lineage);
         }
@@ -109,11 +109,11 @@ impl ProfileBuilder {
     }
 
     fn add_capture(&mut self, view: &View<'_>) {
-        let facts = &view.seen.facts;
+        let lifecycle = &view.seen.lifecycle;
         for gap in view.seen.gaps.to_vec() {
             self.gaps.merge(gap);
         }
-        match &facts.started {
+        match &lifecycle.started {
             Some(started) if self.recorder.agent_version.is_empty() => {
                 self.recorder
                     .agent_version
@@ -130,20 +130,20 @@ impl ProfileBuilder {
                 .add(GapKind::StartedLate, "the start was not reported", 1),
         }
         self.epochs += 1;
-        self.ended |= facts.ended.is_some();
+        self.ended |= lifecycle.ended.is_some();
 
         let profile = &mut self.profile;
-        profile.run = profile.run.take().or_else(|| facts.run.clone());
+        profile.run = profile.run.take().or_else(|| lifecycle.run.clone());
         profile.started_at = profile.started_at.or(view.time(0));
-        profile.ended_at = view.time(facts.last_ms).or(profile.ended_at);
-        let ended = facts.ended.unwrap_or_default();
-        if facts.ended.is_some() {
+        profile.ended_at = view.time(lifecycle.last_ms).or(profile.ended_at);
+        let ended = lifecycle.ended.unwrap_or_default();
+        if lifecycle.ended.is_some() {
             profile.result = ended.result;
         }
         let capture = &mut self.capture;
-        let attempted = ended.attempted.max(facts.connects);
+        let attempted = ended.attempted.max(lifecycle.connects);
         capture.attempted = capture.attempted.saturating_add(attempted);
-        capture.recorded = capture.recorded.saturating_add(facts.connects);
+        capture.recorded = capture.recorded.saturating_add(lifecycle.connects);
         capture.folded = capture.folded.saturating_add(ended.folded);
         capture.lost = capture.lost.saturating_add(ended.lost);
     }
@@ -233,7 +233,7 @@ struct View<'a> {
 
 impl View<'_> {
     fn time(&self, elapsed_ms: u64) -> Option<Timestamp> {
-        let start = self.seen.facts.job_started_at?;
+        let start = self.seen.lifecycle.job_started_at?;
         let nanos = i128::from(start.seconds) * 1_000_000_000
             + i128::from(start.nanos)
             + i128::from(elapsed_ms) * 1_000_000;
@@ -258,7 +258,7 @@ impl View<'_> {
     }
 
     fn is_scaffolding(&self, step: u32) -> bool {
-        let state = self.seen.facts.steps.get(&step);
+        let state = self.seen.lifecycle.steps.get(&step);
         state.is_some_and(|state| state.scaffolding)
     }
 
@@ -313,16 +313,20 @@ impl View<'_> {
             let of_step = programs.entry(image.step).or_default();
             of_step.insert(texts.string(image.program));
         }
-        self.seen.facts.steps.iter().map(move |(step, state)| Step {
-            id: self.step_id(*step),
-            number: state.number,
-            name: texts.string(state.name),
-            name_source: state.name_source,
-            action: texts.string(state.action),
-            scaffolding: state.scaffolding,
-            started_at: state.started_ms.and_then(|at| self.time(at)),
-            ended_at: state.ended_ms.and_then(|at| self.time(at)),
-            programs: programs.remove(step).into_iter().flatten().collect(),
-        })
+        self.seen
+            .lifecycle
+            .steps
+            .iter()
+            .map(move |(step, state)| Step {
+                id: self.step_id(*step),
+                number: state.number,
+                name: texts.string(state.name),
+                name_source: state.name_source,
+                action: texts.string(state.action),
+                scaffolding: state.scaffolding,
+                started_at: state.started_ms.and_then(|at| self.time(at)),
+                ended_at: state.ended_ms.and_then(|at| self.time(at)),
+                programs: programs.remove(step).into_iter().flatten().collect(),
+            })
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, mem, time::SystemTime};
 
 use metrics::counter;
 use prost::Message;
-use runprint_eventlog::{Entry, EventLog, LogError, Record, Topic};
+use runprint_eventlog::{Entry, EventLog, LogError, LogRecord, Topic};
 use runprint_model::{ProfileId, v1::DeadLetter};
 
 /// Past the largest record that ingest writes, and within the largest that Kafka takes.
@@ -28,7 +28,7 @@ impl Poison {
 /// One partition's, until they are sent.
 pub struct DeadLetters {
     partition: u32,
-    unsent: Vec<Record>,
+    unsent: Vec<LogRecord>,
 }
 
 impl DeadLetters {
@@ -39,7 +39,7 @@ impl DeadLetters {
 
     pub fn add(&mut self, entry: Entry, job: Option<ProfileId>, Poison { part, detail }: Poison) {
         let Entry { offset, record } = entry;
-        let Record { mut key, mut value } = record;
+        let LogRecord { mut key, mut value } = record;
         let (partition, value_bytes) = (self.partition, value.len() as u64);
         let profile_id = job.map(|id| id.to_string()).unwrap_or_default();
         count_undecodable(part);
@@ -58,7 +58,7 @@ impl DeadLetters {
             value_bytes,
         };
         let value = letter.encode_to_vec();
-        self.unsent.push(Record { key, value });
+        self.unsent.push(LogRecord { key, value });
     }
 
     /// A failure stops nothing: the gap is in the profile, and the record in the events topic.

@@ -1,7 +1,7 @@
 //! Tells the commenter that the outbox has news. The outbox holds that news, so a wake that is
 //! lost only delays it by a second, and no partition waits for one.
 
-use runprint_eventlog::{EventLog, Record, Topic};
+use runprint_eventlog::{EventLog, LogRecord, Topic};
 use runprint_model::ProfileId;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 const MAX_WAITING: usize = 1024;
 
 pub struct Waker {
-    waiting: mpsc::Sender<Record>,
+    waiting: mpsc::Sender<LogRecord>,
     _sender: AbortOnDropHandle<()>,
 }
 
@@ -33,7 +33,7 @@ impl Waker {
 
     pub fn wake(&self, id: ProfileId) {
         // If there is no room, those that wait will do.
-        let _ = self.waiting.try_send(Record {
+        let _ = self.waiting.try_send(LogRecord {
             key: id.to_string().into_bytes(),
             value: Vec::new(),
         });

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use prost::Message;
-use runprint_eventlog::{EventLog, Record, Topic};
+use runprint_eventlog::{EventLog, LogRecord, Topic};
 use runprint_model::{
     ProfileId, record_key,
     v1::{Envelope, EventRecord, Profile},
@@ -57,7 +57,7 @@ pub fn id(job: u8) -> ProfileId {
     ProfileId::derive(&agent(), [job; 16].into())
 }
 
-pub fn record(job: u8, envelope: &Envelope) -> Record {
+pub fn record(job: u8, envelope: &Envelope) -> LogRecord {
     let record = EventRecord {
         agent: agent().to_string(),
         received_at: None,
@@ -66,7 +66,7 @@ pub fn record(job: u8, envelope: &Envelope) -> Record {
             ..envelope.clone()
         }),
     };
-    Record {
+    LogRecord {
         key: record_key::encode(&agent(), [job; 16].into()),
         value: record.encode_to_vec(),
     }
@@ -112,7 +112,7 @@ impl Pipeline {
         Profiler { shutdown, task }
     }
 
-    pub async fn append(&self, records: impl IntoIterator<Item = Record>) {
+    pub async fn append(&self, records: impl IntoIterator<Item = LogRecord>) {
         let records = records.into_iter().collect();
         self.log.append(Topic::Events, records).await.unwrap();
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use runprint_eventlog::{Record, Topic};
+use runprint_eventlog::{LogRecord, Topic};
 use runprint_profiler::service::read_dead_letters;
 use runprint_store::JobUpdate;
 use tokio::time::sleep;
@@ -121,7 +121,7 @@ async fn what_cannot_be_decoded_is_its_own_jobs_gap_and_no_others() {
         .await
         .unwrap();
 
-    let junk = |key: Vec<u8>| Record {
+    let junk = |key: Vec<u8>| LogRecord {
         key,
         value: vec![0xff; 9],
     };
@@ -153,11 +153,11 @@ async fn poison_is_set_aside_once_with_its_job_even_out_of_order() {
     let mut spoiled = batches();
     spoiled[2].payload = vec![0xff; 9];
     spoiled.swap(1, 2);
-    let stranger = Record {
+    let stranger = LogRecord {
         key: record(2, &spoiled[0]).key,
         ..record(9, &spoiled[0])
     };
-    let huge = Record {
+    let huge = LogRecord {
         key: vec![b'k'; 5000],
         value: vec![1; 2 << 20],
     };

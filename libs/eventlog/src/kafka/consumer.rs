@@ -21,7 +21,7 @@ use super::{
     KafkaSettings,
     logging::{Logging, report},
 };
-use crate::{Assignment, Entry, LogError, READ_BYTES, READ_RECORDS, Reader, Record, Topic};
+use crate::{Assignment, Entry, LogError, LogRecord, READ_BYTES, READ_RECORDS, Reader, Topic};
 
 const MEMBER: [(&str, &str); 5] = [
     ("enable.auto.commit", "false"),
@@ -156,7 +156,7 @@ impl Drop for PartitionReader {
 fn entry(message: &BorrowedMessage<'_>) -> Entry {
     Entry {
         offset: message.offset().cast_unsigned(),
-        record: Record {
+        record: LogRecord {
             key: message.key().unwrap_or_default().to_vec(),
             value: message.payload().unwrap_or_default().to_vec(),
         },

@@ -20,7 +20,7 @@ use rdkafka::{
     producer::{FutureProducer, FutureRecord, Producer},
 };
 
-use crate::{Assignment, Backend, LogError, Reader, Record, Topic};
+use crate::{Assignment, Backend, LogError, LogRecord, Reader, Topic};
 pub use credentials::{KafkaCredentials, KafkaSecurity, Sasl};
 use logging::Logging;
 pub use renewing::Renewing;
@@ -159,7 +159,7 @@ impl Backend for Kafka {
         &self.id
     }
 
-    async fn append(&self, topic: Topic, records: Vec<Record>) -> Result<(), LogError> {
+    async fn append(&self, topic: Topic, records: Vec<LogRecord>) -> Result<(), LogError> {
         let (name, producer) = (self.settings.topic(topic), self.producer()?);
         let mut deliveries = Vec::with_capacity(records.len());
         for record in &records {

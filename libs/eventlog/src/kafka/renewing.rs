@@ -7,7 +7,7 @@ use metrics::counter;
 use tokio::{select, sync::watch, time::sleep};
 
 use super::Kafka;
-use crate::{Assignment, Backend, Entry, LogError, Reader, Record, Topic};
+use crate::{Assignment, Backend, Entry, LogError, LogRecord, Reader, Topic};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -70,7 +70,7 @@ impl Backend for Renewing {
         &self.id
     }
 
-    async fn append(&self, topic: Topic, records: Vec<Record>) -> Result<(), LogError> {
+    async fn append(&self, topic: Topic, records: Vec<LogRecord>) -> Result<(), LogError> {
         self.current().append(topic, records).await
     }
 

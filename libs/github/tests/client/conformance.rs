@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::PathBuf};
 
-use runprint_github::{Job, PullRequest, Run, webhook};
+use runprint_github::{PullRequest, Run, WorkflowJob, webhook};
 use serde_json::{Value, from_value};
 
 #[test]
@@ -36,7 +36,7 @@ fn githubs_example_payloads_are_read() {
                 true
             }
             "workflow_job" => {
-                let job: Job = from_value(object).expect(&name);
+                let job: WorkflowJob = from_value(object).expect(&name);
                 assert_eq!(job.is_completed(), has_ended, "{name}");
                 has_ended
             }
