@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 actionlint
 cargo-deny --locked --log-level error check licenses sources bans
 POSTGRES_PASSWORD=unused docker-compose --file packaging/compose/compose.yaml --profile agent config --quiet
-shellcheck packaging/debian/*.{postinst,prerm,postrm} agent/src/runner/installed/hook.sh
+shellcheck packaging/debian/*.{postinst,prerm,postrm} agent/src/ci/actions/installed/hook.sh
 
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT

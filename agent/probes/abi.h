@@ -19,7 +19,7 @@ struct settings {
 	// Only the probes whose generation is in the control array act. See `is_current`.
 	u64 generation;
 	// The first seven bytes of the name of the Worker's log.
-	u64 worker_log_prefix;
+	u64 root_log_prefix;
 	// Under `record`, the first program executed in scope opens the job.
 	u32 any_program_opens_job;
 	u32 sys_write, sys_pwrite, sys_sendto, sys_writev, sys_sendmsg, sys_socket, sys_connect;
@@ -40,8 +40,8 @@ enum control_slot {
 
 // What the agent told us about a file name.
 enum known_name {
-	KNOWN_WORKER = 1,
-	KNOWN_LISTENER,
+	KNOWN_ROOT = 1,
+	KNOWN_ROOTS_PARENT,
 	KNOWN_PACKAGE_MANAGER,
 	KNOWN_RESOLVER,
 	KNOWN_CONTAINER_RUNTIME,
@@ -109,7 +109,7 @@ enum event_kind {
 	EVENT_RECEIVED,
 	// The job sent something that may pass for a DNS answer from `flow.address`.
 	EVENT_POSED_AS_RESOLVER,
-	EVENT_WORKER_LOG,
+	EVENT_ROOT_LOG,
 	EVENT_PACKET_SOCKET,
 	// `flow.offset` is the daemon's tgid, and `flow.port` what its socket is known as.
 	EVENT_DAEMON_CONNECT,

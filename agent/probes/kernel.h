@@ -48,7 +48,7 @@ struct pt_regs___x86 { unsigned long di, si, orig_ax; };
 struct pt_regs___arm64 { u64 regs[31]; u64 orig_x0; int syscallno; };
 #pragma clang attribute pop
 
-// The loader's settings. See `Settings` in src/kernel/abi.rs.
+// The loader's settings. See `ProbeSettings` in src/kernel/abi.rs.
 const volatile struct settings settings;
 
 // The pid in the namespace at `level`, or 0 if the process is not that deep.

@@ -117,7 +117,7 @@ SUBPROGRAM u16 opening(struct task_struct *task, u8 known, bool in_container)
 	struct task_struct *parent = READ(task, real_parent);
 	struct cgroup *cgroup = cgroup_of(task);
 	// What a job's container calls its programs is its own affair.
-	bool is_worker = known == KNOWN_WORKER && !in_container && known_as(program_name(parent)) == KNOWN_LISTENER;
+	bool is_worker = known == KNOWN_ROOT && !in_container && known_as(program_name(parent)) == KNOWN_ROOTS_PARENT;
 	if (is_worker || settings.any_program_opens_job)
 		return in_scope(cgroup) ? FLAG_OPENS_JOB : 0;
 	// A runtime moves a container's entry into a cgroup of its own, and re-executes

@@ -17,12 +17,12 @@ INLINE void on_root_write(struct actor *tag, struct unit *unit, u64 fd, u64 data
 	bpf_probe_read_kernel_str(&prefix, sizeof(prefix), file_name(file));
 	bpf_probe_read_user(&first, 1, (void *)data);
 	// A new log starts with an entry's header; a link can lend its name to other files.
-	if (prefix == settings.worker_log_prefix && first == '[')
+	if (prefix == settings.root_log_prefix && first == '[')
 		unit->log = inode;
 	if (!inode || inode != unit->log)
 		return;
 	struct event event;
-	begin(&event, EVENT_WORKER_LOG, tag);
+	begin(&event, EVENT_ROOT_LOG, tag);
 	if (!emit_user_memory(&event, data, length) && length > MAX_CHUNKS * CHUNK_BYTES)
 		count_lost(&event);
 }

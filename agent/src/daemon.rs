@@ -10,9 +10,9 @@ use std::{
 
 use anyhow::{Context, bail};
 use futures::{StreamExt, stream::FuturesUnordered};
-use runprint_model::{AgentName, v1::Envelope};
+use runprint_model::{JobId, v1::Envelope};
 use tokio::{
-    io::{AsyncWriteExt, unix::AsyncFd},
+    io::AsyncWriteExt,
     net::{UnixListener, UnixStream},
     select,
     signal::unix::{SignalKind, signal},
@@ -21,12 +21,16 @@ use tokio::{
 };
 
 use crate::{
-    handoff,
-    kernel::{self, Probes, Ring},
-    spool::Spool,
-    summary::Journals,
-    tracker::{self, Tracker},
-    uplink::{self, Uplink},
+    ci::actions::ActionsJob,
+    handoff::Handoff,
+    kernel,
+    sink::{
+        Sink,
+        journal::Journals,
+        spool::Spool,
+        uplink::{Uplink, UplinkSettings},
+    },
+    tracker::{Tracker, TrackerSettings},
 };
 
 const MESSAGE_GRACE: Duration = Duration::from_secs(2);
@@ -35,27 +39,43 @@ const DRAIN_GRACE: Duration = Duration::from_secs(5);
 const SUMMARY_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_SUMMARY_REPLIES: usize = 4;
 
-pub struct Settings {
-    pub probes: kernel::Options,
-    pub tracker: tracker::Config,
-    pub uplink: uplink::Settings,
+pub struct DaemonSettings {
+    pub tracker: TrackerSettings,
+    pub runner_roots: Vec<PathBuf>,
+    pub uplink: UplinkSettings,
     pub state_directory: PathBuf,
     pub spool_bytes: u64,
     pub hook_socket: PathBuf,
 }
 
-struct Recorder<'a> {
-    agent: AgentName,
-    tracker: Tracker,
-    ring: AsyncFd<Ring>,
-    journals: Journals,
+/// Batches go to the spool for ingest, and to their job's journal for its summary.
+struct Outbox<'a> {
     spool: &'a RefCell<Spool>,
     pushed: &'a Notify,
+    journals: Journals,
 }
+
+impl Sink for Outbox<'_> {
+    fn accept(&mut self, envelope: &Envelope) {
+        if let Err(error) = self.spool.borrow_mut().push(envelope) {
+            tracing::error!(%error, "cannot spool a batch: its profile will say that it is missing");
+        }
+        if let Err(error) = self.journals.append(envelope) {
+            tracing::warn!(%error, "cannot keep a batch for the step summary");
+        }
+        self.pushed.notify_one();
+    }
+
+    fn lacks_room_for(&self, job: JobId) -> bool {
+        self.spool.borrow().lacks_room_for(job)
+    }
+}
+
+type HostTracker<'a> = Tracker<ActionsJob, Outbox<'a>>;
 
 /// Runs until SIGTERM, which leaves the probes running for the next agent, or SIGINT, which
 /// detaches them.
-pub async fn run(settings: Settings) -> anyhow::Result<()> {
+pub async fn run(settings: DaemonSettings) -> anyhow::Result<()> {
     let (agent, directory) = (settings.tracker.agent.clone(), &settings.state_directory);
     let health = settings.uplink.health.clone();
     let mut uplink = Uplink::new(agent.clone(), settings.uplink)?;
@@ -71,49 +91,57 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
         signal(SignalKind::interrupt())?,
     );
 
-    let state =
-        handoff::take(directory, &settings.probes).context("cannot read the last agent's state")?;
-    if let (None, Some(pins)) = (&state, &settings.probes.pin_directory) {
+    let handoff = Handoff::new(directory, &settings.tracker);
+    let state = handoff
+        .take()
+        .context("cannot read the last agent's state")?;
+    if let (None, Some(pins)) = (&state, &handoff.pin_directory) {
         kernel::detach(pins).context("cannot remove the last agent's probes")?;
     }
-    let took_over = state.is_some();
-    let (probes, mut ring, tables) = Probes::load(&settings.probes)?;
-    let tracker = Tracker::new(
-        settings.tracker,
-        tables,
-        state.unwrap_or_default(),
-        &mut ring,
+    let (scope, took_over, pushed) = (
+        settings.tracker.scope.clone(),
+        state.is_some(),
+        Notify::new(),
     );
-    let journals = Journals::open(
-        &directory.join("journals"),
-        tracker.open_jobs(),
-        uplink.token_name(),
-    )?;
-    let (ring, pushed) = (ring.into_async()?, Notify::new());
-    let mut recorder = Recorder {
-        agent,
-        tracker,
-        ring,
-        journals,
+    let outbox = Outbox {
         spool: &spool,
         pushed: &pushed,
+        journals: Journals {
+            directory: directory.join("journals"),
+            agent,
+            token_name: uplink.token_name(),
+        },
     };
-    recorder.tracker.spool_room = spool.borrow().room();
+    let (mut tracker, probes) = Tracker::start(
+        settings.tracker,
+        settings.runner_roots,
+        state.unwrap_or_default(),
+        outbox,
+    )?;
+    tracker.sink.journals.keep_only(tracker.open_jobs())?;
     kernel::release_free_memory();
-    tracing::info!(scope = %settings.probes.scope.display(), took_over, "recording");
+    tracing::info!(scope = %scope.display(), took_over, "recording");
     health.set_started();
 
     let will_hand_over = select! {
-        _ = terminate.recv() => probes.can_be_left_running(),
+        _ = terminate.recv() => handoff.pin_directory.is_some(),
         _ = interrupt.recv() => false,
         () = uplink.run(&spool, &pushed) => unreachable!("the uplink never stops"),
-        error = recorder.run(&hooks) => return Err(error.into()),
+        Err(error) = watch(&mut tracker, &hooks) => return Err(error.into()),
     };
-    let state = recorder.stop(will_hand_over).await;
-    let left = match &settings.probes.pin_directory {
-        _ if will_hand_over => handoff::leave(directory, &settings.probes, state)
+    tracker.poll();
+    // Half a message is payload, which is never written down: wait for the rest.
+    let deadline = Instant::now() + MESSAGE_GRACE;
+    while will_hand_over && tracker.is_mid_message() && Instant::now() < deadline {
+        sleep(Duration::from_millis(5)).await;
+        tracker.poll();
+    }
+    let state = tracker.stop(will_hand_over);
+    let left = match &handoff.pin_directory {
+        _ if will_hand_over => handoff
+            .leave(state)
             .context("cannot save the agent's state, so running jobs will be incomplete")
-            .and_then(|()| Ok(probes.leave_running()?)),
+            .and_then(|()| probes.leave_running()),
         Some(pins) => kernel::detach(pins).map_err(Into::into),
         None => Ok(()),
     };
@@ -127,84 +155,38 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
     left
 }
 
-impl Recorder<'_> {
-    async fn run(&mut self, hooks: &UnixListener) -> std::io::Error {
-        let mut replies = FuturesUnordered::new();
-        let mut next_summary = Instant::now();
-        let open_jobs_gauge = metrics::gauge!("runprint_agent_open_jobs");
-        loop {
-            let envelopes = self.tracker.poll(self.ring.get_mut());
-            self.store(envelopes);
-            let open_jobs = u32::try_from(self.tracker.open_jobs().count()).unwrap_or(u32::MAX);
-            open_jobs_gauge.set(open_jobs);
-            let may_reply = replies.len() < MAX_SUMMARY_REPLIES && Instant::now() >= next_summary;
-            let mut pause = self.tracker.until_next_poll();
-            if Instant::now() < next_summary {
-                pause = pause.min(SUMMARY_INTERVAL);
-            }
-            select! {
-                ready = self.ring.readable() => match ready {
-                    Ok(mut ready) => ready.clear_ready(),
-                    Err(error) => return error,
-                },
-                () = sleep(pause) => {}
-                Some(_) = replies.next() => {}
-                Ok((mut stream, _)) = hooks.accept(), if may_reply => {
-                    next_summary = Instant::now() + SUMMARY_INTERVAL;
-                    let reply = self.summary_for(&stream).unwrap_or_default();
-                    replies.push(timeout(DRAIN_GRACE, async move { stream.write_all(&reply).await }));
-                }
+/// Returns only if it fails.
+async fn watch(tracker: &mut HostTracker<'_>, hooks: &UnixListener) -> std::io::Result<()> {
+    let wakeups = tracker.ring.wakeups()?;
+    let mut replies = FuturesUnordered::new();
+    let mut next_summary = Instant::now();
+    let open_jobs_gauge = metrics::gauge!("runprint_agent_open_jobs");
+    loop {
+        tracker.poll();
+        open_jobs_gauge.set(u32::try_from(tracker.open_jobs().count()).unwrap_or(u32::MAX));
+        let may_reply = replies.len() < MAX_SUMMARY_REPLIES && Instant::now() >= next_summary;
+        let mut pause = tracker.until_next_poll();
+        if Instant::now() < next_summary {
+            pause = pause.min(SUMMARY_INTERVAL);
+        }
+        select! {
+            ready = wakeups.readable() => ready?.clear_ready(),
+            () = sleep(pause) => {}
+            Some(_) = replies.next() => {}
+            Ok((mut stream, _)) = hooks.accept(), if may_reply => {
+                next_summary = Instant::now() + SUMMARY_INTERVAL;
+                let reply = journal_for(&stream, tracker).unwrap_or_default();
+                replies.push(timeout(DRAIN_GRACE, async move { stream.write_all(&reply).await }));
             }
         }
     }
+}
 
-    /// The kernel says who is asking, so a job gets its own record and no other.
-    fn summary_for(&mut self, stream: &UnixStream) -> Option<Vec<u8>> {
-        let pid = stream
-            .peer_cred()
-            .ok()?
-            .pid()?
-            .try_into()
-            .ok()
-            .filter(|pid| *pid != 0)?;
-        let envelopes = self.tracker.flush(self.ring.get_mut());
-        self.store(envelopes);
-        let (job, last) = self.tracker.preview_end(pid)?;
-        Some(self.journals.reply(self.agent.to_string(), job, last))
-    }
-
-    fn store(&mut self, envelopes: Vec<Envelope>) {
-        let mut spool = self.spool.borrow_mut();
-        for envelope in envelopes {
-            if let Err(error) = spool.push(&envelope) {
-                tracing::error!(%error, "cannot spool a batch: its profile will say that it is missing");
-            }
-            if let Err(error) = self.journals.append(envelope) {
-                tracing::warn!(%error, "cannot keep a batch for the step summary");
-            }
-            self.pushed.notify_one();
-        }
-        self.tracker.spool_room = spool.room();
-    }
-
-    async fn stop(mut self, will_hand_over: bool) -> tracker::State {
-        let deadline = Instant::now() + MESSAGE_GRACE;
-        loop {
-            let envelopes = self.tracker.flush(self.ring.get_mut());
-            self.store(envelopes);
-            // Half a message is payload, which is never written down: wait for the rest.
-            if will_hand_over && !self.tracker.is_mid_message() {
-                return self.tracker.into_state();
-            }
-            if !will_hand_over || Instant::now() >= deadline {
-                self.tracker.interrupt_all();
-                let envelopes = self.tracker.flush(self.ring.get_mut());
-                self.store(envelopes);
-                return self.tracker.into_state();
-            }
-            sleep(Duration::from_millis(5)).await;
-        }
-    }
+/// The kernel says who is asking, so a job gets its own record and no other.
+fn journal_for(stream: &UnixStream, tracker: &mut HostTracker) -> Option<Vec<u8>> {
+    let pid = stream.peer_cred().ok()?.pid().filter(|pid| *pid > 0)?;
+    let (job, last) = tracker.preview_end(pid.cast_unsigned())?;
+    Some(tracker.sink.journals.reply(job, last))
 }
 
 fn lock_state_directory(directory: &Path) -> anyhow::Result<File> {

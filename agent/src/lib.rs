@@ -1,21 +1,18 @@
-//! Records what CI jobs execute and reach: probes, job and step tracking, naming, spool and uplink.
+//! Records what CI jobs execute and reach.
+//!
+//! `kernel` loads the probes and reads their ring. `tracker` gives each record to its job, whose
+//! `sensors` make events of it, in batches for a `sink`. `ci` tells the tracker what a job is.
 
+mod batcher;
+pub mod ci;
 pub mod daemon;
 pub mod enrol;
-mod environment;
 mod folder;
 mod handoff;
 pub mod kernel;
 pub mod kubernetes;
-pub mod naming;
-pub mod options;
-mod packages;
-pub mod parse;
 mod procfs;
-pub mod record;
-pub mod runner;
-pub mod spool;
-pub mod summary;
+pub mod sensors;
+pub mod sink;
 pub mod tracker;
-pub mod uplink;
 mod wiped;

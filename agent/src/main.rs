@@ -4,23 +4,22 @@ mod commands {
     pub mod doctor;
     pub mod enrol;
     pub mod hook;
-    pub mod install_hook;
     pub mod ping;
     pub mod run;
     pub mod unenrol;
 }
 
-use std::{env, path::PathBuf, process::ExitCode};
+use std::{env, ffi::OsString, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use clap::Parser;
-use runprint_agent::kernel::{self, preflight};
+use runprint_agent::{
+    ci::actions::summary,
+    kernel::{self, preflight},
+};
 use runprint_telemetry::{DEFAULT_FILTER, LogFormat};
 
-use crate::commands::{doctor, enrol, hook, install_hook, ping, run, unenrol};
-
-const DEFAULT_PIN_DIRECTORY: &str = "/sys/fs/bpf/runprint";
-const DEFAULT_HOOK_SOCKET: &str = "/run/runprint/hook.sock";
+use crate::commands::{doctor, enrol, hook, ping, run, unenrol};
 
 /// Records what each CI job on this host executes and reaches.
 #[derive(Parser)]
@@ -41,11 +40,15 @@ enum Command {
     /// Write the job's record so far to its step summary; for the runner's job-completed hook
     Hook(hook::Args),
     /// Copy that hook into a folder; for the init container of a runner's pod
-    InstallHook(install_hook::Args),
+    InstallHook {
+        /// Where to put this program and job-completed.sh
+        #[arg(value_name = "DIR")]
+        directory: PathBuf,
+    },
     /// Remove the probes that a stopped agent left running for its successor
     Detach {
         /// Where they are pinned
-        #[arg(long, value_name = "DIR", default_value = DEFAULT_PIN_DIRECTORY)]
+        #[arg(long, value_name = "DIR", default_value = kernel::DEFAULT_PIN_DIRECTORY)]
         pin_dir: PathBuf,
     },
 }
@@ -70,19 +73,30 @@ fn main() -> ExitCode {
         let _ = runprint_telemetry::start_log(&filter, LogFormat::Text);
     }
     let outcome = match command {
-        Command::Run(args) => run::run(*args).map(|()| ExitCode::SUCCESS),
-        Command::Enrol(args) => enrol::run(&args).map(|()| ExitCode::SUCCESS),
-        Command::Unenrol(args) => unenrol::run(&args).map(|()| ExitCode::SUCCESS),
-        Command::Doctor(args) => Ok(doctor::run(&args)),
-        Command::Ping(args) => ping::run(args).map(|()| ExitCode::SUCCESS),
-        Command::Hook(args) => Ok(hook::run(args)),
-        Command::InstallHook(args) => install_hook::run(&args).map(|()| ExitCode::SUCCESS),
-        Command::Detach { pin_dir } => detach(&pin_dir).map(|()| ExitCode::SUCCESS),
+        Command::Doctor(args) => return doctor::run(&args),
+        Command::Hook(args) => return hook::run(args),
+        Command::Run(args) => run::run(*args),
+        Command::Enrol(args) => enrol::run(&args, parse_run),
+        Command::Unenrol(args) => unenrol::run(&args),
+        Command::Ping(args) => ping::run(args),
+        Command::InstallHook { directory } => summary::install_hook(&directory)
+            .with_context(|| format!("cannot install the hook in {}", directory.display())),
+        Command::Detach { pin_dir } => detach(&pin_dir),
     };
-    outcome.unwrap_or_else(|error| {
+    if let Err(error) = outcome {
         eprintln!("runprint-agent: {error:#}");
-        ExitCode::FAILURE
-    })
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+/// As the whole program does, since a settings file may hold any command's keys.
+fn parse_run(flags: Vec<OsString>) -> Result<run::Args, clap::Error> {
+    let command = ["runprint-agent", "run"].map(OsString::from);
+    match runprint_settings::try_parse_from(command.into_iter().chain(flags))? {
+        Command::Run(args) => Ok(*args),
+        _ => unreachable!("the command is `run`"),
+    }
 }
 
 fn detach(pins: &std::path::Path) -> anyhow::Result<()> {

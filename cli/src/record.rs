@@ -11,9 +11,9 @@ use std::{
 
 use anyhow::Context;
 use runprint_agent::{
+    ci::command::{Caller, CannotRun, record},
     kernel::preflight,
-    options::SensorArgs,
-    record::{Caller, CannotRun, record},
+    sensors::SensorArgs,
 };
 use runprint_model::json;
 use runprint_review::terminal_tree;

@@ -4,9 +4,9 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, ensure};
 use runprint_agent::{
-    kernel::preflight,
-    options::SensorArgs,
-    record::{self, Caller},
+    ci::command::{Caller, record},
+    kernel::{self, preflight},
+    sensors::SensorArgs,
 };
 use serde::Serialize;
 
@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     scope: Option<PathBuf>,
     /// Where the agent will pin its probes
-    #[arg(long, value_name = "DIR", default_value = crate::DEFAULT_PIN_DIRECTORY)]
+    #[arg(long, value_name = "DIR", default_value = kernel::DEFAULT_PIN_DIRECTORY)]
     pin_dir: PathBuf,
     /// Print the checks as JSON
     #[arg(long)]
@@ -118,7 +118,7 @@ pub fn run(args: &Args) -> ExitCode {
 /// A hook can attach and yet never run, so this records a real command.
 fn record_something(sensor: &SensorArgs) -> anyhow::Result<()> {
     let command = ["/bin/sh", "-c", "/bin/sh -c :; :"].map(Into::into);
-    let recording = record::record(&command, b"doctor".to_vec(), sensor, &Caller::default())
+    let recording = record(&command, b"doctor".to_vec(), sensor, &Caller::default())
         .context("look for a seccomp profile or security module that denies bpf()")?;
     let saw_program = recording
         .profile

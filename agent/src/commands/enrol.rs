@@ -9,16 +9,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use runprint_agent::{
-    enrol::{self, Draft, Service, Settings},
-    runner::installed::{Host, Installed},
-    uplink::Uplink,
+    ci::actions::installed::{Installed, RunnerHost},
+    enrol::{self, Draft, Service, StoredSettings},
+    sink::uplink::Uplink,
 };
 use runprint_model::{AgentName, text::visible};
-use runprint_net::client::{self, ClientArgs};
+use runprint_net::client::ClientArgs;
 use runprint_telemetry::Health;
-use tonic::{Code, transport::Uri};
+use tonic::transport::Uri;
+
+use super::run;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// The keys that it stores, apart from those of files.
@@ -76,15 +78,19 @@ pub fn shown(path: &Path) -> String {
 }
 
 impl Places {
-    pub fn settings(&self) -> anyhow::Result<Settings> {
+    pub fn settings(&self) -> anyhow::Result<StoredSettings> {
         ensure!(
             nix::unistd::geteuid().is_root(),
             "this needs root: run it with sudo"
         );
-        Settings::open(&self.settings_dir)
+        StoredSettings::open(&self.settings_dir)
     }
 
-    pub fn runners(&self, host: &Host, settings: &Settings) -> anyhow::Result<Vec<Installed>> {
+    pub fn runners(
+        &self,
+        host: &RunnerHost,
+        settings: &StoredSettings,
+    ) -> anyhow::Result<Vec<Installed>> {
         if self.runner.is_empty() {
             let known = settings.runners()?;
             let known = known.iter().flat_map(|root| root.canonicalize());
@@ -100,12 +106,20 @@ impl Places {
     }
 }
 
-pub fn run(args: &Args) -> anyhow::Result<()> {
-    let (settings, host) = (args.places.settings()?, Host::default());
+type ParseRun = fn(Vec<OsString>) -> Result<run::Args, clap::Error>;
+
+pub fn run(args: &Args, parse_run: ParseRun) -> anyhow::Result<()> {
+    let (settings, host) = (args.places.settings()?, RunnerHost::default());
     let runners = args.places.runners(&host, &settings)?;
     let mut draft = settings.draft()?;
     args.fill(&mut draft)?;
-    rehearse(&draft, args.offline)?;
+    let rehearsal = draft.rehearse()?;
+    rehearse(rehearsal.flags().collect(), parse_run, args.offline).map_err(|error| {
+        let message = rehearsal.with_real_names(&format!("{error:#}"));
+        let message = message.trim_start_matches("error: ").trim_end();
+        anyhow!("{message}\nNothing was changed.")
+    })?;
+    drop(rehearsal);
 
     let is_different = settings.store(&draft)?;
     let verb = if is_different { "Stored" } else { "Kept" };
@@ -201,58 +215,38 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Reads the settings as `run` will, and asks ingest whether it would take this agent's batches.
-fn rehearse(draft: &Draft, is_offline: bool) -> anyhow::Result<()> {
-    let rehearsal = draft.rehearse()?;
-    let attempt = || {
-        let command = ["runprint-agent", "run"].map(OsString::from);
-        let command = command.into_iter().chain(rehearsal.flags());
-        let crate::Command::Run(args) = runprint_settings::try_parse_from(command)? else {
-            unreachable!("the command is `run`");
-        };
-        let mut runtime = tokio::runtime::Builder::new_current_thread();
-        runtime.enable_all().build()?.block_on(async {
-            let settings = args.uplink(Health::default())?;
-            let url = settings.url.clone();
-            let inherits_proxy = settings.client.proxy.is_none()
-                && ["HTTPS_PROXY", "https_proxy"]
-                    .iter()
-                    .any(|name| env::var_os(name).is_some())
-                && !url.host().is_some_and(runprint_net::is_loopback);
-            let uplink = Uplink::new(args.name()?, settings)?;
-            if !is_offline {
-                args.check_host()?;
-                if inherits_proxy {
-                    eprintln!("The service will not see HTTPS_PROXY: if it needs it, add --proxy.");
-                }
-                check(&uplink, &url).await?;
-                println!("Ingest at {url} accepts the token.");
-            }
-            Ok(())
-        })
-    };
-    attempt().map_err(|error: anyhow::Error| {
-        let message = rehearsal.with_real_names(&format!("{error:#}"));
-        let message = message.trim_start_matches("error: ").trim_end();
-        anyhow!("{message}\nNothing was changed.")
-    })
-}
-
-pub async fn check(uplink: &Uplink, url: &Uri) -> anyhow::Result<()> {
-    let Err(status) = uplink.check().await else {
-        return Ok(());
-    };
-    let cause = visible(&client::cause(&status));
-    match status.code() {
-        Code::Unauthenticated | Code::PermissionDenied => {
-            bail!("ingest at {url} refuses the token: {cause}")
+#[tokio::main(flavor = "current_thread")]
+async fn rehearse(
+    flags: Vec<OsString>,
+    parse_run: ParseRun,
+    is_offline: bool,
+) -> anyhow::Result<()> {
+    let args = parse_run(flags)?;
+    let settings = args.uplink(Health::default())?;
+    let url = settings.url.clone();
+    let inherits_proxy = settings.client.proxy.is_none()
+        && ["HTTPS_PROXY", "https_proxy"]
+            .iter()
+            .any(|name| env::var_os(name).is_some())
+        && !url.host().is_some_and(runprint_net::is_loopback);
+    let uplink = Uplink::new(args.name()?, settings)?;
+    if !is_offline {
+        args.check_host()?;
+        if inherits_proxy {
+            eprintln!("The service will not see HTTPS_PROXY: if it needs it, add --proxy.");
         }
-        Code::Unimplemented => bail!("{url} is not ingest, whose port is 7410 by default"),
-        _ => bail!("cannot reach ingest at {url}: {cause}"),
+        uplink.check().await?;
+        println!("Ingest at {url} accepts the token.");
     }
+    Ok(())
 }
 
 /// Returns how many runners did not get it.
-fn add_hooks(runners: &[Installed], host: &Host, settings: &Settings) -> anyhow::Result<usize> {
+fn add_hooks(
+    runners: &[Installed],
+    host: &RunnerHost,
+    settings: &StoredSettings,
+) -> anyhow::Result<usize> {
     if runners.is_empty() {
         println!(
             "Found no runner. Any that starts here is recorded; for step summaries, run this again with --runner DIR."

@@ -1,28 +1,16 @@
 //! `runprint-agent hook`. The runner waits for it without a timeout and fails the job if it
 //! fails, so it has a deadline of its own and always exits 0.
 
-use std::{
-    env,
-    fs::File,
-    hash::{BuildHasher, RandomState},
-    io::Write,
-    path::PathBuf,
-    process::ExitCode,
-    sync::mpsc,
-    thread,
-    time::Duration,
-};
+use std::{io::Write, path::PathBuf, process::ExitCode, sync::mpsc, thread, time::Duration};
 
 use anyhow::{Context, anyhow};
-use runprint_agent::summary;
+use runprint_agent::ci::actions::summary;
 use runprint_review::{Aliases, Masks};
-
-const NO_RECORD: &str = "**Runprint has no Execution Summary for this job.** That says nothing about what the job reached.\n";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Where the agent listens
-    #[arg(long, value_name = "FILE", default_value = crate::DEFAULT_HOOK_SOCKET)]
+    #[arg(long, value_name = "FILE", default_value = summary::DEFAULT_HOOK_SOCKET)]
     hook_socket: PathBuf,
     /// The longest that the job is kept waiting
     #[arg(long, value_name = "DURATION", default_value = "3s", value_parser = humantime::parse_duration)]
@@ -44,7 +32,7 @@ pub fn run(
         // Half of the time, so that there is some left to say that nothing came.
         let summary =
             masks(&mask_host).and_then(|masks| summary::fetch(&hook_socket, deadline / 2, &masks));
-        let written = append(summary.as_deref().unwrap_or(NO_RECORD));
+        let written = summary::append(summary.as_deref().ok());
         sender.send(summary.and(written))
     };
     // On a thread, so that nothing it blocks on can hold up the exit.
@@ -64,17 +52,5 @@ pub fn run(
 /// A summary is compared with nothing, so its key is its own.
 fn masks(patterns: &[String]) -> anyhow::Result<Masks> {
     let masks = Masks::new(patterns).context("--mask-host")?;
-    let random = RandomState::new();
-    let key = [0, 1].map(|part| random.hash_one(part).to_le_bytes());
-    Ok(masks.keyed(key.as_flattened(), &Aliases::default()))
-}
-
-fn append(markdown: &str) -> anyhow::Result<()> {
-    let path = env::var_os("GITHUB_STEP_SUMMARY").context("GITHUB_STEP_SUMMARY is not set")?;
-    let mut file = File::options()
-        .append(true)
-        .create(true)
-        .open(path)
-        .context("cannot open the step summary")?;
-    Ok(file.write_all(markdown.as_bytes())?)
+    Ok(masks.keyed(&rand::random::<[u8; 16]>(), &Aliases::default()))
 }

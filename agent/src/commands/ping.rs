@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use anyhow::Context;
-use runprint_agent::uplink::{Settings, Token, Uplink};
+use runprint_agent::sink::uplink::{Token, Uplink, UplinkSettings};
 use runprint_model::AgentName;
 use runprint_net::client::ClientArgs;
 use runprint_telemetry::Health;
@@ -27,20 +27,18 @@ pub struct Args {
     client: ClientArgs,
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
-    let token = fs::read_to_string(&args.token_file)
+#[tokio::main(flavor = "current_thread")]
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let token = fs::read(&args.token_file)
         .with_context(|| format!("cannot read {}", args.token_file.display()))?;
-    let settings = Settings {
+    let settings = UplinkSettings {
         url: args.ingest.clone(),
-        token: Token::in_text(&token)?,
+        token: Token::in_content(&token)?,
         client: args.client,
         allow_plaintext: args.allow_plaintext,
         health: Health::default(),
     };
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    runtime.enable_all().build()?.block_on(async {
-        super::enrol::check(&Uplink::new(args.name, settings)?, &args.ingest).await
-    })?;
+    Uplink::new(args.name, settings)?.check().await?;
     println!("Ingest at {} accepts the token.", args.ingest);
     Ok(())
 }

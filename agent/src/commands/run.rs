@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use runprint_agent::{
-    daemon,
+    ci::actions::summary,
+    daemon::{self, DaemonSettings},
     kernel::{self, preflight},
     kubernetes::{Cluster, KubernetesArgs},
-    options::SensorArgs,
-    tracker::Jobs,
-    uplink::{self, Token},
+    sensors::SensorArgs,
+    sink::uplink::{Token, UplinkSettings},
+    tracker::TrackerSettings,
 };
 use runprint_model::AgentName;
 use runprint_net::{ListenArgs, client::ClientArgs};
@@ -46,10 +47,10 @@ pub struct Args {
     #[arg(long, value_name = "MIB", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..))]
     spool_mib: u32,
     /// Where probes are pinned across a restart, on a BPF file system
-    #[arg(long, value_name = "DIR", default_value = crate::DEFAULT_PIN_DIRECTORY)]
+    #[arg(long, value_name = "DIR", default_value = kernel::DEFAULT_PIN_DIRECTORY)]
     pin_dir: PathBuf,
     /// Where the job-completed hook reaches this agent
-    #[arg(long, value_name = "FILE", default_value = crate::DEFAULT_HOOK_SOCKET)]
+    #[arg(long, value_name = "FILE", default_value = summary::DEFAULT_HOOK_SOCKET)]
     hook_socket: PathBuf,
     #[command(flatten)]
     sensor: SensorArgs,
@@ -78,8 +79,8 @@ impl Args {
         }
     }
 
-    pub fn uplink(&self, health: Health) -> anyhow::Result<uplink::Settings> {
-        Ok(uplink::Settings {
+    pub fn uplink(&self, health: Health) -> anyhow::Result<UplinkSettings> {
+        Ok(UplinkSettings {
             url: self.ingest.clone(),
             token: match &self.token_file {
                 Some(path) => Token::in_file(path.clone())?,
@@ -92,7 +93,8 @@ impl Args {
     }
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
+#[tokio::main(flavor = "current_thread")]
+pub async fn run(args: Args) -> anyhow::Result<()> {
     let metrics_listener = args.telemetry.start(&args.listen.check(None)?)?;
     let (scope, name) = (args.check_host()?, args.name()?);
     let health = Health::default();
@@ -103,44 +105,42 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         .into_iter()
         .map(|root| root.canonicalize().unwrap_or(root))
         .collect();
-    let (mut tracker, mut probes) =
-        args.sensor
-            .resolve(name, Jobs::Workers { runner_roots }, scope);
-    tracker.is_dedicated_host = args.dedicated_host;
-    tracker.pod_logs = Some(args.kubernetes.pod_logs_dir.clone());
-    match preflight::bpf_filesystem(&args.pin_dir) {
-        Ok(()) => probes.pin_directory = Some(args.pin_dir),
-        Err(unfit) => tracing::warn!("a restart will leave running jobs incomplete, since {unfit}"),
-    }
-    let settings = daemon::Settings {
-        probes,
-        tracker,
+    let can_pin = preflight::bpf_filesystem(&args.pin_dir).inspect_err(|unfit| {
+        tracing::warn!("a restart will leave running jobs incomplete, since {unfit}");
+    });
+    let settings = DaemonSettings {
+        tracker: TrackerSettings {
+            agent: name,
+            sensors: args.sensor,
+            scope,
+            pin_directory: can_pin.is_ok().then_some(args.pin_dir),
+            is_dedicated_host: args.dedicated_host,
+            pod_logs: Some(args.kubernetes.pod_logs_dir.clone()),
+        },
+        runner_roots,
         uplink,
         state_directory: args.state_dir,
         spool_bytes: u64::from(args.spool_mib) << 20,
         hook_socket: args.hook_socket,
     };
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    runtime.enable_all().build()?.block_on(async {
-        // On the recorder's thread, so that /healthz goes unanswered if that is stuck.
-        if let Some(listener) = metrics_listener {
-            let router = runprint_telemetry::router(health.clone())?;
-            let bound = listener.bind("metrics").await?;
-            tokio::spawn(bound.serve_http(router, CancellationToken::new()));
-        }
-        match args.kubernetes.cluster()? {
-            Some(cluster) => run_in_cluster(settings, &cluster, &health).await,
-            None => daemon::run(settings).await,
-        }
-    })
+    // On the tracker's thread, so that /healthz goes unanswered if that is stuck.
+    if let Some(listener) = metrics_listener {
+        let router = runprint_telemetry::router(health.clone())?;
+        let bound = listener.bind("metrics").await?;
+        tokio::spawn(bound.serve_http(router, CancellationToken::new()));
+    }
+    match args.kubernetes.cluster()? {
+        Some(cluster) => run_in_cluster(settings, &cluster, &health).await,
+        None => daemon::run(settings).await,
+    }
 }
 
 async fn run_in_cluster(
-    settings: daemon::Settings,
+    settings: DaemonSettings,
     cluster: &Cluster,
     health: &Health,
 ) -> anyhow::Result<()> {
-    let pins = settings.probes.pin_directory.clone();
+    let pins = settings.tracker.pin_directory.clone();
     let join = async {
         health.started().await;
         cluster.join().await;

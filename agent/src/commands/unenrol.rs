@@ -2,8 +2,8 @@
 
 use anyhow::ensure;
 use runprint_agent::{
+    ci::actions::installed::{HOOK_FILE, RunnerHost, Unhooked},
     enrol::{self, Service},
-    runner::installed::{HOOK_FILE, Host, Unhooked},
 };
 
 use super::enrol::{KEYS, Places, shown};
@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(Args { hook_only, places }: &Args) -> anyhow::Result<()> {
-    let (settings, host) = (places.settings()?, Host::default());
+    let (settings, host) = (places.settings()?, RunnerHost::default());
     let (mut known, mut failures) = (settings.runners()?, 0);
     known.retain(|root| root.exists());
     for runner in places.runners(&host, &settings)? {

@@ -4,4 +4,4 @@ mod service;
 mod settings;
 
 pub use service::{Service, UNIT};
-pub use settings::{DEFAULT_DIRECTORY, Draft, Rehearsal, Settings};
+pub use settings::{DEFAULT_DIRECTORY, Draft, Rehearsal, StoredSettings};

@@ -18,7 +18,7 @@ impl Service {
     /// The unit reads the default settings and no others.
     pub fn reading(settings: &Path) -> Option<Self> {
         let has_unit = |folder| Path::new(folder).join(UNIT).exists();
-        let is_its = settings == Path::new(super::DEFAULT_DIRECTORY);
+        let is_its = settings == Path::new(super::settings::DEFAULT_DIRECTORY);
         (is_its && UNIT_FOLDERS.into_iter().any(has_unit)).then_some(Self(()))
     }
 

@@ -32,7 +32,7 @@ const ROOT_ONLY: Access = Access {
     mode: 0o600,
 };
 
-pub struct Settings {
+pub struct StoredSettings {
     folder: Folder,
 }
 
@@ -50,7 +50,7 @@ fn write(folder: &Folder, name: &str, bytes: impl Into<Vec<u8>>) -> anyhow::Resu
     written.with_context(|| folder.path().display().to_string())
 }
 
-impl Settings {
+impl StoredSettings {
     pub fn open(directory: &Path) -> anyhow::Result<Self> {
         const GROUP_AND_OTHERS_WRITE: u32 = 0o022;
         let shown = directory.display();

@@ -8,6 +8,9 @@ use bytemuck::{Pod, Zeroable};
 /// pinned maps only if the two agree.
 pub const VERSION: u32 = 1;
 
+/// On the clock that stamps records.
+pub const SECOND: u64 = 1_000_000_000;
+
 macro_rules! constants {
     ($($name:ident: $type:ty = $value:expr;)*) => {
         $(pub const $name: $type = $value;)*
@@ -27,8 +30,8 @@ constants! {
     CONTROL_JOBS_OPEN: u32 = 1;
     CONTROL_OPENINGS_LOST: u32 = 3;
 
-    KNOWN_WORKER: u8 = 1;
-    KNOWN_LISTENER: u8 = 2;
+    KNOWN_ROOT: u8 = 1;
+    KNOWN_ROOTS_PARENT: u8 = 2;
     KNOWN_PACKAGE_MANAGER: u8 = 3;
     KNOWN_RESOLVER: u8 = 4;
     KNOWN_CONTAINER_RUNTIME: u8 = 5;
@@ -51,7 +54,7 @@ constants! {
     EVENT_SENT: u16 = 9;
     EVENT_RECEIVED: u16 = 10;
     EVENT_POSED_AS_RESOLVER: u16 = 11;
-    EVENT_WORKER_LOG: u16 = 12;
+    EVENT_ROOT_LOG: u16 = 12;
     EVENT_PACKET_SOCKET: u16 = 13;
     EVENT_DAEMON_CONNECT: u16 = 14;
     EVENT_DAEMON_WRITE: u16 = 15;
@@ -87,10 +90,10 @@ macro_rules! structs {
 }
 
 structs! {
-    Settings as "settings" {
+    ProbeSettings as "settings" {
         scope: u64,
         generation: u64,
-        worker_log_prefix: [u8; 8],
+        root_log_prefix: [u8; 8],
         any_program_opens_job: u32,
         sys_write: u32,
         sys_pwrite: u32,
@@ -119,7 +122,7 @@ structs! {
         ended: u64,
         log: u64,
     }
-    Process as "process" {
+    ProcessDetails as "process" {
         previous_stamp: u64,
         previous_unit: u64,
         start: u64,
@@ -138,28 +141,33 @@ structs! {
         protocol: u16,
         padding: [u32; 3],
     }
-    Event as "event" {
+    RingRecord as "event" {
         time: u64,
         actor: Actor,
         kind: u16,
         flags: u16,
         length: u32,
-        process: Process,
+        process: ProcessDetails,
     }
 }
 
-impl Event {
-    /// Splits a record into its event, its data and what follows it.
+impl RingRecord {
+    /// Splits bytes into a record, its data and what follows it.
     pub fn read(bytes: &[u8]) -> Option<(Self, &[u8], &[u8])> {
         let (header, rest) = bytes.split_at_checked(size_of::<Self>())?;
-        let event: Self = bytemuck::pod_read_unaligned(header);
-        let (data, rest) = rest.split_at_checked(event.length as usize)?;
-        Some((event, data, rest))
+        let record: Self = bytemuck::pod_read_unaligned(header);
+        let (data, rest) = rest.split_at_checked(record.length as usize)?;
+        Some((record, data, rest))
     }
 
     /// The other half of the union.
     pub fn flow(&self) -> Flow {
         bytemuck::cast(self.process)
+    }
+
+    /// Whether the socket of a daemon's record is systemd's, a bus's or a resolver's.
+    pub fn is_to_service(&self) -> bool {
+        self.flow().port == u16::from(KNOWN_SERVICE_SOCKET)
     }
 
     pub fn has(&self, flag: u16) -> bool {
@@ -173,7 +181,7 @@ impl Flow {
     }
 }
 
-/// The names in an event's data, each in a slot of its own.
+/// The names in a record's data, each in a slot of its own.
 pub fn names(data: &[u8]) -> impl Iterator<Item = &[u8]> {
     data.chunks(NAME_BYTES)
         .map(|slot| slot.split(|byte| *byte == 0).next().unwrap_or_default())

@@ -1,33 +1,30 @@
 //! Loads the probes, attaches them, and hands them on to the next agent.
 
 use std::{
-    error::Error,
     fs::{self, File},
     io,
     os::{
-        fd::{AsFd, AsRawFd, BorrowedFd, RawFd},
+        fd::{AsFd, BorrowedFd},
         unix::fs::MetadataExt,
     },
-    panic,
     path::{Path, PathBuf},
-    thread,
 };
 
+use anyhow::{Context, anyhow};
 use aya::{
     Btf, Ebpf, EbpfLoader, Endianness,
-    maps::{MapData, RingBuf},
-    programs::{CgroupAttachMode, CgroupSkbAttachType, Iter, Program, ProgramError, links::FdLink},
+    programs::{CgroupAttachMode, CgroupSkbAttachType, Program, ProgramError, links::FdLink},
 };
-use tokio::io::{Interest, unix::AsyncFd};
 
 use super::{
-    Tables,
-    abi::{self, Event, Settings},
-    layouts,
+    abi::{self, ProbeSettings},
+    c_library::now,
+    ring::Ring,
+    tables::{SCAN, Tables},
 };
 
-pub(super) static OBJECT: &[u8] =
-    aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes.o"));
+pub const DEFAULT_PIN_DIRECTORY: &str = "/sys/fs/bpf/runprint";
+static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes.o"));
 
 /// The maps that hold what a restart must not lose.
 const KEPT_MAPS: [&str; 9] = [
@@ -49,59 +46,26 @@ const TRACEPOINTS: [(&str, &str); 6] = [
     ("on_syscall", "sys_exit"),
     ("on_transmit", "net_dev_queue"),
 ];
-const SCAN: &str = "scan_tasks";
 const LINK_PREFIX: &str = "link_";
 
-type Cause = Box<dyn Error + Send + Sync>;
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot {action}")]
-pub struct LoadError {
-    action: String,
-    source: Cause,
+/// The program that is a job, when `parent` starts it. Each of its children begins a step.
+#[derive(Debug, Clone, Copy)]
+pub struct RootProgram {
+    pub name: &'static str,
+    pub parent: &'static str,
+    /// The probes copy what it writes to a file whose name starts with this.
+    pub log_prefix: [u8; 7],
 }
 
-fn trying<T>(action: &str, work: impl FnOnce() -> Result<T, Cause>) -> Result<T, LoadError> {
-    work().map_err(|source| {
-        // The verifier's log runs to thousands of lines.
-        let source = match source.downcast_ref() {
-            Some(ProgramError::LoadError {
-                io_error,
-                verifier_log,
-            }) => {
-                tracing::debug!("{verifier_log}");
-                format!("{io_error} (RUNPRINT_LOG=debug shows the verifier's log)").into()
-            }
-            _ => source,
-        };
-        LoadError {
-            action: action.to_owned(),
-            source,
-        }
-    })
-}
-
-fn side_by_side<A: Send, B>(one: impl FnOnce() -> A + Send, other: impl FnOnce() -> B) -> (A, B) {
-    thread::scope(|threads| {
-        let (one, other) = (threads.spawn(one), other());
-        let one = one.join();
-        (
-            one.unwrap_or_else(|cause| panic::resume_unwind(cause)),
-            other,
-        )
-    })
-}
-
-#[derive(Debug, Clone)]
-pub struct Options {
-    pub btf: PathBuf,
-    pub scope: PathBuf,
+pub struct ProbeOptions<'a> {
+    pub btf: &'a Path,
+    pub scope: &'a Path,
     /// Maps found here are taken over; the others are made and pinned here.
-    pub pin_directory: Option<PathBuf>,
+    pub pin_directory: Option<&'a Path>,
     /// A power of two, and at least a page.
     pub ring_bytes: u32,
-    pub any_program_opens_job: bool,
-    pub worker_log_prefix: [u8; 7],
+    /// With none, the first program that is executed in scope is the job.
+    pub root: Option<RootProgram>,
     pub known_names: Vec<(String, u8)>,
     pub proxy_ports: Vec<u16>,
 }
@@ -113,76 +77,38 @@ pub struct Probes {
 }
 
 impl Probes {
-    pub fn load(options: &Options) -> Result<(Self, Ring, Tables), LoadError> {
-        // A new loader parses the running kernel's BTF, and keeps the result to itself.
-        let (parsed, loader) = side_by_side(|| read_btf(&options.btf), EbpfLoader::new);
-        let (btf, layouts) = trying("read the kernel's BTF", || parsed)?;
-        let scope = trying("open the cgroup to watch", || {
-            Ok(File::open(&options.scope)?)
-        })?;
-        let generation = super::now();
-        let mut object = trying("create the probes' maps", || {
-            let layouts = layouts.as_ref().unwrap_or(&btf);
-            create_maps(
-                loader,
-                options,
-                layouts,
-                scope.metadata()?.ino(),
-                generation,
-            )
-        })?;
-
-        let attach_all = |programs: Vec<(&str, &mut Program)>| {
-            let links = programs.into_iter().map(|(name, program)| {
-                trying(&format!("attach the probe {name}"), || {
-                    Ok((name.to_owned(), attach(name, program, &btf, scope.as_fd())?))
-                })
-            });
-            links.collect::<Result<Vec<_>, _>>()
+    pub fn load(options: &ProbeOptions) -> anyhow::Result<(Self, Ring, Tables)> {
+        let btf = Btf::parse_file(options.btf, Endianness::default())
+            .context("cannot read the kernel's BTF")?;
+        let scope = File::open(options.scope).context("cannot open the cgroup to watch")?;
+        let generation = now();
+        let mut object = create_maps(options, &btf, scope.metadata()?.ino(), generation)
+            .context("cannot create the probes' maps")?;
+        let mut links = Vec::new();
+        for (name, program) in object.programs_mut() {
+            let link = attach(name, program, &btf, scope.as_fd())
+                .map_err(without_verifier_log)
+                .with_context(|| format!("cannot attach the probe {name}"))?;
+            links.extend(link.map(|link| (name.to_owned(), link)));
+        }
+        let (ring, tables) =
+            start(object, options, generation).context("cannot start the probes")?;
+        let probes = Self {
+            links,
+            pin_directory: options.pin_directory.map(Path::to_owned),
         };
-        let (tracepoints, cgroup_hooks) = (object.programs_mut())
-            .filter(|(name, _)| *name != SCAN)
-            .partition(|(_, program)| matches!(program, Program::BtfTracePoint(_)));
-        let (some, others) = side_by_side(|| attach_all(tracepoints), || attach_all(cgroup_hooks));
-        let links = some?.into_iter().chain(others?).collect();
-        let (ring, tables) = trying("start the probes", || {
-            let scan: &mut Iter = object.program_mut(SCAN).ok_or(SCAN)?.try_into()?;
-            scan.load("task", &btf)?;
-            let ring = RingBuf::try_from(object.take_map("events").ok_or("events")?)?;
-            let mut tables = Tables::new(object, SCAN, options)?;
-            // The first scan tells the probes which pids we see.
-            tables.scan()?;
-            tables.set_control(abi::CONTROL_GENERATION, generation);
-            if let Some(directory) = &options.pin_directory {
-                unpin(directory, LINK_PREFIX)?;
-            }
-            Ok((Ring(ring), tables))
-        })?;
-        let pin_directory = options.pin_directory.clone();
-        Ok((
-            Self {
-                links,
-                pin_directory,
-            },
-            ring,
-            tables,
-        ))
-    }
-
-    pub fn can_be_left_running(&self) -> bool {
-        self.pin_directory.is_some()
+        Ok((probes, ring, tables))
     }
 
     /// Pins the links, so that the probes go on filling the ring for the next agent. Only
     /// an orderly exit does this: a killed agent leaves nothing attached.
-    pub fn leave_running(self) -> Result<(), LoadError> {
-        trying("pin the probes", || {
-            let directory = self.pin_directory.ok_or("there is no pin directory")?;
-            for (name, link) in self.links {
-                link.pin(directory.join(format!("{LINK_PREFIX}{name}")))?;
-            }
-            Ok(())
-        })
+    pub fn leave_running(self) -> anyhow::Result<()> {
+        let directory = self.pin_directory.context("there is no pin directory")?;
+        for (name, link) in self.links {
+            link.pin(directory.join(format!("{LINK_PREFIX}{name}")))
+                .context("cannot pin the probes")?;
+        }
+        Ok(())
     }
 }
 
@@ -212,26 +138,17 @@ fn unpin(directory: &Path, prefix: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// All of it, and the part that has the layouts of what the probes read.
-fn read_btf(path: &Path) -> Result<(Btf, Option<Btf>), Cause> {
-    let (kernel, own) = (fs::read(path)?, aya_obj::Object::parse(OBJECT)?.btf);
-    let layouts = own.and_then(|own| layouts::named_by(&own.to_bytes(), &kernel));
-    let parse = |btf: &[u8]| Btf::parse(btf, Endianness::default());
-    Ok((parse(&kernel)?, layouts.as_deref().map(parse).transpose()?))
-}
-
 fn create_maps(
-    loader: EbpfLoader,
-    options: &Options,
+    options: &ProbeOptions,
     btf: &Btf,
     scope: u64,
     generation: u64,
-) -> Result<Ebpf, Cause> {
-    let mut settings = Settings {
+) -> anyhow::Result<Ebpf> {
+    let mut settings = ProbeSettings {
         scope,
         generation,
-        worker_log_prefix: [0; 8],
-        any_program_opens_job: options.any_program_opens_job.into(),
+        root_log_prefix: [0; 8],
+        any_program_opens_job: options.root.is_none().into(),
         sys_write: libc::SYS_write.try_into()?,
         sys_pwrite: libc::SYS_pwrite64.try_into()?,
         sys_sendto: libc::SYS_sendto.try_into()?,
@@ -240,14 +157,15 @@ fn create_maps(
         sys_socket: libc::SYS_socket.try_into()?,
         sys_connect: libc::SYS_connect.try_into()?,
     };
-    settings.worker_log_prefix[..7].copy_from_slice(&options.worker_log_prefix);
-    // Anew, so that it may borrow what lives only here.
-    let mut loader = loader;
+    if let Some(root) = options.root {
+        settings.root_log_prefix[..7].copy_from_slice(&root.log_prefix);
+    }
+    let mut loader = EbpfLoader::new();
     loader
         .btf(Some(btf))
         .override_global("settings", &settings, true)
         .map_max_entries("events", options.ring_bytes);
-    if let Some(directory) = &options.pin_directory {
+    if let Some(directory) = options.pin_directory {
         fs::create_dir_all(directory)?;
         for name in KEPT_MAPS {
             loader.map_pin_path(name, directory.join(name));
@@ -256,18 +174,23 @@ fn create_maps(
     Ok(loader.load(OBJECT)?)
 }
 
+/// The task scan has no link: it runs when it is read.
 fn attach(
     name: &str,
     program: &mut Program,
     btf: &Btf,
     scope: BorrowedFd,
-) -> Result<FdLink, Cause> {
+) -> anyhow::Result<Option<FdLink>> {
     // Links always coexist with other tools' programs; `AllowMultiple` is refused for them.
     let mode = CgroupAttachMode::Single;
-    Ok(match program {
+    Ok(Some(match program {
+        Program::Iter(scan) if name == SCAN => {
+            scan.load("task", btf)?;
+            return Ok(None);
+        }
         Program::BtfTracePoint(program) => {
             let found = TRACEPOINTS.iter().find(|(probe, _)| *probe == name);
-            program.load(found.ok_or("it has no tracepoint")?.1, btf)?;
+            program.load(found.context("it has no tracepoint")?.1, btf)?;
             let link = program.attach()?;
             program.take_link(link)?.into()
         }
@@ -290,42 +213,40 @@ fn attach(
             program.take_link(link)?.try_into()?
         }
         _ => return Err(ProgramError::UnexpectedProgramType.into()),
-    })
+    }))
 }
 
-/// The one ring buffer, whose order is the order of events.
-pub struct Ring(RingBuf<MapData>);
-
-impl Ring {
-    /// Lets the runtime wait for the probes' wakeups.
-    pub fn into_async(self) -> io::Result<AsyncFd<Self>> {
-        // SAFETY: the ring owns its descriptor for life, and the daemon never replaces the ring.
-        Ok(unsafe { AsyncFd::register_with_interest(self, Interest::READABLE) }?)
-    }
-
-    /// Hands over every event up to now. Stopping there keeps a flood from starving the caller.
-    pub fn drain(&mut self, mut handle: impl FnMut(&Event, &[u8])) {
-        let now = super::now();
-        while let Some(record) = self.0.next() {
-            let Some((event, data, _)) = Event::read(&record) else {
-                continue;
-            };
-            handle(&event, data);
-            if event.time > now {
-                break;
-            }
-        }
-    }
+/// That runs to thousands of lines.
+fn without_verifier_log(error: anyhow::Error) -> anyhow::Error {
+    let Some(ProgramError::LoadError {
+        io_error,
+        verifier_log,
+    }) = error.downcast_ref()
+    else {
+        return error;
+    };
+    tracing::debug!("{verifier_log}");
+    anyhow!("{io_error} (RUNPRINT_LOG=debug shows the verifier's log)")
 }
 
-impl AsRawFd for Ring {
-    fn as_raw_fd(&self) -> RawFd {
-        self.0.as_raw_fd()
+/// Makes these probes the ones that act, and removes any that an earlier agent left.
+fn start(
+    mut object: Ebpf,
+    options: &ProbeOptions,
+    generation: u64,
+) -> anyhow::Result<(Ring, Tables)> {
+    let ring = Ring(object.take_map("events").context("events")?.try_into()?);
+    let mut names = options.known_names.clone();
+    if let Some(root) = options.root {
+        names.push((root.name.to_owned(), abi::KNOWN_ROOT));
+        names.push((root.parent.to_owned(), abi::KNOWN_ROOTS_PARENT));
     }
-}
-
-impl AsFd for Ring {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+    let mut tables = Tables::new(object, &names, &options.proxy_ports)?;
+    // The first scan tells the probes which pids we see.
+    tables.scan()?;
+    tables.set_control(abi::CONTROL_GENERATION, generation);
+    if let Some(directory) = options.pin_directory {
+        unpin(directory, LINK_PREFIX)?;
     }
+    Ok((ring, tables))
 }

@@ -1,7 +1,8 @@
 //! The agent's side of the probes' maps.
 
-use std::{error::Error, io::Read};
+use std::io::Read;
 
+use anyhow::Context;
 use aya::{
     Ebpf, Pod,
     maps::{Array, HashMap, MapData},
@@ -9,19 +10,16 @@ use aya::{
 };
 use runprint_model::text;
 
-use super::{
-    Options,
-    abi::{self, Actor, Event, KNOWN_NAME_BYTES, Process, Unit},
-};
+use super::abi::{self, Actor, KNOWN_NAME_BYTES, ProcessDetails, RingRecord, Unit};
 
-type Cause = Box<dyn Error + Send + Sync>;
+pub(super) const SCAN: &str = "scan_tasks";
 
-/// A process in scope, as the task scan found it.
+/// A process in scope, as the task scan found it or as it opened a job.
 #[derive(Debug, Clone)]
 pub struct Task {
     /// Its unit is 0 if it has no tag. `pid_level` is the process's own.
     pub tag: Actor,
-    pub process: Process,
+    pub process: ProcessDetails,
     pub program: Vec<u8>,
     /// Leaf first.
     pub cgroup_path: Vec<String>,
@@ -29,7 +27,6 @@ pub struct Task {
 
 pub struct Tables {
     object: Ebpf,
-    scan_program: &'static str,
     control: Array<MapData, u64>,
     tags: HashMap<MapData, u32, Actor>,
     units: HashMap<MapData, u64, Unit>,
@@ -39,16 +36,13 @@ pub struct Tables {
 impl Tables {
     pub(super) fn new(
         mut object: Ebpf,
-        scan_program: &'static str,
-        options: &Options,
-    ) -> Result<Self, Cause> {
-        let mut take = |name: &'static str| object.take_map(name).ok_or(name);
-        let names = options
-            .known_names
-            .iter()
-            .map(|(name, known)| (name_key(name), *known));
+        names: &[(String, u8)],
+        proxy_ports: &[u16],
+    ) -> anyhow::Result<Self> {
+        let mut take = |name: &'static str| object.take_map(name).context(name);
+        let names = names.iter().map(|(name, known)| (name_key(name), *known));
         replace(take("known_names")?.try_into()?, &names.collect::<Vec<_>>())?;
-        let ports = options.proxy_ports.iter().map(|port| (*port, 1));
+        let ports = proxy_ports.iter().map(|port| (*port, 1));
         replace(take("proxy_ports")?.try_into()?, &ports.collect::<Vec<_>>())?;
         Ok(Self {
             control: take("control")?.try_into()?,
@@ -56,7 +50,6 @@ impl Tables {
             units: take("units")?.try_into()?,
             bound_units: take("bound_units")?.try_into()?,
             object,
-            scan_program,
         })
     }
 
@@ -92,9 +85,9 @@ impl Tables {
         self.units.insert(id, Unit::default(), 0).is_ok()
     }
 
-    /// Says that the unit is a job's container, in which no Worker opens a job.
+    /// Says that the unit is a job's container, in which no root opens a job.
     pub fn bind_unit(&mut self, id: u64) {
-        // Without it, such a Worker is a gap.
+        // Without it, such a root is a gap.
         let _ = self.bound_units.insert(id, 1, 0);
     }
 
@@ -106,9 +99,14 @@ impl Tables {
         self.units.remove(&id).ok().map(|()| unit)
     }
 
-    pub fn scan(&mut self) -> Result<Vec<Task>, Cause> {
-        let program = self.object.program_mut(self.scan_program);
-        let program: &mut Iter = program.ok_or(self.scan_program)?.try_into()?;
+    /// Undoes the opening of a unit that is no job's.
+    pub fn dismiss(&mut self, first: &Actor) {
+        self.close_unit(first.unit);
+        self.remove_tag(first.tgid, first.unit);
+    }
+
+    pub fn scan(&mut self) -> anyhow::Result<Vec<Task>> {
+        let program: &mut Iter = self.object.program_mut(SCAN).context(SCAN)?.try_into()?;
         let link = program.attach()?;
         let mut output = Vec::new();
         program
@@ -118,11 +116,11 @@ impl Tables {
 
         let mut tasks = Vec::new();
         let mut rest = output.as_slice();
-        while let Some((event, data, following)) = Event::read(rest) {
+        while let Some((record, data, following)) = RingRecord::read(rest) {
             let mut names = abi::names(data);
             tasks.push(Task {
-                tag: event.actor,
-                process: event.process,
+                tag: record.actor,
+                process: record.process,
                 program: names.next().unwrap_or_default().to_vec(),
                 cgroup_path: names.map(text::from_job).collect(),
             });
@@ -145,7 +143,7 @@ fn name_key(name: &str) -> [u8; KNOWN_NAME_BYTES] {
 fn replace<K: Pod + PartialEq>(
     mut map: HashMap<MapData, K, u8>,
     entries: &[(K, u8)],
-) -> Result<(), Cause> {
+) -> anyhow::Result<()> {
     for (key, value) in entries {
         map.insert(key, value, 0)?;
     }

@@ -1,9 +1,11 @@
 //! What must hold of each parser for any bytes. Property tests and the fuzzer both check it.
 
 use runprint_agent::{
-    naming::{Heard, Protocol, Streams},
-    parse::{Parsed, dns, http, tls},
-    runner::{Entry, LogReader},
+    ci::actions::{Entry, LogReader},
+    sensors::network::{
+        Heard, Protocol, Streams,
+        parse::{Parsed, dns, http, tls},
+    },
 };
 
 /// Each check panics where its parser breaks a promise. Its samples are in `samples/<name>`.
@@ -98,11 +100,12 @@ fn check_worker_log(bytes: &[u8]) {
     }
     // As the text of someone else's entry, however long, nothing makes an entry of its own.
     let mut reader = LogReader::default();
-    let mut entries = reader.read(b"[2026-01-01 00:00:00Z INFO ScriptHandler] ", false);
+    let mut entries =
+        Vec::from_iter(reader.read(b"[2026-01-01 00:00:00Z INFO ScriptHandler] ", false));
     let text = [&[b'x'; 4096], bytes, b"\n"].concat();
     entries.extend(
         text.chunks(4096)
-            .flat_map(|piece| reader.read(piece, false)),
+            .filter_map(|piece| reader.read(piece, false)),
     );
     assert_eq!(entries, []);
 }

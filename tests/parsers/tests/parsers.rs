@@ -9,9 +9,11 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 use runprint_agent::{
-    naming::{Heard, Protocol},
-    parse::{Parsed, dns, http, tls},
-    runner::{Entry, LogReader},
+    ci::actions::{Entry, LogReader},
+    sensors::network::{
+        Heard, Protocol,
+        parse::{Parsed, dns, http, tls},
+    },
 };
 use runprint_model::v1::{JobResult, NameSource};
 use runprint_parser_tests::{CHECKS, hear};

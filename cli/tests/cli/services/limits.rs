@@ -80,7 +80,7 @@ async fn a_noisy_agent_or_token_is_told_to_wait_and_starves_no_other() {
 #[cfg(feature = "record")]
 #[tokio::test]
 async fn the_agent_waits_out_its_rate_and_passes_over_a_rejected_batch() {
-    use runprint_agent::{spool::Spool, uplink};
+    use runprint_agent::sink::{spool::Spool, uplink};
 
     let host = Host::new();
     let flags = "--agent-rate-mib 1 --metrics-listen 127.0.0.1:7412 --silence-deadline 1h";
@@ -92,7 +92,7 @@ async fn the_agent_waits_out_its_rate_and_passes_over_a_rejected_batch() {
     for envelope in job(2) {
         spool.push(&envelope).unwrap();
     }
-    let settings = uplink::Settings {
+    let settings = uplink::UplinkSettings {
         url: "http://127.0.0.1:7410".parse().unwrap(),
         token: uplink::Token::fixed(Some(TOKEN)).unwrap(),
         client: runprint_net::client::ClientArgs::default(),

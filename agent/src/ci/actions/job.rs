@@ -1,0 +1,204 @@
+//! A job of the Actions runner: a Worker that a Listener started.
+
+use std::{collections::HashMap, path::PathBuf};
+
+use runprint_model::v1::{GapKind, JobIdentified, JobResult, Origin, Run, event::Kind};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    pods::Pods,
+    runner::{self, step_token},
+    worker::Worker,
+};
+use crate::{
+    batcher::Batcher,
+    kernel::{RootProgram, Task},
+    procfs::Proc,
+    sensors::{
+        JobSensors,
+        processes::{ContainerEntry, Exec, PodName, Starters, Tie, adoption},
+    },
+    tracker::CiJob,
+};
+
+const MAX_STEPS: usize = 4096;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ActionsJob {
+    worker: Worker,
+    /// Empty if its files could not be read.
+    runner_name: String,
+    /// The Worker's pid, if its log has to be read from disk because we came late.
+    catching_up_with: Option<u32>,
+    pods: Pods,
+    /// The first process of each step, by the step's token.
+    steps: HashMap<String, u32>,
+}
+
+impl CiJob for ActionsJob {
+    /// If there are any, only Workers below these directories are jobs.
+    type Settings = Vec<PathBuf>;
+    const ROOT: Option<RootProgram> = Some(RootProgram {
+        name: runner::WORKER,
+        parent: runner::LISTENER,
+        log_prefix: *runner::LOG_PREFIX,
+    });
+    const VARIABLES: &[&str] = runner::VARIABLES;
+    const OTHER_ROOT: &str = "another runner's Worker";
+
+    /// A Worker that is gone cannot be checked, and is given the benefit of the doubt.
+    fn accepts(runner_roots: &Vec<PathBuf>, worker: &Task) -> bool {
+        let pid = worker.process.agent_pid;
+        let is_below = |path: PathBuf| runner_roots.iter().any(|root| path.starts_with(root));
+        let accepts = runner_roots.is_empty() || Proc(pid).executable().is_none_or(is_below);
+        if !accepts {
+            tracing::warn!(
+                pid,
+                "ignoring a Runner.Worker that is below no --runner-root"
+            );
+        }
+        accepts
+    }
+
+    fn begin(
+        _: &Vec<PathBuf>,
+        sensors: &mut JobSensors,
+        worker: &Task,
+        pod: Option<PodName>,
+        is_late: bool,
+    ) -> Self {
+        let root = adoption(Origin::Root, worker.process.pid, runner::WORKER);
+        sensors
+            .processes
+            .table
+            .adopt(&worker.tag, root, &mut sensors.out);
+        let name = runner::name(Proc(worker.process.agent_pid));
+        if name.is_none() {
+            let job = sensors.out.job_id();
+            tracing::warn!(%job, "cannot read the runner's files: it has ended, or the agent may not");
+        }
+        Self {
+            worker: Worker::new(name.is_some()),
+            runner_name: name.unwrap_or_default(),
+            catching_up_with: is_late.then_some(worker.process.agent_pid),
+            pods: Pods::new(pod),
+            steps: HashMap::new(),
+        }
+    }
+
+    fn root_wrote(&mut self, sensors: &mut JobSensors, bytes: &[u8], continues_write: bool) {
+        let run = self.worker.wrote(bytes, continues_write);
+        self.identify(run, &mut sensors.out);
+        self.check_pods(false, &mut sensors.out);
+    }
+
+    fn before_exec(&mut self, JobSensors { processes, out, .. }: &mut JobSensors, exec: &Exec) {
+        let Some(process) = processes.table.beginning_step(exec.record) else {
+            return;
+        };
+        let (environment, number) = (&exec.environment, process.number);
+        let named = self.worker.name_step(process.begins_step, environment);
+        process.is_scaffolding = named.scaffolding;
+        let token = step_token(environment).filter(|_| self.steps.len() < MAX_STEPS);
+        self.steps.extend(token.map(|token| (token, number)));
+        let run = self.worker.identity_from(environment);
+        self.identify(run, out);
+        if !environment
+            .text(runner::CONTAINER_HOOKS_VARIABLE)
+            .is_empty()
+        {
+            self.pods
+                .note_caller(exec.record.actor.tgid, number, &processes.table);
+            if !self.pods.expects_some() {
+                out.gap(GapKind::DaemonNotFollowed, "the runner's container hooks");
+            }
+        }
+        out.push(Kind::StepNamed(named));
+    }
+
+    /// For a job that began before us, reads its log on disk until that has the job message.
+    fn upkeep(&mut self, sensors: &mut JobSensors) {
+        let pid = self
+            .catching_up_with
+            .filter(|_| !self.worker.is_identified());
+        if let Some(log) = pid.and_then(|pid| Proc(pid).read_open_file(runner::LOG_PREFIX)) {
+            let run = self.worker.catch_up(&zeroize::Zeroizing::new(log));
+            self.identify(run, &mut sensors.out);
+        }
+    }
+
+    fn starts_containers(&self) -> bool {
+        self.pods.expects_some()
+    }
+
+    fn tie(
+        &mut self,
+        JobSensors { processes, .. }: &JobSensors,
+        entry: &ContainerEntry,
+    ) -> Option<Tie> {
+        if let Some(pod) = entry.pod {
+            if let Some(name) = &entry.pod_name {
+                self.pods.claim(pod, name);
+            }
+            return self.pods.has(pod).then_some(Tie::MadePod);
+        }
+        // Any container can be given a copy of a step's variables, so they tie only one that a
+        // daemon of the host may have started for the job.
+        let may_have = processes.containers.pod.is_none() || processes.daemons.has_shared_daemon;
+        self.step_of(entry).and(may_have.then_some(Tie::StepToken))
+    }
+
+    fn admit(&mut self, sensors: &JobSensors, entry: &ContainerEntry) -> Starters {
+        Starters {
+            step: self.step_of(entry),
+            caller: entry
+                .pod
+                .and_then(|pod| self.pods.serve_caller(pod, &sensors.processes.table)),
+        }
+    }
+
+    fn is_mid_message(&self) -> bool {
+        self.worker.is_mid_entry()
+    }
+
+    fn result(&self) -> Option<JobResult> {
+        self.worker.result()
+    }
+
+    fn finish(&self, JobSensors { out, .. }: &mut JobSensors) {
+        self.check_pods(true, out);
+        if !self.worker.is_identified() {
+            out.gap(GapKind::IdentityUnknown, "");
+        }
+        // Whatever killed the Worker may go on, now unobserved.
+        if self.worker.result().is_none() {
+            out.gap(
+                GapKind::EndNotSeen,
+                "the Worker exited before the job was over",
+            );
+        }
+    }
+}
+
+impl ActionsJob {
+    fn identify(&self, run: Option<Run>, out: &mut Batcher) {
+        let Some(mut run) = run else { return };
+        if !self.runner_name.is_empty() {
+            run.runner_name.clone_from(&self.runner_name);
+        }
+        out.push(Kind::JobIdentified(JobIdentified { run: Some(run) }));
+        out.hurry();
+    }
+
+    fn step_of(&self, entry: &ContainerEntry) -> Option<u32> {
+        self.steps
+            .get(&step_token(&entry.exec.environment)?)
+            .copied()
+    }
+
+    fn check_pods(&self, is_over: bool, out: &mut Batcher) {
+        if let Some(detail) = self.pods.lacks(self.worker.hooks, is_over) {
+            out.gap(GapKind::DaemonNotFollowed, detail);
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! All that the agent knows about the GitHub Actions runner.
+
+mod container_hooks;
+mod identity;
+pub mod installed;
+mod job;
+mod job_message;
+mod log;
+mod masked_json;
+mod pods;
+mod runner;
+pub mod summary;
+mod worker;
+
+pub use job::ActionsJob;
+pub use log::{Entry, LogReader};

@@ -1,0 +1,278 @@
+//! The open jobs: how one begins, and whose each record and container is.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::PathBuf,
+};
+
+use runprint_model::{
+    AgentName, JobId,
+    v1::{GapKind, JobStarted, event::Kind},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{ci_job::CiJob, late::running_jobs, units::UnitSet, watched::WatchedJob};
+use crate::{
+    batcher::Batcher,
+    kernel::{
+        self, Tables, Task,
+        abi::{self, Actor, RingRecord},
+        preflight,
+    },
+    procfs::{self, Proc},
+    sensors::{
+        JobSensors, SensorArgs,
+        network::HostNames,
+        processes::{ContainerEntry, Exec, PodName, Preludes, pod_of},
+    },
+};
+
+pub struct TrackerSettings {
+    pub agent: AgentName,
+    pub sensors: SensorArgs,
+    /// The cgroup to watch.
+    pub scope: PathBuf,
+    /// Where the probes' maps outlive this agent.
+    pub pin_directory: Option<PathBuf>,
+    /// Everything in scope works for the one job that is running.
+    pub is_dedicated_host: bool,
+    /// The kubelet's folder of pods' logs.
+    pub pod_logs: Option<PathBuf>,
+}
+
+/// All that a graceful restart hands on. It holds no payload and no environment.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TrackerState<C> {
+    /// By the unit of the job's root.
+    pub(super) jobs: BTreeMap<u64, WatchedJob<C>>,
+    host: HostNames,
+    pub(super) openings_lost: u64,
+}
+
+impl<C> Default for TrackerState<C> {
+    fn default() -> Self {
+        Self {
+            jobs: BTreeMap::new(),
+            host: HostNames::default(),
+            openings_lost: 0,
+        }
+    }
+}
+
+impl<C> TrackerState<C> {
+    pub(super) fn job_of(&mut self, unit: u64) -> Option<&mut WatchedJob<C>> {
+        self.jobs.values_mut().find(|job| job.units.has(unit))
+    }
+}
+
+pub struct OpenJobs<C: CiJob> {
+    pub settings: TrackerSettings,
+    pub ci_settings: C::Settings,
+    pub tables: Tables,
+    pub preludes: Preludes,
+    pub state: TrackerState<C>,
+}
+
+impl<C: CiJob> OpenJobs<C> {
+    pub fn handle(&mut self, record: &RingRecord, data: &[u8]) {
+        let unit = record.actor.unit;
+        match record.kind {
+            abi::EVENT_ENVIRONMENT | abi::EVENT_DIRECTORY | abi::EVENT_CGROUP => {
+                self.preludes.add(record, data);
+            }
+            abi::EVENT_EXEC => {
+                let exec = self.preludes.complete(record, data);
+                if record.has(abi::FLAG_OPENS_JOB) {
+                    self.open_job(exec);
+                } else if record.has(abi::FLAG_ENTERS_CONTAINER) {
+                    self.enter_container(&exec);
+                } else if let Some(job) = self.state.job_of(unit) {
+                    job.exec(&exec);
+                }
+            }
+            abi::EVENT_SENT | abi::EVENT_RECEIVED if unit == 0 => {
+                self.state.host.hear(record, data);
+            }
+            _ => {
+                if let Some(job) = self.state.jobs.values_mut().find(|job| job.units.has(unit)) {
+                    job.handle(record, data, &self.settings.sensors, &self.state.host);
+                }
+            }
+        }
+    }
+
+    fn open_job(&mut self, exec: Exec) {
+        let root = Task {
+            tag: exec.record.actor,
+            process: exec.record.process,
+            program: exec.program.to_vec(),
+            cgroup_path: exec.path,
+        };
+        let mut may_open = C::ROOT.is_some() || self.state.jobs.is_empty();
+        // It leaves that job's sight. Only a dedicated host's own may be a root: the other
+        // way here is to be quicker than `bind_unit`.
+        if let Some(job) = self.state.job_of(root.process.previous_unit) {
+            job.sensors
+                .out
+                .gap(GapKind::DaemonNotFollowed, C::OTHER_ROOT);
+            let process = job.sensors.processes.table.get(root.tag.tgid);
+            may_open &= process.is_some_and(|process| process.is_hosts);
+            job.sensors.exit(root.tag.tgid);
+        }
+        if !may_open {
+            tracing::warn!(
+                pid = root.process.agent_pid,
+                "ignoring {} inside a job",
+                C::OTHER_ROOT
+            );
+        }
+        if may_open && C::accepts(&self.ci_settings, &root) {
+            self.begin_job(&root, None);
+        } else {
+            self.tables.dismiss(&root.tag);
+        }
+    }
+
+    /// `descendants` are those of a root that has run unobserved.
+    fn begin_job(&mut self, root: &Task, descendants: Option<Vec<&Task>>) {
+        let (settings, process) = (&self.settings, &root.process);
+        let id = JobId::derive(
+            &settings.agent,
+            &procfs::boot_id(),
+            root.tag.tgid,
+            process.start,
+        );
+        tracing::info!(job = %id, pid = process.agent_pid, "job began");
+        self.tables.set_control(abi::CONTROL_JOBS_OPEN, 1);
+        let mut out = Batcher::new(id, process.start);
+        out.push(Kind::JobStarted(JobStarted {
+            agent_version: env!("CARGO_PKG_VERSION").to_owned(),
+            kernel_release: preflight::kernel_release(),
+        }));
+
+        // A root that came and went during a restart saw the host's files, or a pod's that are gone.
+        let this = Proc(std::process::id());
+        let view = C::ROOT.map(|_| Proc(process.agent_pid));
+        let view = view.filter(|root| root.is_readable()).unwrap_or(this);
+        let mut sensors = JobSensors::new(out, &settings.sensors, view, process.network);
+        let pod = pod_of(&root.cgroup_path);
+        let pod_name = pod.and_then(|pod| PodName::find(settings.pod_logs.as_ref()?, pod));
+        let mut job = WatchedJob {
+            ci: C::begin(
+                &self.ci_settings,
+                &mut sensors,
+                root,
+                pod_name,
+                descendants.is_some(),
+            ),
+            sensors,
+            units: UnitSet::new(root.tag.unit),
+            has_ended: false,
+        };
+        if let Some(descendants) = descendants {
+            job.sensors.out.set_time(root.tag.stamp);
+            job.sensors.out.gap(GapKind::StartedLate, "");
+            job.ci.upkeep(&mut job.sensors);
+            job.adopt(descendants, &root.tag, abi::ROLE_MEMBER, &mut self.tables);
+        }
+        self.state.jobs.insert(root.tag.unit, job);
+        self.adopt_neighbours(root);
+    }
+
+    /// Gives the job the other processes of its pod, or of a dedicated host.
+    fn adopt_neighbours(&mut self, root: &Task) {
+        let (tasks, pod) = (self.scan(), pod_of(&root.cgroup_path));
+        let is_neighbour = |task: &&Task| {
+            let in_pod = pod.is_some()
+                && pod_of(&task.cgroup_path) == pod
+                && task.process.cgroup != root.process.cgroup;
+            let is_free = task.tag.unit == 0 || self.tables.unit(task.tag.unit).is_none();
+            (in_pod || self.settings.is_dedicated_host)
+                && is_free
+                && task.process.agent_pid != std::process::id()
+        };
+        let neighbours = tasks.iter().filter(is_neighbour).collect();
+        if let Some(job) = self.state.job_of(root.tag.unit) {
+            let containers = &mut job.sensors.processes.containers;
+            containers.pod = pod.map(str::to_owned);
+            containers.older_cgroups = tasks.iter().map(|task| task.process.cgroup).collect();
+            job.adopt(neighbours, &root.tag, abi::ROLE_HOST, &mut self.tables);
+        }
+    }
+
+    pub fn scan(&mut self) -> Vec<Task> {
+        self.tables.scan().unwrap_or_else(|error| {
+            tracing::error!(%error, "cannot list processes");
+            for job in self.state.jobs.values_mut() {
+                job.sensors
+                    .out
+                    .gap(GapKind::TrackingFailed, "listing processes");
+            }
+            Vec::new()
+        })
+    }
+
+    /// Takes on the roots that no job accounts for: they began before the probes did, or while
+    /// the ring was full. Their profiles say so.
+    pub fn adopt_running(&mut self, tasks: &[Task]) {
+        for (root, descendants) in C::ROOT
+            .into_iter()
+            .flat_map(|root| running_jobs(tasks, root))
+        {
+            let is_known = self.state.jobs.values().any(|job| {
+                let process = job.sensors.processes.table.get(root.tag.tgid);
+                process.is_some_and(|process| !process.is_hosts)
+            });
+            if is_known || root.tag.role == abi::ROLE_MEMBER || !C::accepts(&self.ci_settings, root)
+            {
+                continue;
+            }
+            let tag = Actor {
+                unit: kernel::now(),
+                stamp: kernel::now(),
+                step: 0,
+                role: abi::ROLE_ROOT,
+                traits: 0,
+                ..root.tag
+            };
+            if !self.tables.open_unit(tag.unit) || !self.tables.set_tag(&tag) {
+                tracing::error!(
+                    pid = root.process.agent_pid,
+                    "no room in the kernel for a running job"
+                );
+                self.tables.dismiss(&tag);
+                continue;
+            }
+            self.begin_job(
+                &Task {
+                    tag,
+                    ..root.clone()
+                },
+                Some(descendants),
+            );
+            let alive: HashSet<_> = self.scan().iter().map(|task| task.tag.tgid).collect();
+            if let Some(job) = self.state.job_of(tag.unit) {
+                job.forget_all_but(&alive, &tag, &mut self.tables);
+            }
+        }
+    }
+
+    fn enter_container(&mut self, exec: &Exec) {
+        let entry = ContainerEntry::new(exec, self.settings.pod_logs.as_deref());
+        let ties = self
+            .state
+            .jobs
+            .values_mut()
+            .filter_map(|job| Some((job.tie(&entry)?, job)));
+        if let Some((_, job)) = ties.min_by_key(|(tie, _)| *tie) {
+            return job.admit(&entry, &mut self.tables);
+        }
+        self.tables.dismiss(&exec.record.actor);
+        for job in self.state.jobs.values_mut() {
+            let JobSensors { processes, out, .. } = &mut job.sensors;
+            processes
+                .containers
+                .note_untied(&entry, &processes.daemons, out);
+        }
+    }
+}
