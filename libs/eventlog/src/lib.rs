@@ -40,9 +40,9 @@ impl Topic {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct LogRecord {
-    /// Records with one key are in one partition.
+    /// Records with one key are in one partition, until partitions are added.
     pub key: Vec<u8>,
     pub value: Vec<u8>,
 }
@@ -82,6 +82,9 @@ trait Backend: Send + Sync {
     fn join(&self, topic: Topic, group: &str) -> Result<Assignment, LogError>;
     fn read(&self, topic: Topic, partition: u32, from: u64) -> Result<Box<dyn Reader>, LogError>;
     async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError>;
+    async fn partitions(&self, _topic: Topic) -> Result<u32, LogError> {
+        Ok(1)
+    }
     async fn expire(&self, _age: Duration, _needed_from: u64) -> Result<u64, LogError> {
         Ok(0)
     }
@@ -137,6 +140,11 @@ impl EventLog {
     /// The offset after the partition's newest record, or 0 if it holds none.
     pub async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError> {
         self.0.end_offset(topic, partition).await
+    }
+
+    /// How many the topic has now.
+    pub async fn partitions(&self, topic: Topic) -> Result<u32, LogError> {
+        self.0.partitions(topic).await
     }
 
     /// Deletes some of the embedded log's records that are older than `age`, but no event from

@@ -1,36 +1,34 @@
 //! A partition's jobs and its offset, which move together or not at all.
-
-use std::sync::atomic::{AtomicU64, Ordering};
+//!
+//! A job belongs to the partition that first saves it. Once partitions are added to the log,
+//! its records may turn up in others, which park them here for that one.
 
 use runprint_model::{
     AgentName, ProfileId,
     v1::{Profile, Run},
 };
+use sqlx::AnyConnection;
 
 use crate::{Store, StoreError, jobs, now_ms};
+
+/// One read of parked records ends with the first past this.
+const PARKED_BYTES_AT_ONCE: i64 = 4 << 20;
 
 /// A place in a partition, between two records.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Position {
     pub next_offset: u64,
-    /// Of the record before it, by which to tell whether the log is still the same. 0 if unknown.
+    /// Of the record before it, by which to tell whether the log is still the same.
     pub last_digest: u32,
 }
 
-impl From<u64> for Position {
-    fn from(next_offset: u64) -> Self {
-        Self {
-            next_offset,
-            last_digest: 0,
-        }
-    }
-}
-
-/// What the store has for going on with a job.
+/// What the store has for a partition to go on with a job.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SavedJob {
     Unknown,
     Checkpoint(Vec<u8>),
+    /// It belongs to another partition of the same log.
+    Elsewhere,
     /// Its profile is complete and its checkpoint has expired. Nothing more can be added.
     Closed,
 }
@@ -40,21 +38,11 @@ pub enum SavedJob {
 pub struct Lease {
     log: String,
     partition: u32,
+    /// Drawn anew at each claim and commit. A store with another has had a later claim, or has
+    /// lost a commit.
     fence: i64,
-    claimed_at: Position,
-    /// The offset that the store must have. With another, it was restored or has lost a commit.
-    committed: AtomicU64,
-}
-
-impl Lease {
-    /// The first offset that was in no checkpoint when the partition was claimed.
-    pub fn resume_at(&self) -> u64 {
-        self.claimed_at.next_offset
-    }
-
-    pub fn claimed_at(&self) -> Position {
-        self.claimed_at
-    }
+    /// Everything before it is in a checkpoint, or parked.
+    pub position: Position,
 }
 
 /// What changed in one job since the last commit.
@@ -69,18 +57,40 @@ pub struct JobUpdate {
     pub sealed: Option<Profile>,
 }
 
+/// A record of the log, with where it was read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ReadRecord {
+    pub partition: u32,
+    pub offset: u64,
+    pub key: Vec<u8>,
+    pub value: Vec<u8>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Commit {
+    pub position: Position,
+    /// In the order of their ids, so that two partitions never wait for each other.
+    pub jobs: Vec<JobUpdate>,
+    /// Each with its job, and its epoch and sequence. That of a job with no checkpoint is dropped.
+    pub parked: Vec<(ProfileId, [u64; 2], ReadRecord)>,
+    /// The numbers of parked records that the checkpoints now have.
+    pub unparked: Vec<i64>,
+}
+
 impl Store {
     /// Takes a partition over. From here on its former owner can commit nothing.
     /// `log` names the log, since offsets mean nothing in another.
     pub async fn claim_partition(&self, log: &str, partition: u32) -> Result<Lease, StoreError> {
+        let fence = new_fence();
         let mut transaction = self.begin().await?;
-        let (fence, next_offset, last_digest): (i64, i64, i64) = sqlx::query_as(
-            "INSERT INTO log_partitions (log, number, fence, next_offset) VALUES ($1, $2, 1, 0)
-             ON CONFLICT (log, number) DO UPDATE SET fence = log_partitions.fence + 1
-             RETURNING fence, next_offset, last_digest",
+        let (next_offset, last_digest): (i64, i64) = sqlx::query_as(
+            "INSERT INTO log_partitions (log, number, fence, next_offset) VALUES ($1, $2, $3, 0)
+             ON CONFLICT (log, number) DO UPDATE SET fence = $3
+             RETURNING next_offset, last_digest",
         )
         .bind(log)
         .bind(i64::from(partition))
+        .bind(fence)
         .fetch_one(&mut *transaction)
         .await?;
         transaction.commit().await?;
@@ -88,15 +98,14 @@ impl Store {
             log: log.to_owned(),
             partition,
             fence,
-            claimed_at: Position {
+            position: Position {
                 next_offset: next_offset.cast_unsigned(),
                 last_digest: last_digest.try_into().unwrap_or_default(),
             },
-            committed: next_offset.cast_unsigned().into(),
         })
     }
 
-    /// The first offset of a partition that some checkpoint may still lack.
+    /// The first offset of a partition that the store may still lack.
     pub async fn folded_offset(&self, log: &str, partition: u32) -> Result<u64, StoreError> {
         let sql = "SELECT next_offset FROM log_partitions WHERE log = $1 AND number = $2";
         let query = sqlx::query_scalar(sql).bind(log).bind(i64::from(partition));
@@ -106,138 +115,182 @@ impl Store {
 
     /// The partition's jobs that await sealing.
     pub async fn open_jobs(&self, lease: &Lease) -> Result<Vec<ProfileId>, StoreError> {
-        let ids: Vec<String> = sqlx::query_scalar(
-            "SELECT profile_id FROM checkpoints
-             WHERE log = $1 AND partition_number = $2 AND sealed = 0",
-        )
-        .bind(&lease.log)
-        .bind(i64::from(lease.partition))
-        .fetch_all(&self.pool)
-        .await?;
+        let sql = "SELECT profile_id FROM checkpoints
+            WHERE log = $1 AND partition_number = $2 AND sealed = 0";
+        self.jobs_of(lease, sql).await
+    }
+
+    pub async fn jobs_with_parked(&self, lease: &Lease) -> Result<Vec<ProfileId>, StoreError> {
+        let sql = "SELECT profile_id FROM checkpoints WHERE log = $1 AND partition_number = $2
+            AND profile_id IN (SELECT profile_id FROM parked_records)";
+        self.jobs_of(lease, sql).await
+    }
+
+    async fn jobs_of(
+        &self,
+        lease: &Lease,
+        sql: &'static str,
+    ) -> Result<Vec<ProfileId>, StoreError> {
+        let query = sqlx::query_scalar(sql).bind(&lease.log);
+        let query = query.bind(i64::from(lease.partition));
+        let ids: Vec<String> = query.fetch_all(&self.pool).await?;
         ids.iter().map(|id| Ok(id.parse()?)).collect()
     }
 
-    /// Of an open or a sealed job.
-    pub async fn checkpoint(&self, id: ProfileId) -> Result<Option<Vec<u8>>, StoreError> {
-        let query = sqlx::query_scalar("SELECT state FROM checkpoints WHERE profile_id = $1");
-        Ok(query
-            .bind(id.to_string())
-            .fetch_optional(&self.pool)
-            .await?)
-    }
-
-    pub async fn saved_job(&self, id: ProfileId) -> Result<SavedJob, StoreError> {
-        let query = sqlx::query_as(
-            "SELECT 0 AS closed, state FROM checkpoints WHERE profile_id = $1
-             UNION ALL SELECT 1, $2 FROM profiles WHERE id = $1 AND complete = 1
+    /// A job that another log left is taken up by whichever partition meets it.
+    pub async fn saved_job(&self, lease: &Lease, id: ProfileId) -> Result<SavedJob, StoreError> {
+        let found: Option<(i32, Option<Vec<u8>>)> = sqlx::query_as(
+            "SELECT 0 AS closed, CASE WHEN log <> $2 OR partition_number = $3 THEN state END
+             FROM checkpoints WHERE profile_id = $1
+             UNION ALL SELECT 1, NULL FROM profiles WHERE id = $1 AND complete = 1
              ORDER BY closed LIMIT 1",
-        );
-        let query = query.bind(id.to_string()).bind(Vec::<u8>::new());
-        let found: Option<(i32, Vec<u8>)> = query.fetch_optional(&self.pool).await?;
+        )
+        .bind(id.to_string())
+        .bind(&lease.log)
+        .bind(i64::from(lease.partition))
+        .fetch_optional(&self.pool)
+        .await?;
         Ok(match found {
             None => SavedJob::Unknown,
-            Some((0, state)) => SavedJob::Checkpoint(state),
+            Some((0, state)) => state.map_or(SavedJob::Elsewhere, SavedJob::Checkpoint),
             Some(_) => SavedJob::Closed,
         })
     }
 
-    /// Jobs that were left open in a log other than `log` before that time. No partition's
-    /// owner will ever seal them.
-    pub async fn stranded_jobs(
+    /// The first of a job's parked records by epoch and sequence, each with its number.
+    pub async fn parked(&self, id: ProfileId) -> Result<Vec<(i64, ReadRecord)>, StoreError> {
+        let rows = sqlx::query_as(
+            "SELECT id, partition_number, log_offset, key, value FROM parked_records JOIN (
+                SELECT id, SUM(LENGTH(value)) OVER (ORDER BY epoch, sequence, id) - LENGTH(value)
+                    AS bytes_before
+                FROM parked_records WHERE profile_id = $1) sized USING (id)
+             WHERE bytes_before < $2 ORDER BY epoch, sequence, id",
+        );
+        let rows = rows.bind(id.to_string()).bind(PARKED_BYTES_AT_ONCE);
+        let numbered = |(number, partition, offset, key, value): (i64, i64, i64, _, _)| {
+            let record = ReadRecord {
+                partition: partition.try_into().unwrap_or_default(),
+                offset: offset.cast_unsigned(),
+                key,
+                value,
+            };
+            (number, record)
+        };
+        let rows = rows.fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(numbered).collect())
+    }
+
+    /// Gives the first partition the unfinished jobs that nobody has saved since that time, and
+    /// that belong to none of the log's `partitions`: the log is new, or its topic was made anew.
+    pub async fn adopt_stranded_jobs(
         &self,
         log: &str,
+        partitions: u32,
         before_ms: i64,
-    ) -> Result<Vec<ProfileId>, StoreError> {
-        let query = sqlx::query_scalar(
-            "SELECT profile_id FROM checkpoints WHERE sealed = 0 AND log <> $1 AND updated_ms < $2",
-        );
-        let ids: Vec<String> = query
-            .bind(log)
-            .bind(before_ms)
-            .fetch_all(&self.pool)
-            .await?;
-        ids.iter().map(|id| Ok(id.parse()?)).collect()
-    }
-
-    /// Seals one of [`Self::stranded_jobs`]. False if it has been taken up or sealed since.
-    pub async fn seal_stranded(
-        &self,
-        before_ms: i64,
-        profile: &Profile,
-    ) -> Result<bool, StoreError> {
-        let mut transaction = self.begin().await?;
+    ) -> Result<u64, StoreError> {
         let query = sqlx::query(
-            "UPDATE checkpoints SET sealed = 1
-             WHERE profile_id = $1 AND sealed = 0 AND updated_ms < $2",
+            "UPDATE checkpoints SET log = $1, partition_number = 0
+             WHERE (log <> $1 OR partition_number >= $2) AND updated_ms < $3 AND profile_id IN (
+                SELECT profile_id FROM checkpoints WHERE sealed = 0
+                UNION SELECT profile_id FROM parked_records)",
         );
-        let query = query.bind(profile.id.as_str()).bind(before_ms);
-        if query.execute(&mut *transaction).await?.rows_affected() == 0 {
-            return Ok(false);
-        }
-        jobs::seal(&mut transaction, profile).await?;
-        transaction.commit().await?;
-        Ok(true)
+        let query = query.bind(log).bind(i64::from(partitions)).bind(before_ms);
+        Ok(query.execute(&self.pool).await?.rows_affected())
     }
 
-    /// Writes the offset, checkpoints, identities, profiles and notices in one transaction.
-    /// Fails with [`StoreError::Fenced`] if the partition has been claimed since `lease`, or
-    /// if the store no longer has the lease's last commit.
+    /// Writes all of it, with identities, profiles and notices, in one transaction. Fails with
+    /// [`StoreError::Fenced`] if the partition has been claimed since `lease`, if the store no
+    /// longer has the lease's last commit, or if another partition has saved one of the jobs.
     pub async fn commit_partition(
         &self,
-        lease: &Lease,
-        position: impl Into<Position>,
-        updates: Vec<JobUpdate>,
+        lease: &mut Lease,
+        commit: &Commit,
     ) -> Result<(), StoreError> {
-        let Position {
-            next_offset,
-            last_digest,
-        } = position.into();
+        let fence = new_fence();
         let mut transaction = self.begin().await?;
         // It comes first because it locks the row: a claim waits for this transaction.
         let moved = sqlx::query(
-            "UPDATE log_partitions SET next_offset = $1, last_digest = $5
-             WHERE log = $2 AND number = $3 AND fence = $4 AND next_offset = $6",
+            "UPDATE log_partitions SET next_offset = $1, last_digest = $2, fence = $3
+             WHERE log = $4 AND number = $5 AND fence = $6",
         )
-        .bind(next_offset.cast_signed())
+        .bind(commit.position.next_offset.cast_signed())
+        .bind(i64::from(commit.position.last_digest))
+        .bind(fence)
         .bind(&lease.log)
         .bind(i64::from(lease.partition))
         .bind(lease.fence)
-        .bind(i64::from(last_digest))
-        .bind(lease.committed.load(Ordering::Relaxed).cast_signed())
         .execute(&mut *transaction)
         .await?;
         if moved.rows_affected() == 0 {
             return Err(StoreError::Fenced(lease.partition));
         }
-        for update in updates {
-            let saved = sqlx::query(
-                "INSERT INTO checkpoints (profile_id, log, partition_number, sealed, updated_ms, state)
-                 SELECT $1, $2, $3, $4, $5, $6
-                 WHERE NOT EXISTS (SELECT 1 FROM purged_profiles WHERE profile_id = $1)
-                 ON CONFLICT (profile_id) DO UPDATE SET log = excluded.log,
-                    partition_number = excluded.partition_number, sealed = excluded.sealed,
-                    updated_ms = excluded.updated_ms, state = excluded.state",
+        for update in &commit.jobs {
+            save(&mut transaction, lease, update).await?;
+        }
+        for (id, [epoch, sequence], record) in &commit.parked {
+            sqlx::query(
+                "INSERT INTO parked_records
+                    (profile_id, epoch, sequence, partition_number, log_offset, key, value)
+                 SELECT profile_id, $2, $3, $4, $5, $6, $7 FROM checkpoints WHERE profile_id = $1",
             )
-            .bind(update.id.to_string())
-            .bind(&lease.log)
-            .bind(i64::from(lease.partition))
-            .bind(i64::from(update.sealed.is_some()))
-            .bind(now_ms())
-            .bind(update.checkpoint)
+            .bind(id.to_string())
+            .bind(epoch.cast_signed())
+            .bind(sequence.cast_signed())
+            .bind(i64::from(record.partition))
+            .bind(record.offset.cast_signed())
+            .bind(&record.key)
+            .bind(&record.value)
             .execute(&mut *transaction)
             .await?;
-            if saved.rows_affected() == 0 {
-                continue;
-            }
-            if let Some(run) = &update.identified {
-                jobs::identify(&mut transaction, update.id, &update.agent, run).await?;
-            }
-            if let Some(profile) = &update.sealed {
-                jobs::seal(&mut transaction, profile).await?;
-            }
+        }
+        for number in &commit.unparked {
+            let query = sqlx::query("DELETE FROM parked_records WHERE id = $1");
+            query.bind(number).execute(&mut *transaction).await?;
         }
         transaction.commit().await?;
-        lease.committed.store(next_offset, Ordering::Relaxed);
+        (lease.fence, lease.position) = (fence, commit.position);
         Ok(())
     }
+}
+
+async fn save(
+    connection: &mut AnyConnection,
+    lease: &Lease,
+    update: &JobUpdate,
+) -> Result<(), StoreError> {
+    let saved = sqlx::query(
+        "INSERT INTO checkpoints (profile_id, log, partition_number, sealed, updated_ms, state)
+         SELECT $1, $2, $3, $4, $5, $6
+         WHERE NOT EXISTS (SELECT 1 FROM purged_profiles WHERE profile_id = $1)
+         ON CONFLICT (profile_id) DO UPDATE SET log = excluded.log,
+            partition_number = excluded.partition_number, sealed = excluded.sealed,
+            updated_ms = excluded.updated_ms, state = excluded.state
+         WHERE checkpoints.log <> $2 OR checkpoints.partition_number = $3",
+    )
+    .bind(update.id.to_string())
+    .bind(&lease.log)
+    .bind(i64::from(lease.partition))
+    .bind(i64::from(update.sealed.is_some()))
+    .bind(now_ms())
+    .bind(&update.checkpoint)
+    .execute(&mut *connection)
+    .await?;
+    if saved.rows_affected() == 0 {
+        let query = sqlx::query("SELECT purged_ms FROM purged_profiles WHERE profile_id = $1");
+        let purged = query.bind(update.id.to_string()).fetch_optional(connection);
+        let elsewhere = StoreError::Fenced(lease.partition);
+        return purged.await?.map(drop).ok_or(elsewhere);
+    }
+    if let Some(run) = &update.identified {
+        jobs::identify(connection, update.id, &update.agent, run).await?;
+    }
+    if let Some(profile) = &update.sealed {
+        jobs::seal(connection, profile).await?;
+    }
+    Ok(())
+}
+
+/// Well below the largest number, since the release before this one counts up from it.
+fn new_fence() -> i64 {
+    rand::random_range(0..1 << 62)
 }

@@ -20,7 +20,7 @@ use std::time::{Duration, SystemTime};
 use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor, Transaction, any::AnyPoolOptions};
 
 pub use backup::{BackupError, back_up};
-pub use checkpoints::{JobUpdate, Lease, Position, SavedJob};
+pub use checkpoints::{Commit, JobUpdate, Lease, Position, ReadRecord, SavedJob};
 pub use database_url::{DatabaseUrl, InvalidDatabaseUrl};
 pub use jobs::{Job, Notice, github_host};
 pub use retention::ExpiryCursor;
@@ -41,7 +41,7 @@ pub enum StoreError {
     Decode(#[from] prost::DecodeError),
     #[error("a stored id is invalid: {0}")]
     Id(#[from] runprint_model::InvalidId),
-    #[error("another profiler has taken over partition {0}")]
+    #[error("another profiler has taken over partition {0}, or one of its jobs")]
     Fenced(u32),
     #[error("another commenter has taken over the task")]
     TaskTakenOver,

@@ -31,6 +31,11 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
         "walkthroughs",
         include_str!("../migrations/0007_walkthroughs.sql"),
     ),
+    (
+        8,
+        "parked records",
+        include_str!("../migrations/0008_parked_records.sql"),
+    ),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;

@@ -41,6 +41,13 @@ impl Epoch {
         true
     }
 
+    pub fn has_room_for(&self, envelope: &Envelope) -> bool {
+        envelope.sequence <= self.applied.saturating_add(1)
+            || self.waiting.contains_key(&envelope.sequence)
+            || (self.waiting.len() < limits::WAITING_BATCHES
+                && self.waiting_bytes() + envelope.payload.len() <= limits::WAITING_BYTES)
+    }
+
     pub fn is_closed(&self) -> bool {
         self.total != 0 && self.applied >= self.total && self.waiting.is_empty()
     }

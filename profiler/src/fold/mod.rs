@@ -87,6 +87,12 @@ impl JobFold {
         epoch.is_some_and(|epoch| epoch.waiting.contains_key(&envelope.sequence))
     }
 
+    /// Whether this envelope can be accepted with no earlier batch given up to make room.
+    pub fn has_room_for(&self, envelope: &Envelope) -> bool {
+        let epoch = self.epochs.get(&envelope.epoch);
+        epoch.is_none_or(|epoch| epoch.has_room_for(envelope))
+    }
+
     pub fn holds_any_back(&self) -> bool {
         self.epochs.values().any(|epoch| !epoch.waiting.is_empty())
     }

@@ -3,9 +3,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use runprint_eventlog::Entry;
-use runprint_model::{AgentName, JobId, ProfileId, record_key};
-use runprint_store::Position;
+use runprint_eventlog::{Entry, LogRecord};
+use runprint_model::{ProfileId, record_key};
+use runprint_store::{Position, ReadRecord};
 
 use super::feed;
 
@@ -14,21 +14,8 @@ const READ_AHEAD_BYTES: usize = 16 << 20;
 /// What holding a record costs besides its value.
 const RECORD_BYTES: usize = 256;
 
-pub struct Queued {
-    /// Where to resume so that it is read again.
-    pub before: Position,
-    pub entry: Entry,
-}
-
-/// One job's records, oldest first.
-pub struct Queue {
-    pub id: ProfileId,
-    pub agent: AgentName,
-    pub job: JobId,
-    pub records: VecDeque<Queued>,
-    /// As the backlog last counted them.
-    bytes: usize,
-}
+/// One job's records, oldest first, each with where to resume so that it is read again.
+pub type Queue = VecDeque<(Position, ReadRecord)>;
 
 pub struct Backlog {
     queues: HashMap<ProfileId, Queue>,
@@ -37,8 +24,8 @@ pub struct Backlog {
     read: Position,
 }
 
-fn cost(entry: &Entry) -> usize {
-    entry.record.value.len() + RECORD_BYTES
+fn cost((_, record): &(Position, ReadRecord)) -> usize {
+    record.value.len() + RECORD_BYTES
 }
 
 impl Backlog {
@@ -56,7 +43,7 @@ impl Backlog {
     }
 
     pub fn records(&self) -> usize {
-        self.queues.values().map(|queue| queue.records.len()).sum()
+        self.queues.values().map(Queue::len).sum()
     }
 
     pub fn has_room(&self) -> bool {
@@ -75,45 +62,43 @@ impl Backlog {
     /// The position before each job's oldest record.
     pub fn starts(&self) -> impl Iterator<Item = Position> {
         let queues = self.queues.values();
-        queues.filter_map(|queue| Some(queue.records.front()?.before))
+        queues.filter_map(|queue| Some(queue.front()?.0))
     }
 
-    /// Gives the entry back if its key names no job.
-    pub fn push(&mut self, entry: Entry) -> Result<(), Entry> {
+    /// Gives the record back if its key names no job.
+    pub fn push(&mut self, partition: u32, entry: Entry) -> Result<(), ReadRecord> {
         let before = std::mem::replace(&mut self.read, feed::after(&entry));
-        let Some((agent, job)) = record_key::decode(&entry.record.key) else {
-            return Err(entry);
+        let (offset, LogRecord { key, value }) = (entry.offset, entry.record);
+        let record = ReadRecord {
+            partition,
+            offset,
+            key,
+            value,
+        };
+        let Some((agent, job)) = record_key::decode(&record.key) else {
+            return Err(record);
         };
         let id = ProfileId::derive(&agent, job);
         let queue = self.queues.entry(id).or_insert_with(|| {
             self.turns.push_back(id);
-            Queue {
-                id,
-                agent,
-                job,
-                records: VecDeque::new(),
-                bytes: 0,
-            }
+            Queue::new()
         });
-        queue.bytes += cost(&entry);
-        self.bytes += cost(&entry);
-        queue.records.push_back(Queued { before, entry });
+        self.bytes += cost(queue.push_back_mut((before, record)));
         Ok(())
     }
 
     /// Hand what is left of it to [`Self::end_turn`] before any other call.
-    pub fn begin_turn(&mut self) -> Option<Queue> {
-        let queue = self.queues.remove(&self.turns.pop_front()?)?;
-        self.bytes -= queue.bytes;
-        Some(queue)
+    pub fn begin_turn(&mut self) -> Option<(ProfileId, Queue)> {
+        let (id, queue) = self.queues.remove_entry(&self.turns.pop_front()?)?;
+        self.bytes -= queue.iter().map(cost).sum::<usize>();
+        Some((id, queue))
     }
 
-    pub fn end_turn(&mut self, mut queue: Queue) {
-        if !queue.records.is_empty() {
-            queue.bytes = queue.records.iter().map(|left| cost(&left.entry)).sum();
-            self.bytes += queue.bytes;
-            self.turns.push_back(queue.id);
-            self.queues.insert(queue.id, queue);
+    pub fn end_turn(&mut self, id: ProfileId, queue: Queue) {
+        if !queue.is_empty() {
+            self.bytes += queue.iter().map(cost).sum::<usize>();
+            self.turns.push_back(id);
+            self.queues.insert(id, queue);
         }
     }
 }

@@ -1,11 +1,13 @@
 //! Records that cannot be used, set aside in a topic of their own for an operator to look at.
 
-use std::{collections::BTreeMap, mem, time::SystemTime};
+use std::{mem, time::SystemTime};
 
+use indexmap::IndexMap;
 use metrics::counter;
 use prost::Message;
 use runprint_eventlog::{Entry, EventLog, LogError, LogRecord, Topic};
 use runprint_model::{ProfileId, v1::DeadLetter};
+use runprint_store::ReadRecord;
 
 /// Past the largest record that ingest writes, and within the largest that Kafka takes.
 const MAX_VALUE_BYTES: usize = 950_000;
@@ -26,26 +28,21 @@ impl Poison {
 }
 
 /// One partition's, until they are sent.
+#[derive(Default)]
 pub struct DeadLetters {
-    partition: u32,
     unsent: Vec<LogRecord>,
 }
 
 impl DeadLetters {
-    pub fn new(partition: u32) -> Self {
-        let unsent = Vec::new();
-        Self { partition, unsent }
-    }
-
-    pub fn add(&mut self, entry: Entry, job: Option<ProfileId>, Poison { part, detail }: Poison) {
-        let Entry { offset, record } = entry;
-        let LogRecord { mut key, mut value } = record;
-        let (partition, value_bytes) = (self.partition, value.len() as u64);
+    pub fn add(&mut self, mut record: ReadRecord, job: Option<ProfileId>, poison: Poison) {
+        let Poison { part, detail } = poison;
+        let (partition, offset) = (record.partition, record.offset);
+        let value_bytes = record.value.len() as u64;
         let profile_id = job.map(|id| id.to_string()).unwrap_or_default();
         count_undecodable(part);
         tracing::warn!(partition, offset, profile_id, part, detail, "a dead letter");
-        key.truncate(MAX_KEY_BYTES);
-        value.truncate(MAX_VALUE_BYTES);
+        record.key.truncate(MAX_KEY_BYTES);
+        record.value.truncate(MAX_VALUE_BYTES);
         let letter = DeadLetter {
             partition,
             offset,
@@ -53,11 +50,11 @@ impl DeadLetters {
             detail,
             profile_id,
             set_aside_at: Some(SystemTime::now().into()),
-            key: key.clone(),
-            value,
+            key: record.key.clone(),
+            value: record.value,
             value_bytes,
         };
-        let value = letter.encode_to_vec();
+        let (key, value) = (record.key, letter.encode_to_vec());
         self.unsent.push(LogRecord { key, value });
     }
 
@@ -89,8 +86,7 @@ pub async fn read_dead_letters(
 ) -> Result<Vec<DeadLetter>, LogError> {
     let end = log.end_offset(Topic::DeadLetters, 0).await?;
     let mut reader = log.read(Topic::DeadLetters, 0, 0)?;
-    let (mut letters, mut places) = (BTreeMap::new(), BTreeMap::new());
-    let mut next = 0;
+    let (mut letters, mut next) = (IndexMap::new(), 0);
     while next < end {
         for Entry { offset, record } in reader.next().await? {
             next = offset + 1;
@@ -100,15 +96,10 @@ pub async fn read_dead_letters(
             };
             letter.value.truncate(value_bytes);
             letter.value.shrink_to_fit();
-            if let Some(earlier) = places.insert((letter.partition, letter.offset), offset) {
-                letters.remove(&earlier);
-            }
-            letters.insert(offset, letter);
-            if letters.len() > limit
-                && let Some((_, oldest)) = letters.pop_first()
-            {
-                places.remove(&(oldest.partition, oldest.offset));
-            }
+            let place = (letter.partition, letter.offset);
+            letters.shift_remove(&place);
+            letters.insert(place, letter);
+            letters.drain(..letters.len().saturating_sub(limit));
         }
     }
     Ok(letters.into_values().collect())

@@ -41,8 +41,7 @@ impl Feed {
             if last < log.end_offset(Topic::Events, partition).await? {
                 let mut reader = read(last)?;
                 let mut entries = reader.next().await?.into_iter();
-                let first = entries.next().map(|first| after(&first));
-                if first.is_some_and(|first| is_same(first, stored)) {
+                if entries.next().is_some_and(|first| after(&first) == stored) {
                     return Ok((Self::start(reader, entries.collect()), stored));
                 }
             }
@@ -78,8 +77,4 @@ impl Feed {
     pub fn next_if_ready(&mut self) -> Option<Read> {
         self.reads.try_recv().ok()
     }
-}
-
-fn is_same(found: Position, stored: Position) -> bool {
-    found.next_offset == stored.next_offset && [0, found.last_digest].contains(&stored.last_digest)
 }

@@ -1,30 +1,44 @@
-//! What belongs to no partition: retention, and jobs that another log left open.
+//! What belongs to no partition: retention, stranded jobs, and waking the commenter.
 //! Every replica does it, and none minds the others.
 
 use std::{
     convert::Infallible,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use metrics::counter;
+use runprint_eventlog::{LogRecord, Topic};
 use runprint_store::ExpiryCursor;
-use tokio::{task::spawn_blocking, time::sleep};
+use tokio::time::sleep;
 
-use super::{ProfilerError, Shared};
-use crate::JobFold;
+use super::shared::{ProfilerError, Shared};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_INTERVAL: Duration = Duration::from_hours(1);
 /// Between two deletions, so that others get SQLite's one lock.
 const BREATH: Duration = Duration::from_millis(100);
 
-pub async fn run(shared: &Shared) -> Infallible {
-    let settings = shared.settings;
+pub async fn run(shared: Arc<Shared>) -> Infallible {
+    let (shared, settings) = (&*shared, shared.settings);
     let shortest = settings.retention.unwrap_or(Duration::MAX);
     let shortest = shortest.min(settings.event_retention);
     tokio::select! {
         never = repeat(shortest / 10, "delete what has expired", || expire(shared)) => never,
-        never = repeat(settings.silence_deadline, "seal another log's jobs", || seal_stranded(shared)) => never,
+        never = repeat(settings.silence_deadline, "adopt stranded jobs", || adopt(shared)) => never,
+        never = wake_commenter(shared) => never,
+    }
+}
+
+/// The outbox holds the news, so a wake that is lost only delays it by a second, and no
+/// partition waits for one.
+async fn wake_commenter(shared: &Shared) -> Infallible {
+    loop {
+        shared.landed.notified().await;
+        let wake = vec![LogRecord::default()];
+        if let Err(error) = shared.log.append(Topic::Landed, wake).await {
+            tracing::warn!(%error, "cannot wake the commenter");
+        }
     }
 }
 
@@ -69,17 +83,12 @@ async fn note_expired(what: &'static str, count: u64) {
     sleep(BREATH).await;
 }
 
-async fn seal_stranded(shared: &Shared) -> Result<(), ProfilerError> {
-    let (store, before_ms) = (&shared.store, ms_ago(shared.settings.silence_deadline));
-    for id in store.stranded_jobs(shared.log.id(), before_ms).await? {
-        let saved = store.checkpoint(id).await?.unwrap_or_default();
-        match spawn_blocking(move || JobFold::restore(&saved).map(|fold| fold.profile())).await? {
-            Ok(profile) if store.seal_stranded(before_ms, &profile).await? => {
-                tracing::info!(%id, "sealed a job that another log left open");
-            }
-            Ok(_) => {}
-            Err(error) => tracing::warn!(%id, %error, "cannot seal a job of another log"),
-        }
+async fn adopt(shared: &Shared) -> Result<(), ProfilerError> {
+    let (log, before_ms) = (&shared.log, ms_ago(shared.settings.silence_deadline));
+    let partitions = log.partitions(Topic::Events).await?;
+    let adopted = (shared.store).adopt_stranded_jobs(log.id(), partitions, before_ms);
+    if let count @ 1.. = adopted.await? {
+        tracing::info!(count, "took up jobs that an earlier log left open");
     }
     Ok(())
 }

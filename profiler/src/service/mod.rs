@@ -7,8 +7,8 @@ mod housekeeping;
 mod open_job;
 mod open_jobs;
 mod partition;
+mod shared;
 mod silence;
-mod waker;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,56 +17,21 @@ use std::{
 };
 
 use metrics::counter;
-use runprint_eventlog::{EventLog, LogError, Topic};
+use runprint_eventlog::{EventLog, Topic};
 use runprint_store::{Store, StoreError};
-use tokio::task::{JoinError, JoinHandle};
+use tokio::{sync::Notify, task::JoinError};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::RestoreError;
 pub use dead_letters::read_dead_letters;
 use open_jobs::OpenJobs;
-use waker::Waker;
+use shared::Shared;
+pub use shared::{ProfilerError, Settings};
 
 const GROUP: &str = "profiler";
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Clone, Copy)]
-pub struct Settings {
-    /// A job with no batch for this long, heartbeats included, is sealed as it stands.
-    pub silence_deadline: Duration,
-    /// How often open jobs are checkpointed, and so how much a crash has to replay.
-    pub checkpoint_interval: Duration,
-    /// What the folds of all partitions may hold together. Past it, the largest wait in the store.
-    pub memory_bytes: usize,
-    /// How long jobs and reviews that are not in use are kept. `None` is for ever.
-    pub retention: Option<Duration>,
-    /// How long folded records stay in the embedded log, and complete jobs' checkpoints in the store.
-    pub event_retention: Duration,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ProfilerError {
-    #[error(transparent)]
-    Log(#[from] LogError),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Checkpoint(#[from] RestoreError),
-    #[error(transparent)]
-    Task(#[from] JoinError),
-    #[error("the event log has ended this profiler's membership of its group")]
-    Expelled,
-}
-
-/// What the partition tasks share.
-struct Shared {
-    log: EventLog,
-    store: Store,
-    settings: Settings,
-    jobs: OpenJobs,
-    waker: Waker,
-}
+/// By partition.
+type Tasks = BTreeMap<u32, (CancellationToken, AbortOnDropHandle<()>)>;
 
 /// Runs until `shutdown`, and then checkpoints. It waits out faults of the log and the store.
 pub async fn run(
@@ -76,70 +41,42 @@ pub async fn run(
     shutdown: CancellationToken,
 ) -> Result<(), ProfilerError> {
     let mut assignment = log.join(Topic::Events, GROUP)?;
-    let mut tasks = Tasks {
-        shared: Arc::new(Shared {
-            waker: Waker::start(log.clone()),
-            log,
-            store,
-            settings,
-            jobs: OpenJobs::default(),
-        }),
-        running: BTreeMap::new(),
-    };
-    let shared = tasks.shared.clone();
-    let housekeeping = tokio::spawn(async move { housekeeping::run(&shared).await });
-    let _housekeeping = AbortOnDropHandle::new(housekeeping);
+    let shared = Arc::new(Shared {
+        log,
+        store,
+        settings,
+        jobs: OpenJobs::default(),
+        landed: Notify::new(),
+    });
+    let _housekeeping = AbortOnDropHandle::new(tokio::spawn(housekeeping::run(shared.clone())));
+    let mut tasks = Tasks::new();
     let outcome = loop {
         let partitions = assignment.borrow_and_update().clone();
-        tasks.keep_only(&partitions).await?;
-        tasks.start(&partitions);
+        keep_only(&mut tasks, &partitions).await?;
+        for number in partitions {
+            tasks.entry(number).or_insert_with(|| {
+                let stop = CancellationToken::new();
+                let task = tokio::spawn(own(shared.clone(), number, stop.clone()));
+                (stop, AbortOnDropHandle::new(task))
+            });
+        }
         match shutdown.run_until_cancelled(assignment.changed()).await {
             Some(Ok(())) => {}
             Some(Err(_)) => break Err(ProfilerError::Expelled),
             None => break Ok(()),
         }
     };
-    tasks.keep_only(&BTreeSet::new()).await?;
+    keep_only(&mut tasks, &BTreeSet::new()).await?;
     outcome
 }
 
-struct Tasks {
-    shared: Arc<Shared>,
-    running: BTreeMap<u32, (CancellationToken, JoinHandle<()>)>,
-}
-
-impl Tasks {
-    fn start(&mut self, partitions: &BTreeSet<u32>) {
-        for &number in partitions {
-            self.running.entry(number).or_insert_with(|| {
-                let stop = CancellationToken::new();
-                let task = tokio::spawn(own(self.shared.clone(), number, stop.clone()));
-                (stop, task)
-            });
-        }
+async fn keep_only(tasks: &mut Tasks, partitions: &BTreeSet<u32>) -> Result<(), JoinError> {
+    let lost = tasks.extract_if(.., |number, _| !partitions.contains(number));
+    let lost: Vec<_> = lost.inspect(|(_, (stop, _))| stop.cancel()).collect();
+    for (_, (_, task)) in lost {
+        task.await?;
     }
-
-    async fn keep_only(&mut self, partitions: &BTreeSet<u32>) -> Result<(), JoinError> {
-        let lost = self
-            .running
-            .extract_if(.., |number, _| !partitions.contains(number));
-        let lost: Vec<_> = lost.map(|(_, task)| task).collect();
-        for (stop, _) in &lost {
-            stop.cancel();
-        }
-        for (_, task) in lost {
-            task.await?;
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Tasks {
-    fn drop(&mut self) {
-        for (_, task) in self.running.values() {
-            task.abort();
-        }
-    }
+    Ok(())
 }
 
 /// Every fault has the cure of a crash: forget what is in memory, and resume from the store.

@@ -4,24 +4,43 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use prost::Message;
 use runprint_model::{
-    JobId, batch,
+    batch,
     v1::{Envelope, EventRecord},
 };
 use runprint_store::JobUpdate;
 
 use super::dead_letters::Poison;
-use crate::JobFold;
+use crate::fold::JobFold;
 
 /// So much, expanded, is folded in well under a millisecond.
 const QUICK_BYTES: usize = 16 << 10;
 
 /// What a record did to its job.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
     Repeat,
     Progress,
     /// The job is now identified or finished, which people are waiting to see.
     Milestone,
+}
+
+/// What to do about a missing batch, once the fold has no room for more that wait for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    /// It may be in a partition that lags.
+    Await,
+    GiveUp,
+}
+
+fn envelope_of(value: &[u8]) -> Envelope {
+    let record = EventRecord::decode(value).unwrap_or_default();
+    record.envelope.unwrap_or_default()
+}
+
+/// The epoch and sequence of a record's value. Poison comes first.
+pub fn place_in_job(value: &[u8]) -> [u64; 2] {
+    let envelope = envelope_of(value);
+    [envelope.epoch, envelope.sequence]
 }
 
 pub struct OpenJob {
@@ -45,21 +64,22 @@ impl OpenJob {
 
     /// Whether these records' values are sure to be little work, whatever they hold.
     pub fn folds_quickly<'a>(&self, mut values: impl Iterator<Item = &'a [u8]>) -> bool {
-        let expanded = |value: &[u8]| {
-            let envelope = EventRecord::decode(value)
-                .ok()
-                .and_then(|record| record.envelope);
-            envelope.map_or(0, |envelope| batch::expanded_size(&envelope))
-        };
+        let expanded = |value| batch::expanded_size(&envelope_of(value));
         let room = values.try_fold(QUICK_BYTES, |room, value| {
             room.checked_sub(value.len())?.checked_sub(expanded(value))
         });
         room.is_some() && !self.fold.holds_any_back()
     }
 
-    /// Folds a record's value. What is poison becomes a gap of the job.
-    pub fn accept(&mut self, job: JobId, value: &[u8]) -> (Effect, Option<Poison>) {
-        let folded = self.open(job, value).and_then(|envelope| {
+    /// Folds a record's value. What is poison becomes a gap of the job. `None` if it has to wait
+    /// for a missing batch, and cannot do so here.
+    pub fn accept(&mut self, value: &[u8], missing: Missing) -> Option<(Effect, Option<Poison>)> {
+        let opened = self.open(value);
+        let fits = |envelope| missing == Missing::GiveUp || self.fold.has_room_for(envelope);
+        if !opened.as_ref().map_or(true, fits) {
+            return None;
+        }
+        let folded = opened.and_then(|envelope| {
             self.guarded(|fold| {
                 let before = fold.undecodable_batches();
                 let news = fold.accept(&envelope);
@@ -80,14 +100,14 @@ impl OpenJob {
         } else {
             Effect::Progress
         };
-        (effect, poison)
+        Some((effect, poison))
     }
 
-    fn open(&self, job: JobId, value: &[u8]) -> Result<Envelope, Poison> {
+    fn open(&self, value: &[u8]) -> Result<Envelope, Poison> {
         let record = EventRecord::decode(value).map_err(|error| Poison::new("record", &error))?;
         let is_own = |envelope: &Envelope| {
             record.agent == self.fold.agent().as_str()
-                && envelope.job_id == job.as_bytes()
+                && envelope.job_id == self.fold.job_id().as_bytes()
                 && envelope.sequence != 0
         };
         let stranger = || Poison::new("record", "it holds no batch of the job that its key names");
@@ -166,7 +186,7 @@ mod tests {
         assert!(job.folds_quickly([&small[..]].into_iter()));
         assert!(!job.folds_quickly([&dense[..]].into_iter()));
         assert!(!job.folds_quickly(std::iter::repeat_n(&small[..], 1000)));
-        job.accept([7; 16].into(), &dense);
+        job.accept(&dense, Missing::Await);
         assert!(!job.folds_quickly([&small[..]].into_iter()));
     }
 

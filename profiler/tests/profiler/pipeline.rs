@@ -9,7 +9,7 @@ use runprint_model::{
     v1::{Envelope, EventRecord, Profile},
 };
 use runprint_profiler::service::{self, ProfilerError, Settings};
-use runprint_store::{DatabaseUrl, Job, Store};
+use runprint_store::{Commit, DatabaseUrl, Job, JobUpdate, SavedJob, Store};
 use tempfile::TempDir;
 use tokio::{
     task::JoinHandle,
@@ -140,6 +140,25 @@ impl Pipeline {
     pub async fn profile(&self, job: u8, revision: u32) -> Profile {
         self.job(job, revision).await;
         self.store.profile(id(job)).await.unwrap().unwrap()
+    }
+
+    /// As the one partition of another log would find it, so that no profiler is fenced.
+    pub async fn saved(&self, job: u8) -> SavedJob {
+        let lease = self.store.claim_partition("onlooker", 0).await.unwrap();
+        self.store.saved_job(&lease, id(job)).await.unwrap()
+    }
+
+    /// Saves these jobs, and sets the offset back to the log's start.
+    pub async fn rewind(&self, jobs: Vec<JobUpdate>) {
+        let mut lease = self.store.claim_partition(self.log.id(), 0).await.unwrap();
+        let commit = Commit {
+            jobs,
+            ..Commit::default()
+        };
+        self.store
+            .commit_partition(&mut lease, &commit)
+            .await
+            .unwrap();
     }
 
     /// Returns once all that was sent is folded and committed.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use runprint_eventlog::{EventLog, Topic};
 use runprint_profiler::service::Settings;
-use runprint_store::{DatabaseUrl, Position, SavedJob, back_up};
+use runprint_store::{DatabaseUrl, SavedJob, back_up};
 
 use crate::{events::*, pipeline::*};
 
@@ -33,20 +33,6 @@ async fn a_restored_log_is_read_again_whether_it_ends_before_the_offset_or_past_
         }
         profiler.stop().await;
     }
-}
-
-#[tokio::test]
-async fn an_offset_with_no_digest_is_believed() {
-    let pipeline = Pipeline::new().await;
-    pipeline.send(1, &batches()).await;
-    let (log, store) = (&pipeline.log, &pipeline.store);
-    let end = Position::from(log.end_offset(Topic::Events, 0).await.unwrap());
-    let lease = store.claim_partition(log.id(), 0).await.unwrap();
-    store.commit_partition(&lease, end, vec![]).await.unwrap();
-    let profiler = pipeline.start(NEVER);
-    pipeline.drain().await;
-    profiler.stop().await;
-    assert_eq!(store.job(id(1)).await.unwrap(), None);
 }
 
 #[tokio::test]
@@ -82,7 +68,7 @@ async fn a_repeat_after_its_checkpoint_has_expired_leaves_the_profile_whole() {
     };
     pipeline.send(7, &batches()).await;
     let profiler = pipeline.start_with(settings);
-    until(async || store.saved_job(id(7)).await.unwrap() == SavedJob::Closed).await;
+    until(async || pipeline.saved(7).await == SavedJob::Closed).await;
     until(async || log.end_offset(Topic::Events, 0).await.unwrap() == 0).await;
 
     pipeline.send(7, &batches()[..1]).await;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use runprint_eventlog::{LogRecord, Topic};
-use runprint_profiler::service::read_dead_letters;
-use runprint_store::JobUpdate;
+use runprint_profiler::{limits::WAITING_BATCHES, service::read_dead_letters};
+use runprint_store::{Commit, JobUpdate};
 use tokio::time::sleep;
 
 use crate::{events::*, pipeline::*};
@@ -17,8 +17,7 @@ async fn a_job_is_announced_when_identified_and_again_when_sealed() {
     for (revision, sent) in [(0, &batches()[..3]), (1, &batches()[3..])] {
         pipeline.send(7, sent).await;
         assert_eq!(pipeline.job(7, revision).await.run.run_id, 5);
-        let woken = landed.next().await.unwrap();
-        assert_eq!(woken[0].record.key, id(7).to_string().as_bytes());
+        assert_eq!(landed.next().await.unwrap().len(), 1);
         assert_eq!(
             pipeline.store.outbox(9).await.unwrap().len(),
             revision as usize + 1
@@ -78,12 +77,30 @@ async fn a_job_whose_batches_stand_behind_a_backlog_is_not_silent() {
 }
 
 #[tokio::test]
+async fn a_missing_batch_is_awaited_however_many_come_after_it() {
+    let lookups =
+        (0..WAITING_BATCHES + 50).map(|host| look_up(SHELL, &format!("{host}.test"), &[]));
+    let long = envelopes(&job(lookups), 1);
+    let pipeline = Pipeline::new().await;
+    let profiler = pipeline.start(NEVER);
+    pipeline.send(7, &long[1..]).await;
+    pipeline.drain().await;
+    profiler.crash().await;
+
+    let profiler = pipeline.start(NEVER);
+    pipeline.send(7, &long[..1]).await;
+    assert!(pipeline.profile(7, 1).await == fold(&long).profile());
+    assert!(pipeline.store.parked(id(7)).await.unwrap().is_empty());
+    profiler.stop().await;
+}
+
+#[tokio::test]
 async fn a_fenced_profiler_resumes_from_the_store() {
     let pipeline = Pipeline::new().await;
     let profiler = pipeline.start(NEVER);
     pipeline.send(7, &batches()[..3]).await;
     pipeline.job(7, 0).await;
-    let rival = pipeline
+    let mut rival = pipeline
         .store
         .claim_partition(pipeline.log.id(), 0)
         .await
@@ -93,7 +110,7 @@ async fn a_fenced_profiler_resumes_from_the_store() {
     assert!(
         pipeline
             .store
-            .commit_partition(&rival, 0, vec![])
+            .commit_partition(&mut rival, &Commit::default())
             .await
             .is_err()
     );
@@ -110,16 +127,7 @@ async fn what_cannot_be_decoded_is_its_own_jobs_gap_and_no_others() {
         identified: None,
         sealed: None,
     };
-    let lease = pipeline
-        .store
-        .claim_partition(pipeline.log.id(), 0)
-        .await
-        .unwrap();
-    pipeline
-        .store
-        .commit_partition(&lease, 0, vec![damaged])
-        .await
-        .unwrap();
+    pipeline.rewind(vec![damaged]).await;
 
     let junk = |key: Vec<u8>| LogRecord {
         key,
@@ -167,9 +175,7 @@ async fn poison_is_set_aside_once_with_its_job_even_out_of_order() {
 
     // The second profiler reads the whole log again.
     for done in [7, 8] {
-        let lease = pipeline.store.claim_partition(pipeline.log.id(), 0).await;
-        let (store, lease) = (&pipeline.store, lease.unwrap());
-        store.commit_partition(&lease, 0, vec![]).await.unwrap();
+        pipeline.rewind(Vec::new()).await;
         let profiler = pipeline.start(NEVER);
         pipeline.send(done, &batches()).await;
         assert!(pipeline.job(done, 1).await.complete);

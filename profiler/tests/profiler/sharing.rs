@@ -2,6 +2,7 @@
 
 use runprint_model::v1::{Envelope, Event};
 use runprint_profiler::service::Settings;
+use runprint_store::SavedJob;
 
 use crate::{events::*, pipeline::*};
 
@@ -24,10 +25,10 @@ async fn a_quiet_job_does_not_wait_for_the_noisy_one_before_it() {
     let profiler = pipeline.start(BRIEF);
     assert_eq!(pipeline.profile(7, 1).await, fold(&batches()).profile());
     // Neither finished, nor taken for silent, nor saved along with the quiet one.
-    assert_eq!(pipeline.store.checkpoint(id(8)).await.unwrap(), None);
+    assert_eq!(pipeline.saved(8).await, SavedJob::Unknown);
     profiler.stop().await;
     let lease = pipeline.store.claim_partition(pipeline.log.id(), 0).await;
-    let resume_at = lease.unwrap().resume_at();
+    let resume_at = lease.unwrap().position.next_offset;
     assert!((2..1500).contains(&resume_at), "{resume_at}");
 }
 
@@ -37,7 +38,7 @@ async fn sealing_one_job_skips_nothing_of_another_that_is_not_saved() {
     let profiler = pipeline.start(NEVER);
     pipeline.send(7, &batches()[..2]).await;
     pipeline.drain().await;
-    assert_eq!(pipeline.store.checkpoint(id(7)).await.unwrap(), None);
+    assert_eq!(pipeline.saved(7).await, SavedJob::Unknown);
     profiler.crash().await;
 
     let profiler = pipeline.start(NEVER);
@@ -85,7 +86,7 @@ async fn past_the_memory_limit_the_largest_job_waits_in_the_store_and_loses_noth
     });
     pipeline.send(8, &batches()[..2]).await;
     pipeline.send(7, &large[..4]).await;
-    let is_saved = async |job| pipeline.store.checkpoint(id(job)).await.unwrap().is_some();
+    let is_saved = async |job| pipeline.saved(job).await != SavedJob::Unknown;
     until(async || is_saved(7).await).await;
     assert!(!is_saved(8).await);
 

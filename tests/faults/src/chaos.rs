@@ -24,6 +24,7 @@ pub enum Blow {
     Kill,
     FillDisk,
     Cut,
+    AddPartition,
 }
 
 /// Something that can be struck. One thread keeps each, so its faults follow each other while

@@ -8,12 +8,14 @@ mod parts;
 mod process;
 mod run;
 mod tap;
+mod topic;
 mod verdict;
 mod world;
 
 pub use jobs::Workload;
 pub use outcome::Outcome;
 pub use run::{Faults, Scenario};
+pub use topic::{EVENTS_TOPIC, add_partitions};
 pub use verdict::violations;
 pub use world::Backends;
 

@@ -17,6 +17,7 @@ use crate::{
     lock,
     process::Process,
     tap::{self, Batches, Ledger, Tap},
+    topic::add_partitions,
 };
 
 const KILL_OR_FILL: &[Blow] = &[Blow::Kill, Blow::FillDisk];
@@ -180,6 +181,32 @@ impl Part for Brokers {
                 broker.restart();
             }
         }
+        true
+    }
+}
+
+/// The events topic. Most open jobs go on in another partition when it gets one more.
+pub struct Topic {
+    pub brokers: String,
+    pub partitions: usize,
+}
+
+impl Part for Topic {
+    fn kind(&self) -> &'static str {
+        "topic"
+    }
+
+    fn blows(&self) -> &'static [Blow] {
+        &[Blow::AddPartition]
+    }
+
+    fn suffer(&mut self, _: Blow, _: usize, outage: &dyn Fn()) {
+        self.partitions += 1;
+        add_partitions(&self.brokers, self.partitions);
+        outage();
+    }
+
+    fn tend(&mut self) -> bool {
         true
     }
 }

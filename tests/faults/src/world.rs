@@ -17,7 +17,7 @@ use runprint_rig::{
 use crate::{
     chaos::{Blow, Part},
     jobs::Register,
-    parts::{Agent, Brokers, Database, Network, Service},
+    parts::{Agent, Brokers, Database, Network, Service, Topic},
     process::Process,
     tap::{self, Ledger, Tap},
 };
@@ -114,7 +114,9 @@ impl Builder<'_> {
 
         let brokers: Vec<_> = nodes.iter().map(Kafka::brokers).collect();
         let brokers = brokers.join(",");
-        let log = format!("--kafka-brokers {brokers} --kafka-partitions 4 --kafka-replicas 3");
+        let partitions = 4;
+        let log =
+            format!("--kafka-brokers {brokers} --kafka-partitions {partitions} --kafka-replicas 3");
         self.world.database = server.url();
         let both = format!("{log} --database {}", server.url());
         self.service("ingest", &format!("{log} {ingest}"), None);
@@ -123,6 +125,10 @@ impl Builder<'_> {
         }
         self.service("commenter", &format!("{both} {commenter}"), None);
         self.world.parts.push(Box::new(Database { server, disk }));
+        self.world.parts.push(Box::new(Topic {
+            brokers,
+            partitions,
+        }));
         self.world.parts.push(Box::new(Brokers {
             nodes: nodes.into_iter().zip(disks).collect(),
             blows: if self.fills_brokers_disks {

@@ -34,7 +34,7 @@ const PRODUCER: [(&str, &str); 6] = [
     ("message.timeout.ms", "15000"),
     ("linger.ms", "2"),
     ("queue.buffering.max.kbytes", "131072"),
-    // As Kafka's own clients partition. Another would move open jobs.
+    // As Kafka's own clients partition. Another would spread open jobs over two partitions.
     ("partitioner", "murmur2_random"),
 ];
 
@@ -61,6 +61,10 @@ impl KafkaSettings {
         config.set("bootstrap.servers", &self.brokers);
         config.set("client.id", "runprint");
         config.set("reconnect.backoff.max.ms", "2000");
+        // Added partitions are written to and shared out this soon. What a client knows must
+        // still outlast an outage of the brokers, and by default it lasts three such intervals.
+        config.set("topic.metadata.refresh.interval.ms", "5000");
+        config.set("metadata.max.age.ms", "900000");
         self.credentials.apply(&mut config);
         for (name, value) in properties {
             config.set(*name, *value);
@@ -211,6 +215,16 @@ impl Backend for Kafka {
         }
         let (oldest, end) = answer?;
         Ok(if oldest < end { end.cast_unsigned() } else { 0 })
+    }
+
+    async fn partitions(&self, topic: Topic) -> Result<u32, LogError> {
+        let (producer, name) = (self.producer()?, self.settings.topic(topic));
+        let ask = move || (producer.client()).fetch_metadata(Some(&name), REQUEST_TIMEOUT);
+        let metadata = blocking(ask).await??;
+        let count = metadata.topics().first().map(|it| it.partitions().len());
+        let count = count.and_then(|count| u32::try_from(count).ok());
+        let unknown = KafkaError::MetadataFetch(RDKafkaErrorCode::UnknownTopicOrPartition);
+        Ok(count.filter(|count| *count > 0).ok_or(unknown)?)
     }
 }
 

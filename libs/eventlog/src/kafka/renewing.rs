@@ -110,6 +110,10 @@ impl Backend for Renewing {
     async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError> {
         self.current().end_offset(topic, partition).await
     }
+
+    async fn partitions(&self, topic: Topic) -> Result<u32, LogError> {
+        self.current().partitions(topic).await
+    }
 }
 
 struct RenewingReader {

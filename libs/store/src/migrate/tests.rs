@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use sqlx::{AnyPool, raw_sql};
 
 use super::*;
-use crate::{DatabaseUrl, ExpiryCursor, github::RepoId};
+use crate::{Commit, DatabaseUrl, ExpiryCursor, SavedJob, github::RepoId};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/migrations/samples");
 const SAMPLE_JOB: &str = "325abfa8-e606-8ec9-8217-19a6aace5b48";
@@ -80,10 +80,14 @@ async fn the_first_releases_rows_are_read_and_expire(store: &Store) {
     let profile = store.reviewed_profile(id).await.unwrap().unwrap();
     assert_eq!((profile.revision, profile.run.unwrap().run_id), (2, 77));
     assert_eq!(store.outbox(9).await.unwrap()[0].job.id, id);
-    assert_eq!(store.checkpoint(id).await.unwrap(), Some(vec![8, 1]));
-    let lease = store.claim_partition("embedded/sample", 0).await.unwrap();
-    assert_eq!(lease.resume_at(), 42);
-    store.commit_partition(&lease, 43, vec![]).await.unwrap();
+    let mut lease = store.claim_partition("embedded/sample", 0).await.unwrap();
+    let saved = store.saved_job(&lease, id).await.unwrap();
+    assert_eq!(saved, SavedJob::Checkpoint(vec![8, 1]));
+    assert_eq!(lease.position.next_offset, 42);
+    store
+        .commit_partition(&mut lease, &Commit::default())
+        .await
+        .unwrap();
     let (host, head) = ("github.test".into(), "a".repeat(40).parse().unwrap());
     let review = store.review(&RepoId { host, id: 9 }, 7, &head).await;
     assert_eq!(review.unwrap().unwrap().pull_request, 7);

@@ -7,7 +7,7 @@ use runprint_store::{
 };
 
 use crate::{
-    checkpoints::{open, sealed},
+    checkpoints::{at, open, sealed},
     jobs::{id, profile, run},
 };
 
@@ -31,9 +31,17 @@ pub async fn expire(store: &Store, before_ms: i64) -> Vec<u8> {
     (0..=u8::MAX).filter(is_left).collect()
 }
 
-pub async fn commit(store: &Store, updates: Vec<JobUpdate>) {
+async fn saved(store: &Store, job: u8) -> SavedJob {
     let lease = store.claim_partition("log", 0).await.unwrap();
-    store.commit_partition(&lease, 1, updates).await.unwrap();
+    store.saved_job(&lease, id(job)).await.unwrap()
+}
+
+pub async fn commit(store: &Store, updates: Vec<JobUpdate>) {
+    let mut lease = store.claim_partition("log", 0).await.unwrap();
+    store
+        .commit_partition(&mut lease, &at(1, updates))
+        .await
+        .unwrap();
 }
 
 pub async fn task(store: &Store) -> TaskLease {
@@ -100,7 +108,7 @@ async fn old_jobs_go_unless_they_are_open_or_reviewed(url: DatabaseUrl) {
 
     assert_eq!(expire(&store, LATER).await, [0, 1, 2]);
     assert_eq!(store.profile(id(3)).await.unwrap(), None);
-    assert_eq!(store.saved_job(id(3)).await.unwrap(), SavedJob::Unknown);
+    assert_eq!(saved(&store, 3).await, SavedJob::Unknown);
     assert_eq!(store.outbox(1000).await.unwrap().len(), 5);
 
     review(&store, &lease, 1, &[], LATER).await;
@@ -160,9 +168,9 @@ async fn only_a_complete_profile_outlives_its_checkpoint(url: DatabaseUrl) {
     commit(&store, vec![open(1), sealed(2), incomplete]).await;
     let kept = |job| SavedJob::Checkpoint(open(job).checkpoint);
     assert_eq!(store.expire_checkpoints(1).await.unwrap(), 0);
-    assert_eq!(store.saved_job(id(2)).await.unwrap(), kept(2));
+    assert_eq!(saved(&store, 2).await, kept(2));
     assert_eq!(store.expire_checkpoints(LATER).await.unwrap(), 1);
     for (job, expected) in [(1, kept(1)), (2, SavedJob::Closed), (3, kept(3))] {
-        assert_eq!(store.saved_job(id(job)).await.unwrap(), expected);
+        assert_eq!(saved(&store, job).await, expected);
     }
 }

@@ -1,0 +1,111 @@
+//! Folds one partition, from claiming it until it is lost or a fault occurs.
+
+mod commit;
+mod state;
+mod survey;
+mod turn;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use metrics::{counter, gauge};
+use runprint_eventlog::Entry;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    dead_letters::Poison,
+    feed::Feed,
+    shared::{ProfilerError, Shared},
+};
+use state::Partition;
+
+const TICK: Duration = Duration::from_millis(250);
+/// So many changed jobs are checkpointed without waiting for the interval.
+const MAX_CHANGED_JOBS: usize = 1_000;
+
+pub async fn run(
+    shared: &Arc<Shared>,
+    number: u32,
+    stop: &CancellationToken,
+) -> Result<(), ProfilerError> {
+    let lease = shared
+        .store
+        .claim_partition(shared.log.id(), number)
+        .await?;
+    let resumed = Feed::resume(&shared.log, number, lease.position);
+    let Some((mut feed, start)) = stop.run_until_cancelled(resumed).await.transpose()? else {
+        return Ok(());
+    };
+    tracing::info!(partition = number, offset = start.next_offset, "reading");
+    let mut partition = Partition::new(shared.clone(), number, lease, start);
+    let mut ticked_at = Instant::now();
+    while !stop.is_cancelled() {
+        if partition.backlog.jobs() == 0 {
+            tokio::select! {
+                () = stop.cancelled() => break,
+                entries = feed.next() => partition.queue(entries?).await,
+                () = sleep(TICK.saturating_sub(ticked_at.elapsed())) => {}
+            }
+        }
+        while partition.backlog.has_room()
+            && let Some(entries) = feed.next_if_ready()
+        {
+            partition.queue(entries?).await;
+        }
+        partition.round().await?;
+        if ticked_at.elapsed() >= TICK {
+            partition.tick(stop).await?;
+            ticked_at = Instant::now();
+        }
+    }
+    partition.commit_changed(|_, _| true).await
+}
+
+impl Partition {
+    async fn queue(&mut self, entries: Vec<Entry>) {
+        counter!("runprint_profiler_records_total").increment(entries.len() as u64);
+        for entry in entries {
+            if let Err(record) = self.backlog.push(self.number, entry) {
+                let poison = Poison::new("key", "it names no job");
+                self.dead_letters.add(record, None, poison);
+            }
+        }
+        self.dead_letters.send(&self.shared.log).await;
+    }
+
+    /// Gives jobs a turn each, and commits what people are waiting for. The slower the store, the
+    /// longer the round, or a store that is behind would get a commit for every job.
+    async fn round(&mut self) -> Result<(), ProfilerError> {
+        let (started, allowed) = (Instant::now(), TICK.max(self.commit_wait * 4));
+        for _ in 0..self.backlog.jobs() {
+            self.take_turn().await?;
+            self.make_room().await?;
+            if self.changed.len() >= MAX_CHANGED_JOBS {
+                self.commit_changed(|_, _| true).await?;
+            }
+            if started.elapsed() >= allowed {
+                break;
+            }
+        }
+        self.dead_letters.send(&self.shared.log).await;
+        self.commit_awaited().await
+    }
+
+    async fn tick(&mut self, stop: &CancellationToken) -> Result<(), ProfilerError> {
+        self.survey_if_due(stop).await?;
+        if self.checkpointed_at.elapsed() >= self.shared.settings.checkpoint_interval {
+            self.commit_due().await?;
+            self.checkpointed_at = Instant::now();
+        }
+        self.make_room().await?;
+        #[expect(clippy::cast_precision_loss, reason = "gauges are floats")]
+        {
+            self.open_jobs.set(self.silence.open_jobs() as f64);
+            gauge!("runprint_profiler_memory_bytes").set(self.shared.jobs.bytes() as f64);
+        }
+        Ok(())
+    }
+}
