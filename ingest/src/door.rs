@@ -9,27 +9,46 @@ use std::{
 
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
+use runprint_eventlog::EventLog;
 use runprint_model::v1::ingest_service_server::{IngestServiceServer, SERVICE_NAME};
 use tonic::{
     Status,
     body::Body,
     codegen::{BoxFuture, Bytes, Service},
     server::NamedService,
+    service::Routes,
 };
 
 use crate::{
-    Agents, Ingest, MAX_REQUEST_BYTES, refuse,
+    rate::{Limiter, Rates},
+    refusal::refuse,
     room::{Room, Share},
+    service::Ingest,
+    token::Agents,
 };
 
+const MAX_REQUEST_BYTES: usize = 8 << 20;
+/// Of all requests that are being read or wait for the log. One token gets at most half.
+const MAX_PENDING_BYTES: usize = 128 << 20;
 /// gRPC's flag and length, before each message.
 const FRAME_HEADER_BYTES: usize = 5;
 
+/// The `IngestService`.
+pub fn routes_for(log: EventLog, agents: Agents, rates: Rates) -> Routes {
+    let limiter = Limiter::new(rates).into();
+    let service = IngestServiceServer::new(Ingest { log, limiter });
+    Routes::new(Door {
+        agents: Arc::new(agents),
+        room: Room::new(MAX_PENDING_BYTES),
+        service: service.max_decoding_message_size(MAX_REQUEST_BYTES),
+    })
+}
+
 #[derive(Clone)]
-pub(crate) struct Door {
-    pub agents: Arc<Agents>,
-    pub room: Arc<Room>,
-    pub service: IngestServiceServer<Ingest>,
+struct Door {
+    agents: Arc<Agents>,
+    room: Arc<Room>,
+    service: IngestServiceServer<Ingest>,
 }
 
 impl Door {

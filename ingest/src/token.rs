@@ -7,7 +7,7 @@ use runprint_model::grant::DEFAULT_TOKEN_NAME;
 use runprint_store::tokens::{self, Digest, InvalidSecret, Keyring, Role, Token};
 use tonic::Status;
 
-use crate::refuse;
+use crate::refusal::refuse;
 
 /// The secret in a file, which covers everything. During a rotation it has several, one a line.
 #[derive(Clone)]

@@ -18,8 +18,8 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{
-    Assignment, Backend, Entry, LogError, LogRecord, READ_BYTES, READ_RECORDS, Reader, Topic,
+use crate::log::{
+    Assignment, Entry, Log, LogError, LogRecord, READ_BYTES, READ_RECORDS, Reader, Topic,
 };
 
 /// AUTOINCREMENT, so that no offset is used again once its record has expired.
@@ -83,7 +83,7 @@ impl Embedded {
 }
 
 #[async_trait]
-impl Backend for Embedded {
+impl Log for Embedded {
     fn id(&self) -> &str {
         &self.id
     }

@@ -6,7 +6,14 @@ use http::Method;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::{Client, Comment, Credentials, Error, RepoName, User, client::Call, error::optional};
+use crate::{
+    call::Call,
+    client::Client,
+    credentials::Credentials,
+    error::{Error, optional},
+    names::RepoName,
+    types::Author,
+};
 
 #[derive(Debug, Clone, Deserialize)]
 #[non_exhaustive]
@@ -47,27 +54,6 @@ impl Installation {
     }
 }
 
-/// Whose comments are Runprint's own.
-#[derive(Debug, Clone)]
-pub enum Author {
-    App(u64),
-    User(User),
-}
-
-impl Author {
-    pub fn wrote(&self, comment: &Comment) -> bool {
-        let (user, app) = (comment.user.as_ref(), &comment.performed_via_github_app);
-        match self {
-            // A person who signed in through the App also writes "via" it.
-            Self::App(id) => {
-                app.as_ref().is_some_and(|app| app.id == *id)
-                    && user.is_some_and(|user| user.kind == "Bot")
-            }
-            Self::User(own) => user.is_some_and(|user| user.id == own.id),
-        }
-    }
-}
-
 impl Client {
     pub async fn author(&self) -> Result<&Author, Error> {
         let find = || async {
@@ -86,13 +72,7 @@ impl Client {
     pub async fn installations(&self) -> Result<Vec<Installation>, Error> {
         let mut call = self.get(["app", "installations"]);
         call.conditional = false;
-        let mut all = Vec::new();
-        let take = |page: Vec<_>| {
-            all.extend(page);
-            true
-        };
-        self.each_page(call, take).await?;
-        Ok(all)
+        self.all(call, |page| page).await
     }
 
     pub async fn installation(&self, name: &RepoName) -> Result<Option<Installation>, Error> {
@@ -106,13 +86,5 @@ impl Client {
         // A code works once, so a second try can make no second App.
         call.repeatable = true;
         self.fetch(&call).await
-    }
-
-    pub(crate) fn installation_call(&self, name: &RepoName) -> Call<'static> {
-        self.get(format!("repos/{name}/installation").split('/'))
-    }
-
-    fn get<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Call<'static> {
-        Call::new(Method::GET, self.endpoints().url(path))
     }
 }

@@ -1,12 +1,13 @@
-//! What a pull request changes, and the check run that links to its walkthrough.
+//! What a pull request changes.
 
-use base64::{Engine, engine::general_purpose::STANDARD};
-use http::Method;
 use runprint_model::CommitSha;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use crate::{CheckReport, Error, PullRequest, Repository, User, error::optional, types::Id};
+use crate::{
+    error::{Error, optional},
+    repository::Repository,
+    types::{PullRequest, User},
+};
 
 #[derive(Debug, Clone, Deserialize)]
 #[non_exhaustive]
@@ -50,49 +51,16 @@ impl Repository<'_> {
     pub async fn changed_files(&self, number: u64) -> Result<Vec<ChangedFile>, Error> {
         let mut call = self.get(&format!("pulls/{number}/files"), &[]);
         call.conditional = false;
-        self.all(call, |page| page).await
+        self.client.all(call, |page| page).await
     }
 
     /// `None` if the commit has nothing at that path.
     pub async fn content(&self, commit: &CommitSha, path: &str) -> Result<Option<Content>, Error> {
         let mut call = self.get(&format!("contents/{path}"), &[("ref", commit.as_str())]);
         call.conditional = false;
-        let entry: Option<Value> = optional(self.client.fetch(&call).await)?;
-        Ok(entry.map(|entry| {
-            let text = entry["content"]
-                .as_str()
-                .filter(|_| entry["encoding"] == "base64");
-            let bytes = text.and_then(|text| STANDARD.decode(text.replace('\n', "")).ok());
-            bytes.map_or(Content::Other, Content::File)
-        }))
-    }
-
-    /// Rewrites the check run `known`, or makes one if there is none. Returns its id.
-    pub async fn put_linked_check_run(
-        &self,
-        known: Option<u64>,
-        (name, head): (&str, &CommitSha),
-        report: &CheckReport,
-        link: Option<&str>,
-    ) -> Result<u64, Error> {
-        let mut body = report.body();
-        if let Some(link) = link {
-            body["details_url"] = json!(link);
+        match self.small_file(&call).await {
+            Err(Error::NotSmallFile) => Ok(Some(Content::Other)),
+            file => Ok(file?.map(Content::File)),
         }
-        if let Some(id) = known {
-            let call = self.call(
-                Method::PATCH,
-                &format!("check-runs/{id}"),
-                Some(body.clone()),
-            );
-            if optional(self.client.send(&call).await)?.is_some() {
-                return Ok(id);
-            }
-        }
-        (body["name"], body["head_sha"]) = (json!(name), json!(head));
-        let mut call = self.call(Method::POST, "check-runs", Some(body));
-        // Of several with one name, only the last counts.
-        call.repeatable = true;
-        Ok(self.client.fetch::<Id>(&call).await?.id)
     }
 }

@@ -10,21 +10,26 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, header};
 use jiff::Timestamp;
 use moka::sync::Cache;
-use runprint_model::text::visible;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::{
-    AppKey, Author, Clock, Credentials, Endpoints, Error, RepoName, Repository, Transport,
+    call::{Call, Page},
+    clock::Clock,
+    credentials::{AppKey, Credentials},
+    error::Error,
     limits::Throttle,
+    names::{Endpoints, RepoName},
+    transport::Transport,
+    types::{Author, Id},
 };
 
 const TRIES: u32 = 3;
 const MAX_REDIRECTS: usize = 3;
 const MAX_PAGES: usize = 100;
+const CACHED_REPOSITORIES: u64 = 100_000;
 const CACHE_BYTES: u64 = 32 << 20;
 /// Roughly what a cached reply costs beside its body.
 const CACHE_ENTRY_BYTES: usize = 512;
@@ -40,7 +45,7 @@ pub struct Client {
     pub(crate) author: OnceCell<Author>,
     /// The account of the plain token, or of the App itself.
     own: Account,
-    installation_ids: Mutex<HashMap<RepoName, u64>>,
+    installation_ids: Cache<RepoName, u64>,
     installations: Mutex<HashMap<u64, Arc<Account>>>,
     /// Replies with their tags, for conditional requests: an unchanged one costs no quota.
     cache: Cache<Url, (HeaderValue, Page)>,
@@ -60,62 +65,8 @@ struct Token {
     expires_at: Timestamp,
 }
 
-#[derive(Clone)]
-pub(crate) struct Call<'a> {
-    pub method: Method,
-    pub url: Url,
-    /// An App makes the call as its installation on this repository.
-    pub repository: Option<&'a RepoName>,
-    pub body: Option<Value>,
-    /// Whether it can be sent again when it may already have taken effect.
-    pub repeatable: bool,
-    pub conditional: bool,
-}
-
-#[derive(Clone)]
-pub(crate) struct Page {
-    pub body: Bytes,
-    pub next: Option<Url>,
-}
-
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Call<'_> {
-    pub fn new(method: Method, url: Url) -> Self {
-        Self {
-            repeatable: method != Method::POST,
-            conditional: method == Method::GET,
-            method,
-            url,
-            repository: None,
-            body: None,
-        }
-    }
-
-    fn name(&self) -> String {
-        format!("{} {}", self.method, self.url.path())
-    }
-
-    pub fn unreadable(&self, cause: &dyn std::fmt::Display) -> Error {
-        let (request, cause) = (self.name(), visible(&format!("{cause:.300}")));
-        Error::Unreadable { request, cause }
-    }
-
-    pub fn read<T: DeserializeOwned>(&self, page: &Page) -> Result<T, Error> {
-        serde_json::from_slice(&page.body).map_err(|error| self.unreadable(&error.to_string()))
-    }
-
-    fn refusal(&self, reply: &Response<Bytes>) -> Error {
-        let body: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
-        let message = body["message"].as_str().unwrap_or("no reason given");
-        Error::Refused {
-            request: self.name(),
-            status: reply.status().as_u16(),
-            message: visible(&format!("{message:.300}")),
-        }
-    }
 }
 
 impl Client {
@@ -150,7 +101,7 @@ impl Client {
             retry_pause: Duration::from_millis(250),
             author: OnceCell::new(),
             own: Account::default(),
-            installation_ids: Mutex::default(),
+            installation_ids: Cache::new(CACHED_REPOSITORIES),
             installations: Mutex::default(),
             cache: Cache::builder()
                 .max_capacity(CACHE_BYTES)
@@ -183,12 +134,12 @@ impl Client {
         self.clock
     }
 
-    pub fn is_app(&self) -> bool {
-        matches!(self.credentials, Credentials::App(_))
+    pub(crate) fn installation_call(&self, name: &RepoName) -> Call<'static> {
+        self.get(format!("repos/{name}/installation").split('/'))
     }
 
-    pub fn repository(&self, name: RepoName) -> Repository<'_> {
-        Repository { client: self, name }
+    pub(crate) fn get<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Call<'static> {
+        Call::new(Method::GET, self.endpoints.url(path))
     }
 
     pub(crate) async fn fetch<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<T, Error> {
@@ -210,6 +161,20 @@ impl Client {
             }
         }
         Err(call.unreadable(&format!("the list has more than {MAX_PAGES} pages")))
+    }
+
+    pub(crate) async fn all<P: DeserializeOwned, T>(
+        &self,
+        call: Call<'_>,
+        items: fn(P) -> Vec<T>,
+    ) -> Result<Vec<T>, Error> {
+        let mut all = Vec::new();
+        let take = |page| {
+            all.extend(items(page));
+            true
+        };
+        self.each_page(call, take).await?;
+        Ok(all)
     }
 
     pub(crate) async fn send(&self, call: &Call<'_>) -> Result<Page, Error> {
@@ -247,7 +212,7 @@ impl Client {
     }
 
     fn forget_installation(&self, name: &RepoName) -> bool {
-        let id = lock(&self.installation_ids).remove(name);
+        let id = self.installation_ids.remove(name);
         id.inspect(|id| drop(lock(&self.installations).remove(id)))
             .is_some()
     }
@@ -279,12 +244,12 @@ impl Client {
     }
 
     async fn installation_id(&self, key: &AppKey, name: &RepoName) -> Result<u64, Error> {
-        if let Some(id) = lock(&self.installation_ids).get(name) {
-            return Ok(*id);
+        if let Some(id) = self.installation_ids.get(name) {
+            return Ok(id);
         }
         let call = self.installation_call(name);
-        let found: crate::types::Id = call.read(&self.send_as_app(key, &call).await?)?;
-        lock(&self.installation_ids).insert(name.clone(), found.id);
+        let found: Id = call.read(&self.send_as_app(key, &call).await?)?;
+        self.installation_ids.insert(name.clone(), found.id);
         Ok(found.id)
     }
 
@@ -316,7 +281,7 @@ impl Client {
         let (etag, cached) = cached.flatten().unzip();
         let mut url = call.url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let request = request(call, &url, token, etag.as_ref())?;
+            let request = call.request(&url, token, etag.as_ref())?;
             let reply = self.exchange(account, call, request).await?;
             let text = |name| reply.headers().get(name)?.to_str().ok();
             match (reply.status().as_u16(), text(header::LOCATION), &cached) {
@@ -325,7 +290,7 @@ impl Client {
                     url = self.own_url(call, location)?;
                     // A repository that moved may belong to another installation now.
                     if let Some(name) = call.repository {
-                        lock(&self.installation_ids).remove(name);
+                        self.installation_ids.remove(name);
                     }
                 }
                 (200..=299, ..) => {
@@ -387,41 +352,6 @@ impl Client {
             }
         }
     }
-}
-
-fn request(
-    call: &Call<'_>,
-    url: &Url,
-    token: Option<&SecretString>,
-    etag: Option<&HeaderValue>,
-) -> Result<Request<Bytes>, Error> {
-    let mut request = Request::builder()
-        .method(&call.method)
-        .uri(url.as_str())
-        .header(header::ACCEPT, "application/vnd.github+json")
-        .header(
-            "user-agent",
-            concat!("runprint/", env!("CARGO_PKG_VERSION")),
-        )
-        .header("x-github-api-version", "2022-11-28");
-    if let Some(token) = token {
-        let bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()));
-        let mut bearer = bearer.map_err(|_| call.unreadable(&"its token is no header value"))?;
-        bearer.set_sensitive(true);
-        request = request.header(header::AUTHORIZATION, bearer);
-    }
-    if let Some(etag) = etag {
-        request = request.header(header::IF_NONE_MATCH, etag);
-    }
-    if call.body.is_some() {
-        request = request.header(header::CONTENT_TYPE, "application/json");
-    }
-    let body = call.body.as_ref().map(Value::to_string).unwrap_or_default();
-    if call.method == Method::POST {
-        request = request.header(header::CONTENT_LENGTH, body.len());
-    }
-    let request = request.body(body.into());
-    request.map_err(|error| call.unreadable(&error))
 }
 
 fn next_link(links: &str) -> Option<&str> {

@@ -10,7 +10,7 @@ use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 use secrecy::SecretString;
 use serde_json::json;
 
-use crate::ConfigError;
+use crate::error::ConfigError;
 
 pub enum Credentials {
     /// Enough to turn a manifest's code into an App.

@@ -5,6 +5,7 @@
 //! caller can turn to another installation.
 
 mod app;
+mod call;
 mod changes;
 mod client;
 mod clock;
@@ -19,7 +20,7 @@ mod types;
 pub mod webhook;
 
 pub use crate::{
-    app::{App, Author, Installation, NewApp},
+    app::{App, Installation, NewApp},
     changes::{ChangedFile, Content, PullDetails},
     client::Client,
     clock::Clock,
@@ -29,5 +30,5 @@ pub use crate::{
     people::{OAuthClient, Permission, SIGN_IN_CALLBACK, Visibility},
     repository::{CheckReport, CheckState, Repository},
     transport::{HttpTransport, Transport},
-    types::{Branch, Comment, PullRequest, Repo, Run, Step, User, WorkflowJob},
+    types::{Author, Branch, Comment, PullRequest, Repo, Run, Step, User, WorkflowJob},
 };

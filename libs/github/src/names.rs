@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use url::{Position, Url};
 
-use crate::ConfigError;
+use crate::error::ConfigError;
 
 /// The web site and the API of one GitHub.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -50,11 +50,6 @@ impl Endpoints {
     /// is not the default.
     pub fn host(&self) -> &str {
         authority(&self.web)
-    }
-
-    /// [`Self::host`] for a job's `server_url`.
-    pub fn host_of(server_url: &str) -> Option<String> {
-        parse(server_url).ok().map(|url| authority(&url).to_owned())
     }
 
     /// Each segment is escaped, so that none can reach another resource.
@@ -155,8 +150,8 @@ mod tests {
             assert_eq!(both.url(["user"]).as_str(), format!("{api}/user"));
         }
         assert_eq!(Endpoints::new(None, None).unwrap().host(), "github.com");
-        let host = Endpoints::host_of("https://GitHub.com:443/");
-        assert_eq!(host.as_deref(), Some("github.com"));
+        let host = Endpoints::new(Some("https://GitHub.com:443/"), None).unwrap();
+        assert_eq!(host.host(), "github.com");
     }
 
     #[test]

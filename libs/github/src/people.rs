@@ -8,10 +8,13 @@ use serde::Deserialize;
 use url::{Url, form_urlencoded};
 
 use crate::{
-    Client, ConfigError, Credentials, Error, RepoName, Repository, User,
-    client::Call,
-    error::optional,
-    types::{Id, Repo},
+    call::Call,
+    client::Client,
+    credentials::Credentials,
+    error::{ConfigError, Error, optional},
+    names::RepoName,
+    repository::Repository,
+    types::{Id, Repo, User},
 };
 
 /// Below the pages' public URL, where GitHub sends back someone who has signed in.
@@ -118,8 +121,7 @@ impl Client {
 
     /// Whose token this client has. `None` if it is no person's: wrong, expired, or a workflow's.
     pub async fn user(&self) -> Result<Option<User>, Error> {
-        let call = Call::new(Method::GET, self.endpoints().url(["user"]));
-        match self.fetch(&call).await {
+        match self.fetch(&self.get(["user"])).await {
             Err(Error::Refused {
                 status: 401 | 403, ..
             }) => Ok(None),
@@ -188,13 +190,9 @@ impl Repository<'_> {
 
     fn read(&self, name: &RepoName, below: &[&str]) -> Call<'_> {
         let path = ["repos"].into_iter().chain(name.as_str().split('/'));
-        let url = self
-            .client
-            .endpoints()
-            .url(path.chain(below.iter().copied()));
         Call {
             repository: Some(&self.name),
-            ..Call::new(Method::GET, url)
+            ..self.client.get(path.chain(below.iter().copied()))
         }
     }
 }

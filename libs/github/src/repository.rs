@@ -8,8 +8,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Client, Comment, Error, PullRequest, RepoName, Run, WorkflowJob, client::Call, error::optional,
-    types::Id,
+    call::Call,
+    client::Client,
+    error::{Error, optional},
+    names::RepoName,
+    types::{Comment, Id, PullRequest, Run, WorkflowJob},
 };
 
 pub struct Repository<'a> {
@@ -35,7 +38,7 @@ pub struct CheckReport {
 }
 
 impl CheckReport {
-    pub(crate) fn body(&self) -> Value {
+    fn body(&self, link: Option<&str>) -> Value {
         let mut body = match self.state {
             CheckState::InProgress => json!({"status": "in_progress"}),
             CheckState::Success => json!({"status": "completed", "conclusion": "success"}),
@@ -43,7 +46,16 @@ impl CheckReport {
             CheckState::Cancelled => json!({"status": "completed", "conclusion": "cancelled"}),
         };
         body["output"] = json!({"title": self.title, "summary": self.summary});
+        if let Some(link) = link {
+            body["details_url"] = json!(link);
+        }
         body
+    }
+}
+
+impl Client {
+    pub fn repository(&self, name: RepoName) -> Repository<'_> {
+        Repository { client: self, name }
     }
 }
 
@@ -65,7 +77,7 @@ impl Repository<'_> {
     ) -> Result<Vec<PullRequest>, Error> {
         let head = format!("{owner}:{branch}");
         let call = self.get("pulls", &[("state", "open"), ("head", &head)]);
-        self.all(call, |page| page).await
+        self.client.all(call, |page| page).await
     }
 
     /// Pull requests in any state, the last updated first: all that were updated since
@@ -95,7 +107,10 @@ impl Repository<'_> {
             workflow_runs: Vec<Run>,
         }
         let call = self.get("actions/runs", &[("head_sha", head.as_str())]);
-        let mut runs = self.all(call, |page: Runs| page.workflow_runs).await?;
+        let mut runs = self
+            .client
+            .all(call, |page: Runs| page.workflow_runs)
+            .await?;
         // A run that starts between two pages pushes another onto both.
         runs.sort_by_key(|run| run.id);
         runs.dedup_by_key(|run| run.id);
@@ -109,7 +124,7 @@ impl Repository<'_> {
             jobs: Vec<WorkflowJob>,
         }
         let call = self.get(&format!("actions/runs/{run}/jobs"), &[("filter", "all")]);
-        let mut jobs = self.all(call, |page: Jobs| page.jobs).await?;
+        let mut jobs = self.client.all(call, |page: Jobs| page.jobs).await?;
         jobs.sort_by_key(|job| (job.attempt, job.id));
         jobs.dedup_by_key(|job| job.id);
         Ok(jobs)
@@ -120,7 +135,7 @@ impl Repository<'_> {
         let mut call = self.get(&format!("issues/{pull}/comments"), &[]);
         // A full page stays the same when a next one appears.
         call.conditional = false;
-        self.all(call, |page| page).await
+        self.client.all(call, |page| page).await
     }
 
     pub async fn comment(&self, id: u64) -> Result<Option<Comment>, Error> {
@@ -152,7 +167,11 @@ impl Repository<'_> {
         // In full, so that a tag of the same name cannot stand in for the branch.
         let reference = format!("refs/heads/{branch}");
         let call = self.get(&format!("contents/{path}"), &[("ref", &reference)]);
-        let file = match optional(self.client.fetch::<Value>(&call).await) {
+        self.small_file(&call).await
+    }
+
+    pub(crate) async fn small_file(&self, call: &Call<'_>) -> Result<Option<Vec<u8>>, Error> {
+        let file = match optional(self.client.fetch::<Value>(call).await) {
             Ok(Some(file)) => file,
             Ok(None) => return Ok(None),
             // Past 100 MB, and on older servers past 1 MB.
@@ -174,7 +193,29 @@ impl Repository<'_> {
         head: &CommitSha,
         report: &CheckReport,
     ) -> Result<u64, Error> {
-        let mut body = report.body();
+        self.put_linked_check_run(None, (name, head), report, None)
+            .await
+    }
+
+    /// False if the check run is gone.
+    pub async fn update_check_run(&self, id: u64, report: &CheckReport) -> Result<bool, Error> {
+        self.patch_check_run(id, report.body(None)).await
+    }
+
+    /// Rewrites the check run `known`, or makes one if there is none. Returns its id.
+    pub async fn put_linked_check_run(
+        &self,
+        known: Option<u64>,
+        (name, head): (&str, &CommitSha),
+        report: &CheckReport,
+        link: Option<&str>,
+    ) -> Result<u64, Error> {
+        let mut body = report.body(link);
+        if let Some(id) = known
+            && self.patch_check_run(id, body.clone()).await?
+        {
+            return Ok(id);
+        }
         (body["name"], body["head_sha"]) = (json!(name), json!(head));
         let mut call = self.call(Method::POST, "check-runs", Some(body));
         // Of several with one name, only the last counts.
@@ -182,10 +223,8 @@ impl Repository<'_> {
         Ok(self.client.fetch::<Id>(&call).await?.id)
     }
 
-    /// False if the check run is gone.
-    pub async fn update_check_run(&self, id: u64, report: &CheckReport) -> Result<bool, Error> {
-        let path = format!("check-runs/{id}");
-        let call = self.call(Method::PATCH, &path, Some(report.body()));
+    async fn patch_check_run(&self, id: u64, body: Value) -> Result<bool, Error> {
+        let call = self.call(Method::PATCH, &format!("check-runs/{id}"), Some(body));
         Ok(optional(self.client.send(&call).await)?.is_some())
     }
 
@@ -204,19 +243,5 @@ impl Repository<'_> {
             call.url.query_pairs_mut().extend_pairs(query);
         }
         call
-    }
-
-    pub(crate) async fn all<P: serde::de::DeserializeOwned, T>(
-        &self,
-        call: Call<'_>,
-        items: fn(P) -> Vec<T>,
-    ) -> Result<Vec<T>, Error> {
-        let mut all = Vec::new();
-        let take = |page| {
-            all.extend(items(page));
-            true
-        };
-        self.client.each_page(call, take).await?;
-        Ok(all)
     }
 }

@@ -8,7 +8,10 @@ use http::{Request, Response};
 use reqwest::{Certificate, Proxy, redirect};
 use url::Host;
 
-use crate::{ConfigError, Endpoints, error::with_causes};
+use crate::{
+    error::{ConfigError, with_causes},
+    names::Endpoints,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// GitHub itself gives a request up after ten seconds.

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use runprint_model::CommitSha;
 use serde::{Deserialize, Deserializer};
 
-use crate::RepoName;
+use crate::names::RepoName;
 
 fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
@@ -26,7 +26,7 @@ pub struct User {
     pub id: u64,
     pub login: String,
     #[serde(rename = "type", default)]
-    pub(crate) kind: String,
+    kind: String,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -176,6 +176,27 @@ pub struct Comment {
     pub id: u64,
     #[serde(default, deserialize_with = "null_as_default")]
     pub body: String,
-    pub(crate) user: Option<User>,
-    pub(crate) performed_via_github_app: Option<Id>,
+    user: Option<User>,
+    performed_via_github_app: Option<Id>,
+}
+
+/// Whose comments are Runprint's own.
+#[derive(Debug, Clone)]
+pub enum Author {
+    App(u64),
+    User(User),
+}
+
+impl Author {
+    pub fn wrote(&self, comment: &Comment) -> bool {
+        let (user, app) = (comment.user.as_ref(), &comment.performed_via_github_app);
+        match self {
+            // A person who signed in through the App also writes "via" it.
+            Self::App(id) => {
+                app.as_ref().is_some_and(|app| app.id == *id)
+                    && user.is_some_and(|user| user.kind == "Bot")
+            }
+            Self::User(own) => user.is_some_and(|user| user.id == own.id),
+        }
+    }
 }

@@ -6,7 +6,7 @@ use ring::hmac;
 use runprint_model::CommitSha;
 use serde::Deserialize;
 
-use crate::{ConfigError, types::Id};
+use crate::{error::ConfigError, types::Id};
 
 /// The events that the App subscribes to.
 pub const EVENTS: [&str; 4] = [

@@ -1,25 +1,18 @@
 //! Accepts connections and shakes hands, so that no slow client holds up another.
 
-use std::{
-    collections::VecDeque,
-    io,
-    net::SocketAddr,
-    pin::Pin,
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::{collections::VecDeque, io, net::SocketAddr, time::Duration};
 
 use metrics::counter;
 use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
     task::{AbortHandle, JoinSet},
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
-use tonic::transport::server::{Connected, TcpConnectInfo};
+use tonic::transport::server::Connected;
 
-use crate::listen::ServerTls;
+use crate::tls::ServerTls;
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 /// One more ends the oldest, so clients that never speak cannot keep the others out.
@@ -31,10 +24,7 @@ pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-pub struct Connection {
-    stream: Box<dyn Stream>,
-    addresses: TcpConnectInfo,
-}
+pub type Connection = Box<dyn Stream>;
 
 pub struct Acceptor {
     service: &'static str,
@@ -78,10 +68,9 @@ impl Acceptor {
     /// A connection with TLS comes later, out of `handshakes`.
     fn greet(&mut self, stream: TcpStream, peer: SocketAddr) -> Option<Connection> {
         stream.set_nodelay(true).ok()?;
-        let (addresses, service) = (stream.connect_info(), self.service);
-        let connection = |stream| Some(Connection { stream, addresses });
+        let service = self.service;
         let Some(tls) = &self.tls else {
-            return connection(Box::new(stream));
+            return Some(Box::new(stream));
         };
         let handshake = TlsAcceptor::from(tls.current()).accept(stream);
         self.by_age.retain(|handshake| !handshake.is_finished());
@@ -91,7 +80,7 @@ impl Acceptor {
         }
         self.by_age.push_back(self.handshakes.spawn(async move {
             match timeout(HANDSHAKE_DEADLINE, handshake).await {
-                Ok(Ok(stream)) => return connection(Box::new(stream)),
+                Ok(Ok(stream)) => return Some(Box::new(stream) as Connection),
                 // A load balancer's check that the port is open.
                 Ok(Err(error)) if error.kind() != io::ErrorKind::InvalidData => {}
                 Ok(Err(error)) => {
@@ -112,49 +101,7 @@ fn count_failure(service: &'static str, reason: &'static str) {
 }
 
 impl Connected for Connection {
-    type ConnectInfo = TcpConnectInfo;
+    type ConnectInfo = ();
 
-    fn connect_info(&self) -> TcpConnectInfo {
-        self.addresses.clone()
-    }
-}
-
-impl AsyncRead for Connection {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
-    }
-}
-
-impl AsyncWrite for Connection {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(context, bytes)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        slices: &[io::IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(context, slices)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.stream.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
-    }
+    fn connect_info(&self) {}
 }

@@ -23,9 +23,9 @@ use tonic::{
 use tower::{ServiceExt, service_fn};
 
 use crate::{
-    Reloaded,
     accept::Stream,
-    is_loopback, proxy,
+    proxy::{self, is_loopback},
+    reload::Reloaded,
     tls::{self, Identity},
 };
 

@@ -3,16 +3,14 @@
 use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, ensure};
-use rustls::ServerConfig;
 use tokio::net::TcpListener;
 
 use crate::{
-    Bound, Reloaded,
     accept::Acceptor,
-    tls::{self, Identity},
+    reload::Reloaded,
+    serve::Bound,
+    tls::{self, Identity, ServerTls},
 };
-
-pub(crate) type ServerTls = Arc<Reloaded<Arc<ServerConfig>>>;
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "TLS")]

@@ -1,10 +1,17 @@
 //! Which proxy, if any, stands between a client and its server.
 
+use std::net::IpAddr;
+
 use anyhow::{Context, ensure};
 use http::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 
-use crate::is_loopback;
+/// Whether a host, as a URL spells it, is this one.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost")
+        || address.is_ok_and(|address| address.to_canonical().is_loopback())
+}
 
 /// Without `setting`, `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` apply, though not to loopback.
 /// No error quotes the proxy's URL, which may hold a password.

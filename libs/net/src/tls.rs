@@ -14,6 +14,10 @@ use rustls::{
     server::{NoServerSessionStorage, WebPkiClientVerifier},
 };
 
+use crate::reload::Reloaded;
+
+pub type ServerTls = Arc<Reloaded<Arc<ServerConfig>>>;
+
 pub const HTTP_1: &[u8] = b"http/1.1";
 pub const HTTP_2: &[u8] = b"h2";
 
@@ -130,6 +134,5 @@ fn certificates(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
 
 fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
     let content = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let without_mark = content.strip_prefix("\u{feff}".as_bytes());
-    Ok(without_mark.unwrap_or(&content).to_vec())
+    Ok(encoding_rs::UTF_8.decode(&content).0.as_bytes().to_vec())
 }

@@ -5,6 +5,9 @@ use std::{collections::BTreeMap, fs, path::Path};
 use clap::{Arg, ArgAction, Command};
 use toml::{Table, Value};
 
+/// The flag that names the file.
+pub const CONFIG: &str = "config";
+
 /// By flag, without its dashes.
 type Settings = BTreeMap<String, Vec<String>>;
 
@@ -30,7 +33,7 @@ fn apply_table(
         match value {
             Value::Table(_) if command.find_subcommand(key).is_some() => {}
             Value::Table(_) => return Err(format!("unknown command [{prefix}{key}]")),
-            _ if flag != crate::CONFIG && has_flag(&command, &flag) => {
+            _ if flag != CONFIG && has_flag(&command, &flag) => {
                 let invalid = || format!("`{prefix}{key}` must be a value or a list of values");
                 settings.insert(flag, words(value).ok_or_else(invalid)?);
             }

@@ -16,7 +16,8 @@ use clap::{
     Arg, ArgAction, Command, Parser, builder::BoolishValueParser, error::ErrorKind, value_parser,
 };
 
-const CONFIG: &str = "config";
+use file::CONFIG;
+
 /// As the first argument, it prints the program's part of docs/settings.md.
 const REFERENCE: &str = "--help-markdown";
 

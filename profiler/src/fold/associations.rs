@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use runprint_model::v1::NameSource;
 
 use super::{
-    Hasher,
     observation::Observation,
+    processes::Process,
     texts::Texts,
     traffic::{Contact, Naming, TCP, UDP},
-    tree::Process,
 };
 
 /// What makes an association distinct. Name 0 is the bare address.
@@ -30,7 +30,7 @@ pub struct Gathered {
     pub backing: i32,
     pub ports: BTreeSet<u32>,
     /// With where each was first sent.
-    pub claimed: IndexMap<u32, i32, Hasher>,
+    pub claimed: IndexMap<u32, i32, RandomState>,
     /// The names of the proxy that carried it.
     pub proxy_names: BTreeSet<u32>,
     /// Some of it was neither for a resolver nor for a local service.
@@ -66,7 +66,7 @@ pub fn canonical(name: &[u8]) -> Vec<u8> {
 }
 
 /// In the order of first contact.
-pub fn gather(seen: &Observation) -> IndexMap<Key, Gathered, Hasher> {
+pub fn gather(seen: &Observation) -> IndexMap<Key, Gathered, RandomState> {
     let mut namings: BTreeMap<u32, Vec<(Naming, u64)>> = BTreeMap::new();
     for (naming, first_ms) in &seen.traffic.namings {
         let of_contact = namings.entry(naming.contact).or_default();
@@ -81,7 +81,7 @@ pub fn gather(seen: &Observation) -> IndexMap<Key, Gathered, Hasher> {
 }
 
 fn add(
-    gathered: &mut IndexMap<Key, Gathered, Hasher>,
+    gathered: &mut IndexMap<Key, Gathered, RandomState>,
     contact: &Contact,
     namings: &[(Naming, u64)],
     texts: &Texts,

@@ -7,16 +7,16 @@ use runprint_model::{
 };
 
 use super::{
-    JobFold,
     epoch::Epoch,
+    job::JobFold,
     observation::{Lifecycle, Observation},
     processes::SavedPage,
     traffic::SavedTraffic,
-    tree::{Placement, Process, ProcessTree},
+    tree::{Placement, ProcessTree},
 };
 
-/// Raised only for a change that an older reader would misread. Every earlier version
-/// must stay readable.
+/// Raised only for a change that an older reader would misread. Every version from 2,
+/// the first that was released, must stay readable.
 const VERSION: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
@@ -68,9 +68,6 @@ struct SavedEpoch {
     texts: Vec<Vec<u8>>,
     #[prost(message, repeated, tag = "7")]
     nodes: Vec<Placement>,
-    /// Only version 1 has these, in place of `process_pages`.
-    #[prost(message, repeated, tag = "8")]
-    processes: Vec<Process>,
     #[prost(message, required, tag = "9")]
     traffic: SavedTraffic,
     #[prost(message, repeated, tag = "10")]
@@ -120,7 +117,6 @@ fn save((&number, epoch): (&u64, &Epoch)) -> SavedEpoch {
         lifecycle: epoch.seen.lifecycle.clone(),
         texts: epoch.seen.texts.to_vec(),
         nodes,
-        processes: Vec::new(),
         process_pages,
         traffic: (&epoch.seen.traffic).into(),
         gaps: epoch.seen.gaps.to_vec(),
@@ -137,7 +133,7 @@ fn load(saved: SavedEpoch) -> Result<(u64, Epoch), RestoreError> {
         seen: Observation {
             lifecycle: saved.lifecycle,
             texts: saved.texts.into(),
-            tree: ProcessTree::from_parts(saved.nodes, &saved.processes, &saved.process_pages)
+            tree: ProcessTree::from_parts(saved.nodes, &saved.process_pages)
                 .ok_or(RestoreError::Tree)?,
             traffic: saved.traffic.into(),
             gaps: saved.gaps.into(),

@@ -15,9 +15,10 @@ use runprint_model::{
 use super::{
     gaps::Gaps,
     limits,
+    processes::Process,
     texts::Texts,
     traffic::{Answer, Contact, Flow, Naming, Question, TCP, Traffic},
-    tree::{PackageRef, Process, ProcessTree},
+    tree::{PackageRef, ProcessTree},
 };
 
 #[derive(Clone, Copy, PartialEq, Message)]

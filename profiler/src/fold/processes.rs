@@ -6,9 +6,10 @@
 
 use std::collections::HashMap;
 
+use foldhash::fast::RandomState;
 use prost::Message;
 
-use super::{Hasher, gaps::Gaps, limits};
+use super::{gaps::Gaps, limits};
 
 const PAGE: u32 = 64;
 /// What the table spends on a page besides its content.
@@ -129,7 +130,7 @@ pub struct SavedPage {
 
 #[derive(Debug, Clone, Default)]
 pub struct ProcessTable {
-    pages: HashMap<u32, Page, Hasher>,
+    pages: HashMap<u32, Page, RandomState>,
     bytes: usize,
 }
 
@@ -212,25 +213,15 @@ impl ProcessTable {
         self.in_order().into_iter().map(save).collect()
     }
 
-    /// From a list by number, as version 1 of the checkpoint has it, or from pages. `None` if
-    /// a page is damaged or a process's image is not below `images`.
-    pub fn restore(listed: &[Process], pages: &[SavedPage], images: u32) -> Option<Self> {
-        let listed = (0..).zip(listed.chunks(PAGE as usize));
-        let listed = listed.map(|(number, chunk)| {
-            let slots = std::array::from_fn(|slot| chunk.get(slot).copied().unwrap_or_default());
-            Some((number, slots))
-        });
-        let saved = pages.iter();
-        let saved = saved.map(|page| Some((page.number, unpack(&page.packed)?)));
+    /// `None` if a page is damaged or a process's image is not below `images`.
+    pub fn restore(pages: &[SavedPage], images: u32) -> Option<Self> {
         let mut table = Self::default();
-        for page in listed.chain(saved) {
-            let (number, slots): (u32, Slots) = page?;
+        for page in pages {
+            let slots = unpack(&page.packed)?;
             if slots.iter().any(|process| process.image >= images) {
                 return None;
             }
-            if slots.iter().any(|process| *process != Process::default()) {
-                table.put(number, Page::new(&slots));
-            }
+            table.put(page.number, Page::new(&slots));
         }
         Some(table)
     }

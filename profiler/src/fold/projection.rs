@@ -15,8 +15,9 @@ use super::{
     gaps::Gaps,
     limits,
     observation::Observation,
+    processes::Process,
     texts::number,
-    tree::{Image, PackageRef, Process, Role},
+    tree::{Image, PackageRef, Role},
 };
 
 /// The last second that a protobuf timestamp may hold.

@@ -1,9 +1,10 @@
 //! Every distinct name and address of a job, stored once and passed around as a number.
 
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use runprint_model::{text, wire};
 
-use super::{Hasher, gaps::Gaps, limits};
+use super::{gaps::Gaps, limits};
 
 /// What the table spends on an entry besides its bytes.
 const ENTRY_BYTES: usize = 48;
@@ -11,7 +12,7 @@ const ENTRY_BYTES: usize = 48;
 /// Number 0 is the empty text; the others count from 1.
 #[derive(Debug, Clone, Default)]
 pub struct Texts {
-    entries: IndexSet<Box<[u8]>, Hasher>,
+    entries: IndexSet<Box<[u8]>, RandomState>,
     bytes: usize,
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 use runprint_model::v1::NameSource;
 
-use super::{Hasher, gaps::Gaps, limits, texts::number, tree::Process};
+use super::{gaps::Gaps, limits, processes::Process, texts::number};
 
 pub const TCP: u32 = 6;
 pub const UDP: u32 = 17;
@@ -91,11 +92,11 @@ pub struct Answer {
 #[derive(Debug, Clone, Default)]
 pub struct Traffic {
     pub contacts: Vec<Contact>,
-    latest: HashMap<Flow, u32, Hasher>,
+    latest: HashMap<Flow, u32, RandomState>,
     /// With the time at which each was first given.
-    pub namings: IndexMap<Naming, u64, Hasher>,
-    pub questions: IndexMap<[u32; 3], Question, Hasher>,
-    pub answers: IndexSet<Answer, Hasher>,
+    pub namings: IndexMap<Naming, u64, RandomState>,
+    pub questions: IndexMap<[u32; 3], Question, RandomState>,
+    pub answers: IndexSet<Answer, RandomState>,
 }
 
 impl Traffic {

@@ -6,16 +6,15 @@
 
 use std::collections::HashMap;
 
+use foldhash::fast::RandomState;
 use petgraph::graph::{self, DiGraph, NodeIndex};
 use prost::{Enumeration, Message};
 use runprint_model::v1::{Adopt, Fork, Origin};
 
-pub use super::processes::Process;
 use super::{
-    Hasher,
     gaps::Gaps,
     limits,
-    processes::{ProcessTable, SavedPage},
+    processes::{Process, ProcessTable, SavedPage},
     texts::number,
 };
 
@@ -80,7 +79,7 @@ struct Node {
 pub struct ProcessTree {
     /// Edges lead from child to parent.
     graph: DiGraph<Node, ()>,
-    nodes: HashMap<Placement, u32, Hasher>,
+    nodes: HashMap<Placement, u32, RandomState>,
     processes: ProcessTable,
 }
 
@@ -261,11 +260,7 @@ impl ProcessTree {
     }
 
     /// `None` if a parent does not stand before its child, or a process has no node.
-    pub fn from_parts(
-        nodes: Vec<Placement>,
-        listed: &[Process],
-        pages: &[SavedPage],
-    ) -> Option<Self> {
+    pub fn from_parts(nodes: Vec<Placement>, pages: &[SavedPage]) -> Option<Self> {
         let mut tree = Self::default();
         for placement in nodes {
             if placement.parent >= Some(number(tree.graph.node_count())) {
@@ -274,7 +269,7 @@ impl ProcessTree {
             tree.add_node(placement);
         }
         let count = number(tree.graph.node_count());
-        tree.processes = ProcessTable::restore(listed, pages, count)?;
+        tree.processes = ProcessTable::restore(pages, count)?;
         Some(tree)
     }
 }

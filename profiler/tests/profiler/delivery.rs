@@ -90,7 +90,7 @@ fn a_checkpoint_of_a_later_version_is_refused() {
 
 /// The file was written by the first release, and must be read by every later one.
 #[test]
-fn a_stored_checkpoint_of_version_1_goes_on_where_it_stopped() {
+fn a_stored_checkpoint_of_version_2_goes_on_where_it_stopped() {
     let batches = envelopes(
         &job([
             identified(5),
@@ -105,7 +105,7 @@ fn a_stored_checkpoint_of_version_1_goes_on_where_it_stopped() {
         ]),
         1,
     );
-    let mut restored = JobFold::restore(include_bytes!("checkpoint-v1.bin")).unwrap();
+    let mut restored = JobFold::restore(include_bytes!("checkpoint-v2.bin")).unwrap();
     let news = batches.iter().filter(|batch| restored.accept(batch));
     let sequences: Vec<_> = news.map(|batch| batch.sequence).collect();
     assert_eq!(sequences, [12, 14, 15, 16]);

@@ -13,7 +13,7 @@ use std::{
 
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
-use crate::lock;
+use crate::lock::lock;
 
 const POLL: Duration = Duration::from_millis(50);
 /// How long no job may begin and no fault be mended.

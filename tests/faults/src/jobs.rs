@@ -15,7 +15,11 @@ use runprint_rig::{
 };
 use runprint_sensor_tests::Imitation;
 
-use crate::{chaos::Progress, lock, outcome::fold, tap::Batches};
+use crate::{
+    chaos::Progress,
+    lock::lock,
+    tap::{Batches, fold},
+};
 
 /// Each pull request has two heads, and its comment compares the second with the first.
 pub const HEADS: usize = 2;

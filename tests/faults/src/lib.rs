@@ -3,6 +3,7 @@
 
 mod chaos;
 mod jobs;
+mod lock;
 mod outcome;
 mod parts;
 mod process;
@@ -18,10 +19,3 @@ pub use run::{Faults, Scenario};
 pub use topic::{EVENTS_TOPIC, add_partitions};
 pub use verdict::violations;
 pub use world::Backends;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// A thread that panicked fails the run by itself.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -3,16 +3,15 @@
 use std::{collections::BTreeMap, error::Error};
 
 use runprint_fake_github::PullRequest;
-use runprint_model::{AgentName, JobId, batch, v1::Profile};
-use runprint_profiler::JobFold;
+use runprint_model::{batch, v1::Profile};
 use runprint_store::Store;
 use sqlx::{AnyConnection, Connection};
 
 use crate::{
     jobs::{Register, Workload},
-    lock,
+    lock::lock,
     parts::spooled,
-    tap::{Batches, Ledger},
+    tap::Ledger,
     world::World,
 };
 
@@ -26,15 +25,6 @@ pub struct Outcome {
     pub(crate) ledger: Ledger,
     pub(crate) register: Register,
     pub(crate) batches_in_spools: usize,
-}
-
-/// The profile that these batches make when nothing comes between them.
-pub fn fold((agent, job): &(AgentName, JobId), batches: &Batches) -> Profile {
-    let mut fold = JobFold::new(agent.clone(), *job);
-    for batch in batches.values() {
-        fold.accept(batch);
-    }
-    fold.profile()
 }
 
 impl Outcome {

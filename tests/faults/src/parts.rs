@@ -14,7 +14,7 @@ use runprint_rig::{disk::Disk, kafka::Kafka, net, postgres::Postgres};
 use crate::{
     chaos::{Blow, Part},
     jobs::Register,
-    lock,
+    lock::lock,
     process::Process,
     tap::{self, Batches, Ledger, Tap},
     topic::add_partitions,

@@ -11,11 +11,11 @@ use runprint_fake_github::{FakeGitHub, PullRequest};
 use runprint_rig::Rig;
 
 use crate::{
-    Backends, Outcome, Workload,
     chaos::{self, Progress},
-    jobs::Driver,
-    violations,
-    world::{Builder, World},
+    jobs::{Driver, Workload},
+    outcome::Outcome,
+    verdict::violations,
+    world::{Backends, Builder, World},
 };
 
 const REPOSITORIES: usize = 3;

@@ -9,18 +9,19 @@ use std::{
 use runprint_model::{
     AgentName, JobId,
     v1::{
-        Envelope, SubmitRequest, SubmitResponse,
+        Envelope, Profile, SubmitRequest, SubmitResponse,
         ingest_service_client::IngestServiceClient,
         ingest_service_server::{IngestService, IngestServiceServer},
     },
 };
+use runprint_profiler::JobFold;
 use tokio::runtime::{self, Runtime};
 use tonic::{
     Request, Response, Status,
     transport::{Channel, Server, server::TcpIncoming},
 };
 
-use crate::lock;
+use crate::lock::lock;
 
 /// An address that nothing else uses, so that it alone can be cut off.
 pub const ADDRESS: &str = "198.51.100.9";
@@ -97,4 +98,13 @@ impl IngestService for Forwarder {
         }
         Ok(response)
     }
+}
+
+/// The profile that these batches make when nothing comes between them.
+pub fn fold((agent, job): &(AgentName, JobId), batches: &Batches) -> Profile {
+    let mut fold = JobFold::new(agent.clone(), *job);
+    for batch in batches.values() {
+        fold.accept(batch);
+    }
+    fold.profile()
 }

@@ -11,9 +11,9 @@ use runprint_review::facts::{self, Facts};
 use runprint_sensor_tests::Describe;
 
 use crate::{
-    Outcome,
     jobs::{HEADS, job_name, own_address, own_host},
-    outcome::fold,
+    outcome::Outcome,
+    tap::fold,
 };
 
 const GAPS_OF_A_KILLED_AGENT: [GapKind; 5] = [

@@ -18,10 +18,10 @@ use rdkafka::{
 use tokio::{runtime::Handle, sync::watch};
 
 use super::{
-    KafkaSettings,
+    clients::{CurrentClients, blocking},
     logging::{Logging, report},
 };
-use crate::{Assignment, Entry, LogError, LogRecord, READ_BYTES, READ_RECORDS, Reader, Topic};
+use crate::log::{Assignment, Entry, LogError, LogRecord, READ_BYTES, READ_RECORDS, Reader, Topic};
 
 const MEMBER: [(&str, &str); 5] = [
     ("enable.auto.commit", "false"),
@@ -66,22 +66,41 @@ impl ConsumerContext for Member {
     }
 }
 
-pub fn join(settings: &KafkaSettings, topic: Topic, group: &str) -> Result<Assignment, LogError> {
+/// With new credentials the member leaves the group and joins it again.
+pub fn join(
+    mut clients: CurrentClients,
+    topic: Topic,
+    group: &str,
+) -> Result<Assignment, LogError> {
     let (assign, assignment) = watch::channel(BTreeSet::new());
-    let mut config = settings.client(&MEMBER);
-    config.set("group.id", format!("{}.{group}", settings.prefix));
-    let consumer: StreamConsumer<Member> = config.create_with_context(Member(assign.clone()))?;
-    consumer.subscribe(&[&settings.topic(topic)])?;
+    let (member, group) = (assign.clone(), group.to_owned());
+    let subscribe = move |clients: &mut CurrentClients| -> Result<_, LogError> {
+        let settings = &clients.borrow_and_update().settings;
+        let mut config = settings.client(&MEMBER);
+        config.set("group.id", format!("{}.{group}", settings.prefix));
+        let consumer: StreamConsumer<_> = config.create_with_context(Member(member.clone()))?;
+        consumer.subscribe(&[&settings.topic(topic)])?;
+        Ok(consumer)
+    };
+    let mut consumer = subscribe(&mut clients)?;
     tokio::spawn(async move {
         loop {
             tokio::select! {
                 () = assign.closed() => break,
-                polled = consumer.recv() => match polled {
-                    Ok(_) => {}
-                    Err(error @ KafkaError::MessageConsumptionFatal(_)) => {
+                Ok(()) = clients.changed() => {
+                    // First, or its giving up its partitions could be the last word.
+                    let _ = blocking(move || drop(consumer)).await;
+                    consumer = match subscribe(&mut clients) {
+                        Ok(renewed) => renewed,
+                        Err(error) => return tracing::error!(%error, "cannot join the group again"),
+                    };
+                }
+                polled = consumer.recv().map(Result::err) => match polled {
+                    None => {}
+                    Some(error @ KafkaError::MessageConsumptionFatal(_)) => {
                         break tracing::error!(%error, "Kafka has ended the group membership");
                     }
-                    Err(error) => report(&error.to_string()),
+                    Some(error) => report(&error.to_string()),
                 },
             }
         }
@@ -90,15 +109,22 @@ pub fn join(settings: &KafkaSettings, topic: Topic, group: &str) -> Result<Assig
     Ok(assignment)
 }
 
-/// Holds its consumer until it is dropped.
-pub struct PartitionReader(Option<StreamConsumer<Logging>>);
+pub struct PartitionReader {
+    /// It is held until the reader is dropped.
+    consumer: Option<StreamConsumer<Logging>>,
+    clients: CurrentClients,
+    topic: Topic,
+    partition: u32,
+    from: u64,
+}
 
 pub fn read(
-    settings: &KafkaSettings,
+    mut clients: CurrentClients,
     topic: Topic,
     partition: u32,
     from: u64,
 ) -> Result<PartitionReader, LogError> {
+    let settings = clients.borrow_and_update().settings.clone();
     let mut config = settings.client(&READER);
     if topic == Topic::Events {
         for (name, value) in GATHERING {
@@ -115,41 +141,61 @@ pub fn read(
     let mut start = TopicPartitionList::new();
     start.add_partition_offset(&settings.topic(topic), partition.cast_signed(), offset)?;
     consumer.assign(&start)?;
-    Ok(PartitionReader(Some(consumer)))
+    Ok(PartitionReader {
+        consumer: Some(consumer),
+        clients,
+        topic,
+        partition,
+        from,
+    })
 }
 
 #[async_trait]
 impl Reader for PartitionReader {
     async fn next(&mut self) -> Result<Vec<Entry>, LogError> {
-        let consumer = self.0.as_ref().ok_or(KafkaError::Canceled)?;
-        let first = loop {
-            match consumer.recv().await {
-                // The client reconnects by itself, and the broker may not even be this partition's.
-                Err(KafkaError::MessageConsumption(
-                    cause @ (RDKafkaErrorCode::BrokerTransportFailure
-                    | RDKafkaErrorCode::AllBrokersDown
-                    | RDKafkaErrorCode::Resolve),
-                )) => tracing::debug!(%cause, "waiting for a Kafka broker"),
-                received => break entry(&received?),
+        loop {
+            let consumer = self.consumer.as_ref().ok_or(KafkaError::Canceled)?;
+            tokio::select! {
+                entries = receive(consumer) => {
+                    let entries = entries?;
+                    self.from = entries.last().map_or(self.from, |last| last.offset + 1);
+                    return Ok(entries);
+                }
+                Ok(()) = self.clients.changed() => {}
             }
-        };
-        let mut bytes = first.record.value.len();
-        let mut entries = vec![first];
-        // An error here loses no record, and one that lasts is reported again.
-        while bytes < READ_BYTES
-            && entries.len() < READ_RECORDS
-            && let Some(Ok(message)) = consumer.recv().now_or_never()
-        {
-            bytes += message.payload_len();
-            entries.push(entry(&message));
+            *self = read(self.clients.clone(), self.topic, self.partition, self.from)?;
         }
-        Ok(entries)
     }
+}
+
+async fn receive(consumer: &StreamConsumer<Logging>) -> Result<Vec<Entry>, LogError> {
+    let first = loop {
+        match consumer.recv().await {
+            // The client reconnects by itself, and the broker may not even be this partition's.
+            Err(KafkaError::MessageConsumption(
+                cause @ (RDKafkaErrorCode::BrokerTransportFailure
+                | RDKafkaErrorCode::AllBrokersDown
+                | RDKafkaErrorCode::Resolve),
+            )) => tracing::debug!(%cause, "waiting for a Kafka broker"),
+            received => break entry(&received?),
+        }
+    };
+    let mut bytes = first.record.value.len();
+    let mut entries = vec![first];
+    // An error here loses no record, and one that lasts is reported again.
+    while bytes < READ_BYTES
+        && entries.len() < READ_RECORDS
+        && let Some(Ok(message)) = consumer.recv().now_or_never()
+    {
+        bytes += message.payload_len();
+        entries.push(entry(&message));
+    }
+    Ok(entries)
 }
 
 impl Drop for PartitionReader {
     fn drop(&mut self) {
-        close(self.0.take());
+        close(self.consumer.take());
     }
 }
 

@@ -64,11 +64,10 @@ impl KafkaSecurity {
 fn read(file: &Path) -> io::Result<String> {
     let unusable =
         |why: &dyn fmt::Display| io::Error::other(format!("cannot use {}: {why}", file.display()));
-    let text = fs::read_to_string(file).map_err(|error| unusable(&error))?;
-    match text
-        .trim_start_matches('\u{feff}')
-        .trim_end_matches(['\r', '\n'])
-    {
+    let bytes = fs::read(file).map_err(|error| unusable(&error))?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    match text.trim_end_matches(['\r', '\n']) {
+        _ if is_malformed => Err(unusable(&"it is not UTF-8 text")),
         "" => Err(unusable(&"it is empty")),
         text => Ok(text.to_owned()),
     }
@@ -79,11 +78,6 @@ impl KafkaCredentials {
         for (name, value) in &self.properties {
             config.set(*name, value);
         }
-    }
-
-    pub(crate) fn come_from_files(&self) -> bool {
-        let source = &self.source;
-        source.authority.is_some() || source.identity.is_some() || source.sasl.is_some()
     }
 
     pub(super) fn read_again(&self) -> io::Result<Self> {
