@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Boots each kernel under software emulation, with no network device, and runs the sensor's
-# capture and lifecycle tests in it: test-in-qemu.sh 5.10-amd64 6.1-arm64 ...
+# capture, lifecycle and neighbour tests in it: test-in-qemu.sh 5.10-amd64 6.1-arm64 ...
 set -euo pipefail
 
 tools="${RUNPRINT_TOOLS:-$HOME/.cache/runprint}"
@@ -54,7 +54,7 @@ export PATH=/bin CI=true
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 echo "Linux $(uname -rm)"
-/build/deps/sensor --test-threads 1 --nocapture capture:: lifecycle::
+/build/deps/sensor --test-threads 1 --nocapture capture:: lifecycle:: neighbours::
 echo "guest exit code: $?"
 poweroff -f
 END

@@ -84,13 +84,24 @@ struct actor {
 
 struct unit {
 	u64 attempted, folded, lost;
-	// Events other than attempts that did not fit the ring.
+	// Events other than attempts that did not fit its share of the ring.
 	u64 events_lost;
 	// Processes and sockets that did not fit their table.
 	u64 untracked;
 	u64 ended;
 	// The inode of the Worker's log, which stays when a job renames the file.
 	u64 log;
+};
+
+// What one job, with its containers, has of the ring and the tables. See shares.h.
+struct share {
+	// If not 0, the unit whose share this one draws on, and the rest is unused.
+	u64 owner;
+	s64 processes;
+	// The ring's position at which its turn ends, and the bytes that it has written in that turn.
+	u64 turn_end, written;
+	u32 has_overrun;
+	u32 untied_units;
 };
 
 enum event_kind {
@@ -121,6 +132,8 @@ enum event_kind {
 enum event_flag {
 	FLAG_OPENS_JOB = 1,
 	FLAG_ENTERS_CONTAINER = 2,
+	// It opens a unit or ends a job, and so counts against no share of the ring.
+	FLAG_RESERVED = 4,
 	FLAG_OWN_PID_NAMESPACE = 8,
 	// The environment was sent in full.
 	FLAG_WHOLE_ENVIRONMENT = 16,

@@ -13,6 +13,8 @@ typedef _Bool bool;
 #define SEC(name) __attribute__((section(name), used))
 #define INLINE static inline __attribute__((always_inline))
 #define SUBPROGRAM static __attribute__((noinline))
+// Verified once, and not again at each call. It takes only numbers.
+#define GLOBAL_SUBPROGRAM __attribute__((noinline))
 #define MAP_NUMBER(name, value) int(*name)[value]
 #define MAP_TYPE(name, type) typeof(type) *name
 #define ntohs __builtin_bswap16
@@ -49,8 +51,9 @@ typedef _Bool bool;
 enum { MAP_HASH = 1, MAP_ARRAY = 2, MAP_LRU_HASH = 9, MAP_SK_STORAGE = 24, MAP_RINGBUF = 27 };
 enum { F_NO_PREALLOC = 1, F_CLONE = 1 << 9 };
 enum { STORAGE_CREATE = 1 };
+enum { UPDATE_IF_ABSENT = 1 };
 enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2 };
-enum { RING_UNREAD = 0, RING_SIZE = 1 };
+enum { RING_UNREAD, RING_SIZE, RING_READ_POSITION, RING_WRITE_POSITION };
 
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, AF_KEY = 15, AF_NETLINK = 16, AF_PACKET = 17, AF_ALG = 38 };
 enum { SOCK_STREAM = 1, SOCK_DGRAM = 2, SOCK_RAW = 3, SOCK_PACKET = 10 };

@@ -3,7 +3,7 @@
 // scratch buffer would be overwritten when a packet's softirq interrupts another probe.
 #pragma once
 
-#include "maps.h"
+#include "shares.h"
 
 // Its time is taken when it is written, unless it has one: most attempts are folded, and need none.
 INLINE void begin(struct event *event, u16 kind, const struct actor *actor)
@@ -27,7 +27,8 @@ INLINE void count_lost(const struct event *event)
 
 INLINE struct event *reserve(const struct event *event, u32 room)
 {
-	struct event *record = bpf_ringbuf_reserve(&events, sizeof(*event) + room, 0);
+	u64 size = sizeof(*event) + room;
+	struct event *record = may_write(event, size) ? bpf_ringbuf_reserve(&events, size, 0) : NULL;
 	if (!record) {
 		count_lost(event);
 		return NULL;

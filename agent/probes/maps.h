@@ -31,7 +31,7 @@ struct {
 	MAP_TYPE(value, struct unit);
 } units SEC(".maps");
 
-// The container units that the agent has tied to a job, and those that began inside them.
+// The container units that the agent has tied to a job, and those that a job's own daemons began.
 // Any other may be a runner's pod.
 struct {
 	MAP_NUMBER(type, MAP_HASH);

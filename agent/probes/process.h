@@ -54,10 +54,10 @@ int on_fork(u64 *arguments)
 		event.actor.step = fresh_id(event.time, tgid);
 		event.actor.traits = TRAIT_BEFORE_FIRST_EXEC;
 	}
-	long failed = bpf_map_update_elem(&tags, &tgid, &event.actor, 0);
+	bool is_tagged = add_tag(&event.actor);
 	if (!unit)
 		return 0;
-	if (failed) {
+	if (!is_tagged) {
 		COUNT(unit->untracked);
 		return 0;
 	}
@@ -132,6 +132,11 @@ SUBPROGRAM bool open_unit(struct event *event, struct task_struct *task)
 	struct actor *actor = &event->actor;
 	u64 id = fresh_id(event->time, actor->tgid);
 	u32 tgid = actor->tgid;
+	event->flags |= FLAG_RESERVED;
+	if (event->flags & FLAG_ENTERS_CONTAINER && actor->unit)
+		inherit_share(id, actor->unit);
+	if (event->flags & FLAG_ENTERS_CONTAINER && actor->role == ROLE_HOST)
+		bpf_map_update_elem(&bound_units, &id, &(u8){ 1 }, 0);
 	actor->unit = id;
 	actor->traits = 0;
 	actor->step = settings.any_program_opens_job ? id : 0;
@@ -144,12 +149,14 @@ SUBPROGRAM bool open_unit(struct event *event, struct task_struct *task)
 		control_raise(CONTROL_JOBS_OPEN);
 	}
 	struct unit unit = {};
-	if (bpf_map_update_elem(&units, &id, &unit, 0))
-		return 0;
-	if (!bpf_map_update_elem(&tags, &tgid, actor, 0))
-		return 1;
+	return !bpf_map_update_elem(&units, &id, &unit, 0) && !bpf_map_update_elem(&tags, &tgid, actor, 0);
+}
+
+SUBPROGRAM void lose_opening(u64 id)
+{
+	bpf_map_delete_elem(&bound_units, &id);
 	bpf_map_delete_elem(&units, &id);
-	return 0;
+	control_raise(CONTROL_OPENINGS_LOST);
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -174,6 +181,12 @@ int on_exec(u64 *arguments)
 	u16 opens = descendant ? 0 : opening(task, known, in_container);
 	if (!opens && !live)
 		return 0;
+	// Each exec of an entry looks like a new container. One that is a job's keeps its unit, and
+	// any other gets only so many, so that neither can fill the table.
+	bool is_untied = tag && live && tag->role == ROLE_CONTAINER && !in_container;
+	if (is_untied && opens & FLAG_ENTERS_CONTAINER && !may_open_untied_unit(unit))
+		opens = 0;
+	bool opens_unit = opens && !(in_container && live);
 
 	struct actor before = { .tgid = tgid };
 	if (tag && live)
@@ -184,14 +197,10 @@ int on_exec(u64 *arguments)
 	event.process.previous_stamp = before.stamp;
 	event.process.previous_unit = before.unit;
 	event.actor.stamp = event.time = bpf_ktime_get_boot_ns();
-	if (opens && !open_unit(&event, task)) {
-		control_raise(CONTROL_OPENINGS_LOST);
+	if (opens_unit && !open_unit(&event, task)) {
+		lose_opening(event.actor.unit);
 		return 0;
 	}
-	// An entry gets a new unit with each exec, and may start a Worker before the agent has seen it.
-	u64 id = event.actor.unit;
-	if (in_container && opens & FLAG_ENTERS_CONTAINER)
-		bpf_map_update_elem(&bound_units, &id, &(u8){ 1 }, 0);
 	event.actor.traits &= TRAIT_DAEMON_CLIENT;
 	if (known == KNOWN_PACKAGE_MANAGER)
 		event.actor.traits |= TRAIT_PACKAGE_MANAGER;
@@ -208,11 +217,9 @@ int on_exec(u64 *arguments)
 		if (before.traits & event.actor.traits & TRAIT_PACKAGE_MANAGER)
 			event.flags |= FLAG_URGENT;
 	}
-	if (!emit_with_name(&event, name) && opens) {
-		bpf_map_delete_elem(&bound_units, &id);
-		bpf_map_delete_elem(&units, &id);
+	if (!emit_with_name(&event, name) && opens_unit) {
 		bpf_map_delete_elem(&tags, &tgid);
-		control_raise(CONTROL_OPENINGS_LOST);
+		lose_opening(event.actor.unit);
 	}
 	return 0;
 }
@@ -230,13 +237,13 @@ int on_exit(u64 *arguments)
 	struct event event;
 	begin(&event, EVENT_EXIT, tag);
 	// Two last threads can both get here; only one deletes the tag.
-	if (bpf_map_delete_elem(&tags, &tgid))
+	if (!remove_tag(&event.actor))
 		return 0;
 	struct unit *unit = live_unit(&event.actor);
 	if (!unit)
 		return 0;
 	if (event.actor.role == ROLE_ROOT)
-		event.flags = FLAG_URGENT;
+		event.flags = FLAG_URGENT | FLAG_RESERVED;
 	emit(&event);
 	// Set apart from the event, so that a job also ends when the ring is full.
 	if (event.actor.role == ROLE_ROOT)

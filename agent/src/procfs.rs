@@ -9,6 +9,7 @@ use std::{
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_HEAD_BYTES: u64 = 64 << 10;
 const MAX_OPEN_FILE_BYTES: u64 = 40 << 20;
 
 /// A process, by its pid in the agent's namespace.
@@ -34,9 +35,10 @@ impl Proc {
         self.read_below("root", path.as_ref(), resolve, MAX_FILE_BYTES)
     }
 
+    /// Only its start, since a job can have it read at every exec.
     pub fn read_in_working_directory(self, name: &str) -> Option<Vec<u8>> {
         let resolve = ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_SYMLINKS;
-        self.read_below("cwd", name.as_ref(), resolve, MAX_FILE_BYTES)
+        self.read_below("cwd", name.as_ref(), resolve, MAX_HEAD_BYTES)
     }
 
     /// Reads a file that the process has open, chosen by the start of its name.

@@ -8,6 +8,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -296,6 +297,19 @@ static void trickle(void)
 	(void)!read(fd, &byte, 1);
 }
 
+static int idle(void *unused)
+{
+	pause();
+	return !!unused;
+}
+
+// Leaves a process that does nothing. It shares our memory, so that thousands cost little.
+static void linger(void)
+{
+	const size_t stack = 16384;
+	must(clone(idle, (char *)malloc(stack) + stack, CLONE_VM | SIGCHLD, 0));
+}
+
 static void resolve(void) {}
 
 #define WAY(function) { #function, function }
@@ -308,7 +322,7 @@ static const struct {
 	WAY(udp_uring), WAY(udp_after_failure), WAY(ping), WAY(raw_ping), WAY(raw_ip), WAY(packet_socket),
 	WAY(old_packet_socket),
 	WAY(thread), WAY(after_leader), WAY(inherited), WAY(passed), WAY(orphan), WAY(trickle), WAY(resolve),
-	WAY(udp_reconnected), WAY(udp_disconnected), WAY(born_elsewhere),
+	WAY(udp_reconnected), WAY(udp_disconnected), WAY(born_elsewhere), WAY(linger),
 };
 
 int main(int argc, char **argv)

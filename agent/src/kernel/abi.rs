@@ -122,6 +122,14 @@ structs! {
         ended: u64,
         log: u64,
     }
+    Share as "share" {
+        owner: u64,
+        processes: i64,
+        turn_end: u64,
+        written: u64,
+        has_overrun: u32,
+        untied_units: u32,
+    }
     ProcessDetails as "process" {
         previous_stamp: u64,
         previous_unit: u64,

@@ -27,12 +27,13 @@ pub const DEFAULT_PIN_DIRECTORY: &str = "/sys/fs/bpf/runprint";
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes.o"));
 
 /// The maps that hold what a restart must not lose.
-const KEPT_MAPS: [&str; 9] = [
+const KEPT_MAPS: [&str; 10] = [
     "events",
     "control",
     "tags",
     "units",
     "bound_units",
+    "shares",
     "sockets",
     "folds",
     "known_names",

@@ -10,7 +10,7 @@ use aya::{
 };
 use runprint_model::text;
 
-use super::abi::{self, Actor, KNOWN_NAME_BYTES, ProcessDetails, RingRecord, Unit};
+use super::abi::{self, Actor, KNOWN_NAME_BYTES, ProcessDetails, RingRecord, Share, Unit};
 
 pub(super) const SCAN: &str = "scan_tasks";
 
@@ -31,6 +31,7 @@ pub struct Tables {
     tags: HashMap<MapData, u32, Actor>,
     units: HashMap<MapData, u64, Unit>,
     bound_units: HashMap<MapData, u64, u8>,
+    shares: HashMap<MapData, u64, Share>,
 }
 
 impl Tables {
@@ -49,6 +50,7 @@ impl Tables {
             tags: take("tags")?.try_into()?,
             units: take("units")?.try_into()?,
             bound_units: take("bound_units")?.try_into()?,
+            shares: take("shares")?.try_into()?,
             object,
         })
     }
@@ -85,10 +87,17 @@ impl Tables {
         self.units.insert(id, Unit::default(), 0).is_ok()
     }
 
-    /// Says that the unit is a job's container, in which no root opens a job.
-    pub fn bind_unit(&mut self, id: u64) {
+    /// Says that the unit is a container of `owner`: no root in it opens a job, and it draws on
+    /// that job's share of the ring.
+    pub fn bind_unit(&mut self, id: u64, owner: u64) {
         // Without it, such a root is a gap.
         let _ = self.bound_units.insert(id, 1, 0);
+        // Without this, it keeps a share of its own.
+        let share = Share {
+            owner,
+            ..Share::default()
+        };
+        let _ = self.shares.insert(id, share, 0);
     }
 
     /// Stops the probes from reporting on the unit, and returns its final counts.

@@ -10,6 +10,9 @@ use crate::{
     kernel::{Tables, abi::Unit},
 };
 
+/// A quarter of the kernel's table.
+const MAX_UNITS: usize = 1024;
+
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Counts {
     pub attempted: u64,
@@ -53,8 +56,13 @@ impl UnitSet {
         self.units.contains_key(&unit)
     }
 
-    pub fn add(&mut self, unit: u64) {
-        self.units.insert(unit, true);
+    /// False if the job has too many.
+    pub fn add(&mut self, unit: u64) -> bool {
+        let has_room = self.units.len() < MAX_UNITS || self.has(unit);
+        if has_room {
+            self.units.entry(unit).or_insert(true);
+        }
+        has_room
     }
 
     pub fn counts(&self, tables: &Tables) -> Counts {

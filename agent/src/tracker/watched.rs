@@ -65,9 +65,15 @@ impl<C: CiJob> WatchedJob<C> {
 
     pub fn admit(&mut self, entry: &ContainerEntry, tables: &mut Tables) {
         let record = entry.exec.record;
-        tables.bind_unit(record.actor.unit);
-        self.units.add(record.actor.unit);
         self.sensors.out.set_time(record.time);
+        if !self.units.add(record.actor.unit) {
+            tables.dismiss(&record.actor);
+            return self
+                .sensors
+                .out
+                .gap(GapKind::TrackingFailed, "too many containers");
+        }
+        tables.bind_unit(record.actor.unit, self.units.root_unit);
         let starters = self.ci.admit(&self.sensors, entry);
         self.sensors.admit(entry, starters);
     }

@@ -225,7 +225,6 @@ fn a_full_ring_loses_a_counted_number_and_says_so() {
     job.succeed();
     bench.signal_agent(Signal::SIGCONT);
 
-    // The Worker's exit was lost too, and the job ends all the same.
     let profile = bench.next_profile();
     let capture = profile.capture.as_ref().unwrap();
     let ports: usize = profile

@@ -149,7 +149,7 @@ fn nothing_in_a_container_opens_a_job_however_slow_the_agent_is() {
     let pulled = bench.shell_in(&bench.scope, &pull).output().unwrap();
     assert!(pulled.status.success());
 
-    // The entry execs again, which the probes take for another entry.
+    // The entry execs again, which looks like another entry.
     let disguised = "workload tcp a.test 4; read go
         busybox cp /bin/busybox /bin/Runner.Listener; busybox cp /bin/workload /bin/Runner.Worker
         exec -a sh /bin/Runner.Listener -c \"/bin/Runner.Worker orphan a.test 5; :\"";

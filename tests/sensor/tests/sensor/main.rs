@@ -1,5 +1,5 @@
-//! The agent on the real kernel. `capture` and `lifecycle` need only a shell and the
-//! workload, so `make kernels` runs them in emulated guests too.
+//! The agent on the real kernel. `capture`, `lifecycle` and `neighbours` need only a shell and
+//! the workload, so `make kernels` runs them in emulated guests too.
 
 mod attribution;
 mod capture;
@@ -9,6 +9,7 @@ mod endurance;
 mod harm;
 mod lifecycle;
 mod names;
+mod neighbours;
 mod packages;
 mod pods;
 mod quiet;
