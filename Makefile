@@ -20,7 +20,7 @@ SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/cluster tests/packa
 PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 
 .PHONY: help demo test faults simulate lint proto-baseline tools kernels fuzz
-.PHONY: bench cluster
+.PHONY: bench cluster upgrade
 .NOTPARALLEL:
 
 help:
@@ -28,6 +28,7 @@ help:
 	@echo 'make test            lint, then every test'
 	@echo 'make faults [SEED=N] 200 jobs while each part is killed, cut off or out of disk'
 	@echo 'make simulate        the commenter over 1,000 random pull request histories'
+	@echo 'make upgrade         this build on what a build of the last release stored, with its agent'
 	@echo 'make bench-pages     the time to serve a report with 10,000 associations'
 	@echo 'make lint            formatting, every linter, and the build without defaults'
 	@echo 'make proto-baseline  make the protobuf package as it stands what lint guards'
@@ -65,6 +66,16 @@ faults:
 	@scripts/install-tools.sh build rig servers
 	$(CARGO) build --locked --workspace --bins --examples
 	RUNPRINT_TEST_SEED=$(SEED) $(CARGO) test --locked --workspace --test faults -- --ignored --nocapture
+
+RELEASED := 532f90c
+upgrade:
+	@scripts/install-tools.sh build rig servers workloads
+	mkdir -p $(TARGET)/released/source
+	git archive $(RELEASED) | tar -x -C $(TARGET)/released/source
+	cd $(TARGET)/released/source && $(CARGO) build --locked --workspace --bins --examples --target-dir ..
+	$(CARGO) build --locked --workspace --bins --examples
+	RUNPRINT_TEST_RELEASED=$(abspath $(TARGET))/released/debug \
+		$(CARGO) test --locked --workspace --test e2e -- --ignored two_builds
 
 # SCENARIOS: any of trial, transport, capabilities and production; --hold waits at each failure.
 cluster:
@@ -111,9 +122,11 @@ lint:
 	@scripts/install-tools.sh $(LINT_TOOLS)
 	$(CARGO) fmt --all --check
 	scripts/check-proto.sh
+	scripts/check-imports.py
 	shellcheck --external-sources $(SHELL_SCRIPTS)
 	env ruff check --no-cache $(PYTHON_SCRIPTS)
 	env ruff format --no-cache --check --line-length 100 $(PYTHON_SCRIPTS)
+	env mypy --strict --cache-dir /dev/null scripts/*.py
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	scripts/check-minimal-build.sh
 	cd api && biome lint --error-on-warnings && tsc

@@ -14,7 +14,7 @@ source "$(dirname "$0")/lib/cluster-tools.sh"
 
 readonly RUST_VERSION=1.95 BUF_VERSION=1.76.0 RUNNER_VERSION=2.324.0 KAFKA_VERSION=4.1.1
 readonly BIOME_VERSION=2.6.11 TYPESCRIPT_VERSION=7.1.2
-readonly GRPCURL_VERSION=1.9.3 RUFF_VERSION=0.16.9 PYTHON_CLIENTS="grpcio-tools==1.86.0 mcp==2.4.1"
+readonly GRPCURL_VERSION=1.9.3 RUFF_VERSION=0.16.9 MYPY_VERSION=2.3.0 PYTHON_CLIENTS="grpcio-tools==1.86.0 mcp==2.4.1"
 readonly PNPM_VERSION=9.15.9 YARN_VERSION=1.22.22
 readonly ACTIONLINT_VERSION=1.7.12 CARGO_DENY_VERSION=0.19.0 COMPOSE_VERSION=5.5.1
 
@@ -175,7 +175,10 @@ make_python_clients() {
 
 packages_python_lint() { packages_python; }
 
-install_python_lint() { install_conda_program ruff "$RUFF_VERSION"; }
+install_python_lint() {
+    install_conda_program ruff "$RUFF_VERSION"
+    install_conda_program mypy "$MYPY_VERSION"
+}
 
 # servers: Apache Kafka and PostgreSQL.
 

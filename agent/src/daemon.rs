@@ -3,7 +3,7 @@
 use std::{
     cell::RefCell,
     fs::{self, DirBuilder, File, Permissions},
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, FileTypeExt, PermissionsExt},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -23,7 +23,7 @@ use tokio::{
 use crate::{
     ci::actions::ActionsJob,
     handoff::Handoff,
-    kernel,
+    kernel, masking,
     sink::{
         Sink,
         journal::Journals,
@@ -84,8 +84,9 @@ pub async fn run(settings: DaemonSettings) -> anyhow::Result<()> {
         Spool::open(&directory.join("spool"), settings.spool_bytes)
             .context("cannot open the spool")?,
     );
-    let hooks = listen(&settings.hook_socket)
-        .with_context(|| format!("cannot listen at {}", settings.hook_socket.display()))?;
+    let hooks = listen(&settings.hook_socket)?;
+    let masks = listen(&masking::socket_beside(&settings.hook_socket))?;
+    tokio::spawn(masking::serve(masks, uplink.answer()));
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
@@ -109,7 +110,7 @@ pub async fn run(settings: DaemonSettings) -> anyhow::Result<()> {
         journals: Journals {
             directory: directory.join("journals"),
             agent,
-            token_name: uplink.token_name(),
+            answer: uplink.answer(),
         },
     };
     let (mut tracker, probes) = Tracker::start(
@@ -208,17 +209,15 @@ fn lock_state_directory(directory: &Path) -> anyhow::Result<File> {
     Ok(lock)
 }
 
-fn listen(path: &Path) -> std::io::Result<UnixListener> {
-    if let Some(directory) = path.parent() {
-        fs::create_dir_all(directory)?;
-    }
-    if path
-        .symlink_metadata()
-        .is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_socket(&found.file_type()))
-    {
-        fs::remove_file(path)?;
-    }
-    let listener = UnixListener::bind(path)?;
-    fs::set_permissions(path, Permissions::from_mode(0o666))?;
-    Ok(listener)
+fn listen(path: &Path) -> anyhow::Result<UnixListener> {
+    let bind = || -> std::io::Result<_> {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        if path.metadata().is_ok_and(|it| it.file_type().is_socket()) {
+            fs::remove_file(path)?;
+        }
+        let listener = UnixListener::bind(path)?;
+        fs::set_permissions(path, Permissions::from_mode(0o666))?;
+        Ok(listener)
+    };
+    bind().with_context(|| format!("cannot listen at {}", path.display()))
 }

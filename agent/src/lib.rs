@@ -11,6 +11,7 @@ mod folder;
 mod handoff;
 pub mod kernel;
 pub mod kubernetes;
+mod masking;
 mod procfs;
 pub mod sensors;
 pub mod sink;

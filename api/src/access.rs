@@ -2,11 +2,15 @@
 
 use std::{future::ready, sync::Arc, time::Duration};
 
-use http::{HeaderMap, StatusCode, header::AUTHORIZATION};
-use runprint_model::grant;
+use http::{HeaderMap, header::AUTHORIZATION};
+use runprint_model::{
+    grant,
+    secret::{self, Digest},
+    token::{Role, Token},
+};
 use runprint_store::{
     Store,
-    tokens::{self, Keyring, Role, Token, Unverifiable},
+    tokens::{Keyring, Unverifiable},
 };
 use tonic::Status;
 
@@ -20,16 +24,6 @@ pub enum Denied {
     NotReader,
     #[error("{Unverifiable}")]
     Unavailable,
-}
-
-impl Denied {
-    pub fn http_status(self) -> StatusCode {
-        match self {
-            Self::NoToken | Self::UnknownToken => StatusCode::UNAUTHORIZED,
-            Self::NotReader => StatusCode::FORBIDDEN,
-            Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-        }
-    }
 }
 
 impl From<Denied> for Status {
@@ -47,26 +41,38 @@ impl From<Denied> for Status {
 #[derive(Clone)]
 pub struct Readers {
     keyring: Keyring,
-    allow_anonymous: bool,
+    guests: Guests,
+}
+
+/// Who reads everything with no stored token.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Guests {
+    Nobody,
+    /// Whoever has this secret, which the host's operator can read and its jobs cannot.
+    Operator(Digest),
+    Anybody,
 }
 
 impl Readers {
-    /// With `allow_anonymous`, whoever sends no token reads everything. Needs a runtime.
-    pub fn new(store: Store, allow_anonymous: bool) -> Self {
+    /// Needs a runtime.
+    pub fn new(store: Store, guests: Guests) -> Self {
         Self {
             // Without the database there is nothing to read.
             keyring: Keyring::new(ready(store), Duration::ZERO),
-            allow_anonymous,
+            guests,
         }
     }
 
     /// A token that is sent is always checked, even where none is needed.
     pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Reader, Denied> {
         let Some(header) = headers.get(AUTHORIZATION) else {
-            let anonymous = self.allow_anonymous.then_some(Reader(None));
+            let anonymous = (self.guests == Guests::Anybody).then_some(Reader(None));
             return anonymous.ok_or(Denied::NoToken);
         };
-        let digest = tokens::bearer(header.as_bytes()).ok_or(Denied::UnknownToken)?;
+        let digest = secret::bearer(header.as_bytes()).ok_or(Denied::UnknownToken)?;
+        if self.guests == Guests::Operator(digest) {
+            return Ok(Reader(None));
+        }
         admit(self.keyring.find(digest).await)
     }
 
@@ -109,7 +115,7 @@ impl Reader {
         token.map_or(&[], |token| &token.scope.repositories)
     }
 
-    /// `None` for an anonymous reader.
+    /// `None` for a guest.
     pub fn token_id(&self) -> Option<&str> {
         self.0.as_ref().map(|token| token.id.as_str())
     }

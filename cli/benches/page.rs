@@ -24,8 +24,8 @@ use runprint_rig::{
     tools::{self, Daemon},
 };
 use runprint_store::{
-    Store,
-    github::{Finding, RepoId, Task},
+    RepoId, Store,
+    github::{CheckedClaim, Task},
     github_host,
 };
 
@@ -129,11 +129,11 @@ async fn fill(store: &Store, github: &FakeGitHub) -> String {
             .await
             .unwrap()
             .unwrap();
-        let mut finding = Finding::default();
+        let mut finding = CheckedClaim::default();
         finding.confirmation.run = Some(run);
         finding.confirmation.set_standing(Standing::Confirmed);
         store
-            .put_findings(&lease, &[(&job, finding)], 0)
+            .put_checked_claims(&lease, &[(&job, finding)], 0)
             .await
             .unwrap();
         let id = profile.id;

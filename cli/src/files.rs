@@ -8,11 +8,16 @@ use std::{
 };
 
 use anyhow::Context;
-use runprint_model::{json, saved::DecodeError, text::visible};
-use runprint_review::Source;
+use runprint_diff::Source;
+use runprint_model::{
+    json,
+    saved::{self, DecodeError},
+    text::visible,
+};
 
 /// As clap's own. For the gate, 1 means "hold".
 const USAGE: u8 = 2;
+const MAX_TEXT_BYTES: usize = 1 << 20;
 
 /// The path as diagnostics show it.
 pub fn name(path: &Path) -> String {
@@ -60,9 +65,22 @@ pub fn profiles(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
     Ok(sources)
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
+/// A small file of text, such as a token's, however it was saved.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    saved::decode(&read(path, MAX_TEXT_BYTES)?, MAX_TEXT_BYTES).with_context(|| name(path))
+}
+
 pub fn print(text: &str) -> anyhow::Result<()> {
-    let mut stdout = io::stdout().lock();
+    write(io::stdout(), text)
+}
+
+/// With its colours only on a terminal, unless `NO_COLOR` is set.
+pub fn print_styled(text: &str) -> anyhow::Result<()> {
+    write(anstream::stdout(), text)
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn write(mut stdout: impl Write, text: &str) -> anyhow::Result<()> {
     match stdout
         .write_all(text.as_bytes())
         .and_then(|()| stdout.flush())

@@ -1,7 +1,6 @@
 //! `runprint github`, and the flags that say how GitHub is reached.
 
 use std::{
-    fs,
     net::SocketAddr,
     path::{Path, PathBuf},
     process::ExitCode,
@@ -12,8 +11,7 @@ use runprint_commenter::install::{self, Features, Setup, SetupFlow};
 use runprint_github::{
     Client, Credentials, Endpoints, HttpTransport, RepoName, SIGN_IN_CALLBACK, webhook::Secret,
 };
-use runprint_model::text::visible;
-use runprint_review::BaseUrl;
+use runprint_model::{BaseUrl, text::visible};
 use url::Url;
 
 use crate::files;
@@ -63,15 +61,14 @@ pub struct Account {
     pub check_run: bool,
 }
 
-fn read(path: &Path) -> anyhow::Result<String> {
-    let text = fs::read_to_string(path);
-    text.with_context(|| format!("cannot read {}", path.display()))
-}
-
 impl Connection {
     fn client(&self, credentials: Credentials) -> anyhow::Result<Client> {
         let endpoints = Endpoints::new(self.github_url.as_deref(), self.github_api_url.as_deref())?;
-        let authorities = self.github_ca_file.as_deref().map(read).transpose()?;
+        let authorities = self
+            .github_ca_file
+            .as_deref()
+            .map(files::read_text)
+            .transpose()?;
         let authorities = authorities.as_ref().map(String::as_bytes);
         let transport = HttpTransport::new(&endpoints, self.github_proxy.as_deref(), authorities)?;
         Ok(Client::new(endpoints, credentials, transport))
@@ -94,11 +91,12 @@ impl Account {
                 bail!("--check-run needs a GitHub App: a token cannot write check runs")
             }
             ((None, None), Some(token), None) => Credentials::token(token)?,
-            ((None, None), None, Some(path)) => {
-                Credentials::token(&read(path)?).with_context(|| path.display().to_string())?
-            }
-            ((Some(id), Some(path)), None, None) => Credentials::app(id, read(path)?.as_bytes())
+            ((None, None), None, Some(path)) => Credentials::token(&files::read_text(path)?)
                 .with_context(|| path.display().to_string())?,
+            ((Some(id), Some(path)), None, None) => {
+                Credentials::app(id, files::read_text(path)?.as_bytes())
+                    .with_context(|| path.display().to_string())?
+            }
             (_, None, None) => bail!("--github-app-id and --github-app-key-file go together"),
             _ => bail!("give only one of a GitHub App, --github-token and --github-token-file"),
         };
@@ -106,8 +104,9 @@ impl Account {
     }
 
     pub fn webhook_secret(&self) -> anyhow::Result<Option<Secret>> {
-        let secret =
-            |path: &Path| Secret::new(&read(path)?).with_context(|| path.display().to_string());
+        let secret = |path: &Path| {
+            Secret::new(&files::read_text(path)?).with_context(|| path.display().to_string())
+        };
         self.webhook_secret_file.as_deref().map(secret).transpose()
     }
 }

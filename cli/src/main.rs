@@ -1,10 +1,10 @@
 //! The `runprint` command: flags, configuration and wiring.
 
-mod base_branch;
 mod direct;
 mod files;
 mod gate;
 mod github;
+mod local_token;
 mod mcp;
 mod policy;
 mod pr;
@@ -14,6 +14,7 @@ mod query;
 #[cfg(feature = "record")]
 mod record;
 mod render;
+mod rules;
 mod search;
 mod services;
 mod token;

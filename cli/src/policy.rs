@@ -3,11 +3,9 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use runprint_review::{
-    Aliases,
-    gate::{Detail, suggest_policy},
-    is_complete,
-};
+use runprint_diff::Aliases;
+use runprint_model::capture::is_complete;
+use runprint_policy::{Detail, suggest_policy};
 
 use crate::files;
 
@@ -33,7 +31,7 @@ struct Suggest {
     #[arg(long)]
     by_package: bool,
     /// A pattern to write in place of the hosts that it matches; may be repeated
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     alias: Vec<String>,
 }
 

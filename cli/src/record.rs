@@ -3,7 +3,7 @@
 use std::{
     ffi::OsString,
     fs::File,
-    io::{Write, stdout},
+    io::Write,
     os::unix::ffi::OsStringExt,
     path::{Path, PathBuf},
     process::ExitCode,
@@ -16,7 +16,7 @@ use runprint_agent::{
     sensors::SensorArgs,
 };
 use runprint_model::json;
-use runprint_review::terminal_tree;
+use runprint_render::terminal::profile_tree;
 
 /// As `env` and `timeout` exit when the fault is their own.
 const OUR_FAULT: u8 = 125;
@@ -70,7 +70,7 @@ fn observe(args: Args) -> anyhow::Result<u8> {
     let recording = record(&args.command, step.into_vec(), &args.sensor, &caller)?;
     if !args.quiet {
         // A reader that has gone away is no reason to lose the command's exit code.
-        let _ = stdout().write_all(terminal_tree(&recording.profile).as_bytes());
+        let _ = anstream::stdout().write_all(profile_tree(&recording.profile).as_bytes());
     }
     if let Some((file, path)) = out {
         replace_content(file, &json::write(&recording.profile))

@@ -3,8 +3,9 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use runprint_model::CommitSha;
-use runprint_review::{Aliases, BaseUrl, Files, Layout, Options, Overrides, render};
+use runprint_diff::{Aliases, Files, Overrides};
+use runprint_model::{BaseUrl, CommitSha};
+use runprint_render::{Layout, Masks, Options, Public, render};
 
 use crate::files;
 
@@ -27,7 +28,7 @@ pub struct Args {
     #[arg(long, default_value = "contract")]
     layout: Layout,
     /// Hosts that compare equal, such as 'store{0-99}.example.org'; may be repeated
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     alias: Vec<String>,
     /// The commit, in place of the one that the profiles name
     #[arg(long, value_name = "SHA")]
@@ -57,6 +58,7 @@ fn print_comment(args: Args) -> anyhow::Result<ExitCode> {
         public_url: args.public_url,
         layout: args.layout,
         aliases: Aliases::new(&args.alias).context("--alias")?,
+        explainer_open: true,
     };
     let overrides = Overrides {
         commit: args.commit,
@@ -71,6 +73,6 @@ fn print_comment(args: Args) -> anyhow::Result<ExitCode> {
     for note in &records.notes {
         eprintln!("note: {note}");
     }
-    files::print(&render(&records.head(), &options))?;
+    files::print(&render(&Public::new(records.head, Masks::NONE), &options))?;
     Ok(ExitCode::SUCCESS)
 }

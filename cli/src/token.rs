@@ -1,25 +1,25 @@
 //! `runprint token`: the tokens of agents and readers.
 
 use std::{
-    fmt::Write,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::ExitCode,
     time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, anyhow, ensure};
-use runprint_model::{saved, text::visible};
-use runprint_store::tokens::{
-    Digest, NewToken, REVOCATION_DELAY, Role, Scope, Token, TokenError, new_secret,
+use runprint_model::{
+    secret::new_secret,
+    text::visible,
+    token::{NewToken, Role, Token, TokenError, TokenScope},
 };
+use runprint_render::terminal::plain_table;
+use runprint_store::tokens::REVOCATION_DELAY;
 use serde_json::{Value, json};
 
 use crate::{
     direct::{IfAbsent, StoreArgs},
     files,
 };
-
-const MAX_FILE_BYTES: usize = 1 << 20;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -101,7 +101,12 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
 
 fn create(args: Create) -> anyhow::Result<()> {
     let (secret, digest) = if let Some(path) = &args.from_file {
-        (None, read_secret(path)?)
+        (
+            None,
+            files::read_text(path)?
+                .parse()
+                .with_context(|| files::name(path))?,
+        )
     } else {
         let secret = new_secret();
         let digest = secret.parse()?;
@@ -110,7 +115,7 @@ fn create(args: Create) -> anyhow::Result<()> {
     let new = NewToken {
         name: args.name,
         role: args.role,
-        scope: Scope {
+        scope: TokenScope {
             repositories: args.repository,
             runners: args.runner,
             agents: args.agent,
@@ -119,10 +124,12 @@ fn create(args: Create) -> anyhow::Result<()> {
     };
     let token = args.common.store.with(IfAbsent::Create, async |store| {
         let created = store.create_token(new, digest).await;
-        created.map_err(|error| match error {
-            TokenError::NameTaken(_) => anyhow!("{error} (--rotate)"),
-            _ => anyhow!("{error}"),
-        })
+        created
+            .map_err(|error| anyhow!("{error}"))?
+            .map_err(|error| match error {
+                TokenError::NameTaken(_) => anyhow!("{error} (--rotate)"),
+                _ => anyhow!("{error}"),
+            })
     })?;
     if args.common.json {
         let mut object = as_json(&token);
@@ -131,12 +138,6 @@ fn create(args: Create) -> anyhow::Result<()> {
     }
     eprint!("{}", table(&[token]));
     secret.map_or(Ok(()), |secret| files::print(&format!("{secret}\n")))
-}
-
-fn read_secret(path: &Path) -> anyhow::Result<Digest> {
-    let bytes = files::read(path, MAX_FILE_BYTES)?;
-    let text = saved::decode(&bytes, MAX_FILE_BYTES).with_context(|| files::name(path))?;
-    text.parse().with_context(|| files::name(path))
 }
 
 fn print(tokens: &[Token], json: bool) -> anyhow::Result<()> {
@@ -185,15 +186,5 @@ fn table(tokens: &[Token]) -> String {
     let header = "ID NAME ROLE REPOSITORIES RUNNERS AGENTS CREATED REVOKED".split(' ');
     let mut rows = vec![header.map(str::to_owned).collect()];
     rows.extend(tokens.iter().map(row));
-    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: Vec<_> = (0..rows[0].len()).filter_map(widest).collect();
-    let mut text = String::new();
-    for row in &rows {
-        for (cell, &width) in row.iter().zip(&widths) {
-            let _ = write!(text, "{cell:width$}  ");
-        }
-        text.truncate(text.trim_end().len());
-        text.push('\n');
-    }
-    text
+    plain_table(rows)
 }

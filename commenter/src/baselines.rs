@@ -3,23 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use runprint_github::PullRequest;
-use runprint_model::v1::{JobState, ProfileRef, ReviewedJob};
-use runprint_review::JobKey;
-use runprint_store::github::{Record, RepoId};
+use runprint_model::{
+    job::JobKey,
+    review::BASELINE_RUNS,
+    v1::{JobState, ProfileRef, ReviewedJob},
+};
+use runprint_store::{RepoId, github::BaselineRecord};
 
 use crate::{
     Commenter, Compare, Error,
-    jobs::{HeadJob, ListedRun},
+    jobs::{ListedJob, ListedRun},
 };
-
-/// How many of the base branch's records of each job the gate takes for known behaviour.
-const BASE_DEPTH: u32 = 10;
 
 /// Each list is newest first.
 #[derive(Default)]
 pub(crate) struct Baselines {
-    earlier: Vec<(JobKey, Record)>,
-    base: Vec<(JobKey, Record)>,
+    earlier: Vec<(JobKey, BaselineRecord)>,
+    base: Vec<(JobKey, BaselineRecord)>,
 }
 
 impl Commenter {
@@ -47,8 +47,8 @@ impl Commenter {
         };
         // A pull request's run tests its merge into the base branch as that stood then.
         let then = (last.created_at.as_millisecond(), last.id);
-        let base = store.branch_records(repo, &pull.base.name, head, then, BASE_DEPTH);
-        let keyed = |record: Record| (JobKey::of(&record.run), record);
+        let base = store.branch_records(repo, &pull.base.name, head, then, BASELINE_RUNS);
+        let keyed = |record: BaselineRecord| (JobKey::of(&record.run), record);
         Ok(Baselines {
             earlier: earlier.into_iter().map(keyed).collect(),
             base: base.await?.into_iter().map(keyed).collect(),
@@ -58,7 +58,7 @@ impl Commenter {
 
 impl Baselines {
     /// A job with no record has no key, so its name has to do.
-    pub fn of(&self, job: &HeadJob) -> Option<&ProfileRef> {
+    pub fn of(&self, job: &ListedJob) -> Option<&ProfileRef> {
         let key = job.key();
         let mut records = self.earlier.iter().chain(&self.base);
         let found = records.find(|(other, record)| match &key {
@@ -68,20 +68,20 @@ impl Baselines {
         found.map(|(_, record)| &record.profile)
     }
 
-    pub fn base_records(&self, jobs: &[HeadJob]) -> Vec<ProfileRef> {
-        let keys: BTreeSet<_> = jobs.iter().filter_map(HeadJob::key).collect();
+    pub fn base_records(&self, jobs: &[ListedJob]) -> Vec<ProfileRef> {
+        let keys: BTreeSet<_> = jobs.iter().filter_map(ListedJob::key).collect();
         let records = self.base.iter().filter(|(key, _)| keys.contains(key));
         records.map(|(_, record)| record.profile.clone()).collect()
     }
 
     /// The jobs that the previous commit ran and this one does not.
-    pub fn no_longer_run(&self, jobs: &[HeadJob]) -> Vec<ReviewedJob> {
+    pub fn no_longer_run(&self, jobs: &[ListedJob]) -> Vec<ReviewedJob> {
         let on_base = self.earlier.is_empty();
         let records = if on_base { &self.base } else { &self.earlier };
         let previous = records
             .first()
             .map(|(_, record)| &record.profile.commit_sha);
-        let keys: Vec<_> = jobs.iter().map(HeadJob::key).collect();
+        let keys: Vec<_> = jobs.iter().map(ListedJob::key).collect();
         let mut gone = BTreeMap::new();
         for (key, record) in records {
             let run = &record.run;
@@ -107,6 +107,6 @@ impl Baselines {
     }
 }
 
-fn is_named(job: &HeadJob, record: &Record) -> bool {
+fn is_named(job: &ListedJob, record: &BaselineRecord) -> bool {
     record.run.job_name == job.job.name && record.run.workflow_path == job.listed.workflow_path()
 }

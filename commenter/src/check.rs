@@ -5,10 +5,8 @@ use runprint_model::{
     text::visible,
     v1::{Review, ReviewState},
 };
-use runprint_review::{
-    Evidence,
-    gate::{Outcome, Policy},
-};
+use runprint_policy::{Evidence, Outcome, Policy, Verdict};
+use runprint_render::Public;
 
 use crate::{
     CheckRun, Error,
@@ -89,23 +87,19 @@ impl Look<'_> {
 
     async fn judge(&self, review: &Review, policy: &Policy) -> Result<CheckReport, Error> {
         let commenter = self.commenter;
-        let wanted = Evidence::wanted_for_gate(review);
-        let evidence = commenter.evidence(review, &wanted).await?;
-        let aliases = &commenter.settings.comment.aliases;
-        let mut verdict = evidence.judge(&self.pull.head.sha, policy, aliases);
+        let mut evidence = Evidence::of(&commenter.head(review).await?, &self.rules.aliases);
         if policy.reads_walkthrough() {
             let (repo, number) = (&self.lease.repo, self.pull.number);
-            let (walkthrough, marks) = commenter
-                .store
-                .explanation(repo, number, &review.head_sha)
-                .await?;
-            let walkthrough =
-                walkthrough.filter(|it| runprint_walkthrough::has_base(it, &review.base_ref));
-            verdict = runprint_walkthrough::explain(verdict, policy, walkthrough.as_ref(), &marks);
+            let explanation = commenter.store.explanation(repo, number, &review.head_sha);
+            let (walkthrough, marks) = explanation.await?;
+            runprint_walkthrough::explain(
+                &mut evidence,
+                &review.base_ref,
+                walkthrough.as_ref(),
+                &marks,
+            );
         }
-        if let Some(masks) = self.masks() {
-            verdict = verdict.masked(masks);
-        }
+        let verdict = Public::new(Verdict::new(evidence, policy), self.masks());
         Ok(CheckReport {
             // Branch protection takes a neutral conclusion for a pass.
             state: match verdict.outcome {

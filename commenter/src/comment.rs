@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use runprint_github::Comment;
 use runprint_model::v1::{Review, ReviewState};
-use runprint_review::{Evidence, MARKER, render};
+use runprint_render::{MARKER, Options, Public, render};
 
 use crate::{
     Error, Next,
@@ -96,35 +96,32 @@ impl Look<'_> {
             }
         }
 
-        let masked = self.masks().map(|masks| masks.review(review));
-        let review = masked.as_ref().unwrap_or(review);
-        let wanted = Evidence::wanted_for_comment(review);
-        let mut evidence = commenter.evidence(review, &wanted).await?;
-        if let Some(masks) = self.masks() {
-            evidence = evidence.masked(masks);
-        }
-        let mut head = evidence.head(&self.pull.head.sha, commenter.github.endpoints().web_url());
-        head.explainer_open = last.explainer_open;
-        let mut body = render(&head, &commenter.settings.comment);
-        let says_the_same = digest(&body) == last.sent;
-        if !says_the_same && head.explainer_open == self.memory.head.has_recorded_body {
-            head.explainer_open = !head.explainer_open;
-            body = render(&head, &commenter.settings.comment);
+        let head = Public::new(commenter.head(review).await?, self.masks());
+        let mut options = Options {
+            aliases: self.rules.aliases.clone(),
+            explainer_open: last.explainer_open,
+            ..commenter.settings.comment.clone()
+        };
+        let mut body = render(&head, &options);
+        let says_the_same = digest(&*body) == last.sent;
+        if !says_the_same && options.explainer_open == self.memory.head.has_recorded_body {
+            options.explainer_open = !options.explainer_open;
+            body = render(&head, &options);
         }
         let was_final = last.phase.starts_with(&review.head_sha)
             && last.phase != phase_of(review, ReviewState::Pending);
         let mut written = Written {
             phase,
             source,
-            sent: digest(&body),
+            sent: digest(&*body),
             stored: last.stored.clone(),
-            explainer_open: head.explainer_open,
+            explainer_open: options.explainer_open,
             at: last.at,
             edits: if is_same_phase { last.edits } else { 0 },
         };
         match existing {
             Some(_) if is_intact && says_the_same => {}
-            Some(comment) if comment.body == body => written.stored = digest(&body),
+            Some(comment) if comment.body == *body => written.stored = digest(&*body),
             existing => {
                 let Some(comment) = self.write_comment(existing, &body).await? else {
                     return Ok(Some(now));
@@ -151,7 +148,7 @@ impl Look<'_> {
     async fn write_comment(
         &mut self,
         existing: Option<Comment>,
-        body: &str,
+        body: &Public<String>,
     ) -> Result<Option<Comment>, Error> {
         let (number, now) = (self.pull.number, self.commenter.now());
         let latest = self.api.pull_request(number).await?;

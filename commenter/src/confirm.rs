@@ -8,8 +8,10 @@ use std::{
 use jiff::Timestamp;
 use runprint_github as github;
 use runprint_model::v1::{Confirmation, Run, Standing};
-use runprint_review::JobKey;
-use runprint_store::github::{Finding, Place, RepoId, Task, TaskLease};
+use runprint_store::{
+    RepoId,
+    github::{CheckedClaim, Place, Task, TaskLease},
+};
 
 use crate::{Commenter, Error, Next, from_ms, jobs::Claim, origin::open_pulls_of};
 
@@ -17,7 +19,7 @@ use crate::{Commenter, Error, Next, from_ms, jobs::Claim, origin::open_pulls_of}
 const CLOCK_SLACK: Duration = Duration::from_mins(2);
 
 /// A run as GitHub shows it.
-struct Facts {
+struct RunOnGitHub {
     run: github::Run,
     jobs: Vec<github::WorkflowJob>,
 }
@@ -65,7 +67,7 @@ impl Commenter {
         repo: &RepoId,
         name: &str,
         id: u64,
-    ) -> Result<Result<Facts, String>, Error> {
+    ) -> Result<Result<RunOnGitHub, String>, Error> {
         let api = match name.parse() {
             Ok(name) => self.github.repository(name),
             Err(error) => return Ok(Err(format!("{error}"))),
@@ -73,7 +75,7 @@ impl Commenter {
         Ok(match api.run(id).await {
             Ok(Some(run)) if run.repository.id == repo.id => {
                 let jobs = api.jobs(id).await?;
-                Ok(Facts { run, jobs })
+                Ok(RunOnGitHub { run, jobs })
             }
             Ok(Some(_)) => Err(format!("{name} has another id")),
             Ok(None) => Err(format!("GitHub shows no such run in {name}")),
@@ -86,8 +88,8 @@ impl Commenter {
         &self,
         repo: &RepoId,
         claim: &Claim,
-        facts: Result<&Facts, &String>,
-    ) -> Result<Finding, Error> {
+        facts: Result<&RunOnGitHub, &String>,
+    ) -> Result<CheckedClaim, Error> {
         let known = claim.confirmation.clone().unwrap_or_default();
         let mut finding = match facts {
             Ok(facts) => match self.job_of(claim, facts).await? {
@@ -119,7 +121,7 @@ impl Commenter {
     async fn job_of<'a>(
         &self,
         claim: &Claim,
-        facts: &'a Facts,
+        facts: &'a RunOnGitHub,
     ) -> Result<Option<&'a github::WorkflowJob>, Error> {
         let claimed = &claim.job.run;
         let mut candidates = facts.jobs.iter().filter(|job| {
@@ -154,7 +156,7 @@ impl Commenter {
         claim: &Claim,
         run: &github::Run,
         job: &github::WorkflowJob,
-    ) -> Result<Finding, Error> {
+    ) -> Result<CheckedClaim, Error> {
         let origin = self.origin(repo, claim, run).await?;
         if origin.is_none() && run.event == "pull_request_target" {
             return Ok(doubted(
@@ -185,8 +187,7 @@ impl Commenter {
         let steps = job.steps.iter().filter(|step| !step.was_skipped());
         let is_purged = !claim.job.complete && self.store.is_purged(claim.job.id).await?;
         let steps = steps.filter(|_| job.is_completed() && !is_purged);
-        Ok(Finding {
-            job_key: JobKey::of(&confirmed).as_str().to_owned(),
+        Ok(CheckedClaim {
             place: Place {
                 runner: job.runner_name.clone(),
                 labels: job.labels.clone(),
@@ -208,8 +209,8 @@ impl Commenter {
         &self,
         lease: &TaskLease,
         claims: &[Claim],
-        findings: Vec<Finding>,
-        facts: Option<Facts>,
+        findings: Vec<CheckedClaim>,
+        facts: Option<RunOnGitHub>,
     ) -> Result<(), Error> {
         let (repo, now) = (&lease.repo, self.now_ms());
         let confirmed = findings.iter().filter_map(|f| f.confirmation.run.as_ref());
@@ -217,7 +218,7 @@ impl Commenter {
         let all = claims.iter().zip(findings);
         let changed = all.filter(|(claim, f)| claim.confirmation.as_ref() != Some(&f.confirmation));
         let changed: Vec<_> = changed.map(|(claim, f)| (&claim.job, f)).collect();
-        for (job, Finding { confirmation, .. }) in &changed {
+        for (job, CheckedClaim { confirmation, .. }) in &changed {
             if confirmation.standing() == Standing::Refuted {
                 let (profile, reason) = (job.id, &confirmation.reason);
                 tracing::warn!(%profile, agent = job.agent, reason, "GitHub does not confirm a job");
@@ -245,7 +246,7 @@ impl Commenter {
             }
         }
         if !changed.is_empty() {
-            self.store.put_findings(lease, &changed, now).await?;
+            self.store.put_checked_claims(lease, &changed, now).await?;
         }
         if let Some(run) = run {
             pulls.extend(self.store.pulls_at(repo, &run.head_sha).await?);
@@ -258,15 +259,15 @@ impl Commenter {
     }
 }
 
-fn doubted(reason: &str) -> Finding {
+fn doubted(reason: &str) -> CheckedClaim {
     let confirmation = Confirmation {
         standing: Standing::Unconfirmed.into(),
         reason: reason.to_owned(),
         ..Confirmation::default()
     };
-    Finding {
+    CheckedClaim {
         confirmation,
-        ..Finding::default()
+        ..CheckedClaim::default()
     }
 }
 
@@ -284,8 +285,8 @@ fn by_time<'a>(
         .min_by_key(|job| started.duration_since(begin(job)).abs())
 }
 
-fn mark_conflicts(findings: &mut [Finding]) {
-    let job = |finding: &Finding| Some(finding.confirmation.run.as_ref()?.github_job_id);
+fn mark_conflicts(findings: &mut [CheckedClaim]) {
+    let job = |finding: &CheckedClaim| Some(finding.confirmation.run.as_ref()?.github_job_id);
     let jobs: Vec<_> = findings.iter().filter_map(job).collect();
     for finding in findings {
         let rivals = jobs.iter().filter(|id| Some(**id) == job(finding));

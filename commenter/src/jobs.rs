@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use runprint_github::{Run, WorkflowJob};
-use runprint_model::v1::{self, Confirmation, ProfileRef, Standing};
-use runprint_review::JobKey;
+use runprint_model::{
+    job::{Attempt, JobKey, latest_attempt},
+    v1::{self, Confirmation, ProfileRef, Standing},
+};
 
 /// An agent's report of a job, and GitHub's word on it.
 pub(crate) struct Claim {
-    pub job: runprint_store::Job,
+    pub job: runprint_store::ReportedJob,
     pub confirmation: Option<Confirmation>,
 }
 
@@ -58,13 +60,13 @@ pub(crate) struct ListedRun {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct HeadJob<'a> {
+pub(crate) struct ListedJob<'a> {
     pub listed: &'a ListedRun,
     pub job: &'a WorkflowJob,
     pub claim: Option<&'a Claim>,
 }
 
-impl HeadJob<'_> {
+impl ListedJob<'_> {
     pub fn key(&self) -> Option<JobKey> {
         self.claim?.confirmed().map(JobKey::of)
     }
@@ -81,10 +83,10 @@ impl ListedRun {
         confirmed.any(|run| ![0, pull].contains(&run.pull_request))
     }
 
-    fn with_claim<'a>(&'a self, job: &'a WorkflowJob) -> HeadJob<'a> {
+    fn with_claim<'a>(&'a self, job: &'a WorkflowJob) -> ListedJob<'a> {
         let claims = self.claims.iter();
         let claims = claims.filter(|claim| claim.github_job_id() == Some(job.id));
-        HeadJob {
+        ListedJob {
             listed: self,
             job,
             claim: claims.min_by_key(|claim| !claim.is_settled()),
@@ -92,7 +94,7 @@ impl ListedRun {
     }
 
     /// The jobs by name. A name can stand for several: GitHub cuts long ones short.
-    fn by_name(&self) -> BTreeMap<&str, Vec<HeadJob<'_>>> {
+    fn by_name(&self) -> BTreeMap<&str, Vec<ListedJob<'_>>> {
         let mut attempts = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
         for job in &self.jobs {
             let of_name = attempts.entry(job.name.as_str()).or_default();
@@ -107,14 +109,17 @@ impl ListedRun {
 }
 
 /// The jobs of one name after a further attempt.
-fn after_rerun<'a>(mut earlier: Vec<HeadJob<'a>>, attempt: Vec<HeadJob<'a>>) -> Vec<HeadJob<'a>> {
+fn after_rerun<'a>(
+    mut earlier: Vec<ListedJob<'a>>,
+    attempt: Vec<ListedJob<'a>>,
+) -> Vec<ListedJob<'a>> {
     let count = earlier.len().max(attempt.len());
     let (idle, ran): (Vec<_>, Vec<_>) = attempt.into_iter().partition(|new| new.job.never_ran());
     let mut jobs = Vec::new();
     for new in ran {
         // A partial re-run copies the other jobs with new ids, for which no profile comes.
         let times = |job: &WorkflowJob| (job.started_at, job.completed_at);
-        let is_original = |old: &HeadJob| {
+        let is_original = |old: &ListedJob| {
             new.claim.is_none() && new.job.is_completed() && times(old.job) == times(new.job)
         };
         let original = earlier.iter().position(is_original);
@@ -128,29 +133,27 @@ fn after_rerun<'a>(mut earlier: Vec<HeadJob<'a>>, attempt: Vec<HeadJob<'a>>) -> 
     jobs
 }
 
-/// One commit can get several runs of a workflow: for its push and its pull request, or for
-/// each label that is added. Of each job, the run that says most counts.
-pub(crate) fn of_head(runs: &[ListedRun], pull: u64) -> Vec<HeadJob<'_>> {
-    let rank = |jobs: &[HeadJob]| {
-        let run = &jobs[0].listed.run;
-        let ran = jobs.iter().any(|each| !each.job.never_ran());
-        let whole = jobs.iter().all(|each| !each.job.was_cancelled());
-        (
-            ran,
-            !jobs[0].listed.is_for_other_than(pull),
-            whole,
-            run.event != "push",
-            run.id,
-        )
+/// Of each job, the latest attempt among all the head's runs.
+pub(crate) fn of_head(runs: &[ListedRun], pull: u64) -> Vec<ListedJob<'_>> {
+    let attempt = |jobs: &Vec<ListedJob>| Attempt {
+        run_id: jobs[0].listed.run.id,
+        never_ran: jobs.iter().all(|each| each.job.never_ran()),
+        is_for_other_pull: jobs[0].listed.is_for_other_than(pull),
+        was_cancelled: jobs.iter().any(|each| each.job.was_cancelled()),
+        is_for_push: jobs[0].listed.run.event == "push",
+        ..Attempt::default()
     };
-    let mut chosen = BTreeMap::<_, Vec<HeadJob>>::new();
+    let mut named = BTreeMap::<_, Vec<_>>::new();
     for listed in runs {
         for (name, jobs) in listed.by_name() {
-            let best = chosen.entry((listed.workflow_path(), name)).or_default();
-            if best.is_empty() || rank(&jobs) > rank(best) {
-                *best = jobs;
-            }
+            named
+                .entry((listed.workflow_path(), name))
+                .or_default()
+                .push(jobs);
         }
     }
-    chosen.into_values().flatten().collect()
+    let latest = named
+        .into_values()
+        .flat_map(|all| latest_attempt(all, attempt).0);
+    latest.flatten().collect()
 }

@@ -10,7 +10,7 @@ use runprint_model::v1::{
 
 use crate::{
     Settings,
-    jobs::{Claim, HeadJob, ListedRun},
+    jobs::{Claim, ListedJob, ListedRun},
     memory::{HeadMemory, digest},
 };
 
@@ -34,7 +34,7 @@ pub(crate) struct Rule<'a> {
 }
 
 impl Rule<'_> {
-    pub fn apply(&self, jobs: &[HeadJob], memory: &mut HeadMemory) -> Landing {
+    pub fn apply(&self, jobs: &[ListedJob], memory: &mut HeadMemory) -> Landing {
         let waits = &self.settings.waits;
         let runs = self.runs_digest();
         if memory.runs != runs {
@@ -82,7 +82,7 @@ impl Rule<'_> {
             .map(|at| *at + waits.profile);
         let moments = expiries.chain([settled_at, deadline]);
         let is_sealed = |claim: &Claim| claim.job.revision > 0;
-        let at_work = |(job, reviewed): (&HeadJob, &ReviewedJob)| {
+        let at_work = |(job, reviewed): (&ListedJob, &ReviewedJob)| {
             reviewed.state() == JobState::Running && !job.claim.is_some_and(is_sealed)
         };
         let working: Vec<_> = jobs
@@ -104,11 +104,11 @@ impl Rule<'_> {
 
     fn state(
         &self,
-        each: &HeadJob,
+        each: &ListedJob,
         memory: &HeadMemory,
         unrecorded: &mut BTreeMap<u64, Timestamp>,
     ) -> JobState {
-        let HeadJob { listed, job, claim } = *each;
+        let ListedJob { listed, job, claim } = *each;
         let unless_ignored = |state| {
             if !self.is_ignored(listed, job) {
                 state
@@ -219,9 +219,9 @@ impl Rule<'_> {
 }
 
 /// Whether the comment will be incomplete, found without loading a profile.
-fn is_lacking(jobs: &[HeadJob], reviewed: &[ReviewedJob]) -> bool {
+fn is_lacking(jobs: &[ListedJob], reviewed: &[ReviewedJob]) -> bool {
     let is_whole = |claim: &Claim| claim.job.complete && claim.standing() == Standing::Confirmed;
-    let has_gap = |(job, reviewed): (&HeadJob, &ReviewedJob)| {
+    let has_gap = |(job, reviewed): (&ListedJob, &ReviewedJob)| {
         reviewed.state() == JobState::Recorded && !job.claim.is_some_and(is_whole)
     };
     let states = || reviewed.iter().map(ReviewedJob::state);
@@ -230,7 +230,7 @@ fn is_lacking(jobs: &[HeadJob], reviewed: &[ReviewedJob]) -> bool {
         || jobs.iter().zip(reviewed).any(has_gap)
 }
 
-fn reviewed(each: &HeadJob, state: JobState) -> ReviewedJob {
+fn reviewed(each: &ListedJob, state: JobState) -> ReviewedJob {
     let recorded = each.claim.filter(|_| state == JobState::Recorded);
     ReviewedJob {
         state: state.into(),

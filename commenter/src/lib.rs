@@ -31,9 +31,9 @@ mod worker;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use runprint_diff::Head;
 use runprint_github::Client;
-use runprint_model::v1::{ProfileRef, Review};
-use runprint_review::Evidence;
+use runprint_model::{pattern::PatternError, review::profile_ids, v1::Review};
 use runprint_store::{Store, StoreError};
 use tokio::sync::Notify;
 
@@ -54,6 +54,8 @@ enum Error {
     GitHub(#[from] runprint_github::Error),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error("a stored alias or mask: {0}")]
+    Rules(#[from] PatternError),
     /// The next try sees more.
     #[error("{0}")]
     Inconsistent(String),
@@ -81,18 +83,21 @@ impl Commenter {
         self.now().as_millisecond()
     }
 
-    async fn evidence<'a>(
-        &self,
-        review: &'a Review,
-        wanted: &[&ProfileRef],
-    ) -> Result<Evidence<'a>, Error> {
-        let evidence = Evidence::new(review, self.store.reviewed_profiles(wanted).await?);
-        match evidence.lacking(wanted) {
-            Some(ProfileRef { id, .. }) => {
-                Err(Error::Inconsistent(format!("profile {id} was withdrawn")))
-            }
-            None => Ok(evidence),
+    async fn head(&self, review: &Review) -> Result<Head, Error> {
+        let wanted = profile_ids(review);
+        let profiles = self.store.reviewed_profiles(&wanted).await?;
+        if profiles.len() < wanted.len() {
+            return Err(Error::Inconsistent("a profile was withdrawn".to_owned()));
         }
+        let url = format!(
+            "{}/{}",
+            self.github.endpoints().web_url(),
+            review.repository
+        );
+        Ok(Head {
+            repository_url: url.parse().ok(),
+            ..Head::of_review(review, profiles)
+        })
     }
 
     /// The longer nothing has happened, the later the next look.

@@ -2,7 +2,7 @@
 
 use runprint_github::{self as github, PullRequest, RepoName, Repository};
 use runprint_model::{CommitSha, v1::Confirmation};
-use runprint_store::github::RepoId;
+use runprint_store::RepoId;
 
 use crate::{Commenter, Error, jobs::Claim};
 

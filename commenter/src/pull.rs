@@ -1,12 +1,12 @@
 //! One look at a pull request: read its head's runs, store the review, and publish it.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use prost::Message;
 use runprint_github::{Error::Refused, PullRequest, Repository};
 use runprint_model::v1::{JobState, Review, ReviewState};
-use runprint_review::Masks;
+use runprint_render::{Masks, Rules};
 use runprint_store::{
     StoreError,
     github::{KnownPull, Place, TaskLease},
@@ -15,7 +15,7 @@ use runprint_store::{
 use crate::{
     Commenter, Error, Next,
     baselines::Baselines,
-    jobs::{self, HeadJob, ListedRun},
+    jobs::{self, ListedJob, ListedRun},
     landed::{Landing, Rule},
     memory::{HeadMemory, Memory, digest},
     origin::is_from_branch_of,
@@ -33,6 +33,7 @@ pub(crate) struct Look<'a> {
     pub api: Repository<'a>,
     pub pull: PullRequest,
     pub memory: Memory,
+    pub rules: Arc<Rules>,
     /// When the head's last job completed, by GitHub's clock.
     pub jobs_ended_at: Option<Timestamp>,
     /// Of its walkthroughs, marks and threads, when this look began.
@@ -68,6 +69,7 @@ impl Commenter {
             api: self.github.repository(base.full_name.clone()),
             // Without it the comment is found again by its marker.
             memory: memory.and_then(Result::ok).unwrap_or_default(),
+            rules: Rules::of_stored(self.store.rules().await?)?,
             jobs_ended_at: None,
             walkthrough_version: None,
             pull,
@@ -92,17 +94,20 @@ impl Commenter {
     }
 }
 
-impl<'a> Look<'a> {
-    /// `None` unless there are masks, and anybody can read the pull request.
-    pub fn masks(&self) -> Option<&'a Masks> {
-        let is_private = self.pull.base.repo.as_ref().is_some_and(|it| it.private);
-        Some(&self.commenter.settings.masks).filter(|masks| !is_private && !masks.is_empty())
+impl Look<'_> {
+    fn is_private(&self) -> bool {
+        self.pull.base.repo.as_ref().is_some_and(|it| it.private)
     }
 
-    /// Changes when the stored review does, or the masks with which it is shown.
+    pub fn masks(&self) -> &Masks {
+        self.rules.masks_if(!self.is_private())
+    }
+
+    /// Changes when the stored review does, or how it is compared and shown.
     pub fn source(&self) -> String {
-        let masks = self.masks().map(|masks| digest(format!("{masks:?}")));
-        self.memory.head.review.clone() + &masks.unwrap_or_default()
+        let layout = self.commenter.settings.comment.layout;
+        let shown = format!("{layout:?} {:?}", self.rules.patterns);
+        self.memory.head.review.clone() + &digest(shown)
     }
 
     /// Fails if another replica has taken the task over.
@@ -264,19 +269,20 @@ impl<'a> Look<'a> {
             replaced: replaced.map(jobs::Claim::profile).collect(),
             base_records: baselines.base_records(&jobs),
             remaining: landing.remaining.take(),
+            is_private: self.is_private(),
         };
         Ok((review, landing))
     }
 
     async fn note_expected(
         &mut self,
-        jobs: &[HeadJob<'_>],
+        jobs: &[ListedJob<'_>],
         baselines: &Baselines,
     ) -> Result<(), Error> {
         let (commenter, expected) = (self.commenter, &mut self.memory.head.expected);
         let (settings, repo) = (&commenter.settings, &self.lease.repo);
         let since = (commenter.now() - MONTH).as_millisecond();
-        for each @ HeadJob { job, claim, .. } in jobs {
+        for each @ ListedJob { job, claim, .. } in jobs {
             let has_run = job.is_completed() && !job.never_ran();
             if expected.contains(&job.id) || !(has_run || claim.is_some()) {
                 continue;

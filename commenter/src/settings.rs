@@ -6,9 +6,8 @@ use wildmatch::WildMatch;
 
 #[derive(Debug, Default)]
 pub struct Settings {
-    pub comment: runprint_review::Options,
-    /// For the comments and check runs of public repositories.
-    pub masks: runprint_review::Masks,
+    /// But for its aliases, which are the installation's.
+    pub comment: runprint_render::Options,
     pub compare: Compare,
     pub waits: Waits,
     /// Jobs that are not waited for, by name or as `workflow / name`.

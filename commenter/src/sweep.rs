@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use runprint_github::{PullRequest, Repository};
-use runprint_store::github::{KnownPull, KnownRepository, RepoId, Task, TaskLease};
+use runprint_store::{
+    RepoId,
+    github::{KnownPull, KnownRepository, Task, TaskLease},
+};
 
 use crate::{Commenter, Error, Next, from_ms};
 

@@ -2,8 +2,9 @@
 //! at merge. A change to a walkthrough wakes the pull request's task, so neither needs a webhook.
 
 use runprint_github::{CheckReport, CheckState};
+use runprint_model::text::counted;
 use runprint_store::github::walkthroughs::ExplainedPull;
-use runprint_walkthrough::{counted, page_route};
+use runprint_walkthrough::page_route;
 
 use crate::{
     CheckRun, Error,

@@ -10,10 +10,7 @@ use axum::{
     routing::post,
 };
 use runprint_github::webhook::{self, Secret, Subject, Trigger};
-use runprint_store::{
-    StoreError,
-    github::{RepoId, Task},
-};
+use runprint_store::{RepoId, StoreError, github::Task};
 use tokio::{sync::Semaphore, time::timeout};
 
 use crate::Commenter;

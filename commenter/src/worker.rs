@@ -3,8 +3,8 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use runprint_store::{
-    StoreError,
-    github::{RepoId, Task, TaskLease},
+    RepoId, StoreError,
+    github::{Task, TaskLease},
     github_host,
 };
 use tokio::{

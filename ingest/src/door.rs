@@ -11,6 +11,7 @@ use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
 use runprint_eventlog::EventLog;
 use runprint_model::v1::ingest_service_server::{IngestServiceServer, SERVICE_NAME};
+use runprint_store::tokens::Keyring;
 use tonic::{
     Status,
     body::Body,
@@ -33,10 +34,14 @@ const MAX_PENDING_BYTES: usize = 128 << 20;
 /// gRPC's flag and length, before each message.
 const FRAME_HEADER_BYTES: usize = 5;
 
-/// The `IngestService`.
-pub fn routes_for(log: EventLog, agents: Agents, rates: Rates) -> Routes {
+/// The `IngestService`. It passes the installation's rules on to agents, if `stored` has them.
+pub fn routes(log: EventLog, agents: Agents, rates: Rates, stored: Option<Keyring>) -> Routes {
     let limiter = Limiter::new(rates).into();
-    let service = IngestServiceServer::new(Ingest { log, limiter });
+    let service = IngestServiceServer::new(Ingest {
+        log,
+        limiter,
+        stored,
+    });
     Routes::new(Door {
         agents: Arc::new(agents),
         room: Room::new(MAX_PENDING_BYTES),

@@ -9,6 +9,6 @@ mod room;
 mod service;
 mod token;
 
-pub use door::routes_for;
+pub use door::routes;
 pub use rate::Rates;
 pub use token::{AgentToken, Agents};

@@ -11,6 +11,7 @@ use runprint_model::{
     AgentName, grant,
     v1::{SubmitRequest, SubmitResponse, ingest_service_server::IngestService},
 };
+use runprint_store::tokens::Keyring;
 use tonic::{Request, Response, Status};
 
 use crate::{
@@ -25,6 +26,7 @@ const MAX_REQUEST_ENVELOPES: usize = 1024;
 pub struct Ingest {
     pub log: EventLog,
     pub limiter: Mutex<Limiter>,
+    pub stored: Option<Keyring>,
 }
 
 #[tonic::async_trait]
@@ -48,6 +50,7 @@ impl IngestService for Ingest {
         Ok(Response::new(SubmitResponse {
             rejections,
             token_name: holder.0.map(|token| token.name.clone()).unwrap_or_default(),
+            rules: self.stored.as_ref().and_then(Keyring::rules),
         }))
     }
 }

@@ -3,8 +3,12 @@
 use std::{str::FromStr, sync::Arc};
 
 use http::{HeaderMap, header::AUTHORIZATION};
-use runprint_model::grant::DEFAULT_TOKEN_NAME;
-use runprint_store::tokens::{self, Digest, InvalidSecret, Keyring, Role, Token};
+use runprint_model::{
+    grant::DEFAULT_TOKEN_NAME,
+    secret::{self, Digest, InvalidSecret},
+    token::{Role, Token},
+};
+use runprint_store::tokens::Keyring;
 use tonic::Status;
 
 use crate::refusal::refuse;
@@ -56,7 +60,7 @@ impl Agents {
             refuse("unauthenticated", Status::unauthenticated(message))
         };
         let header = headers.get(AUTHORIZATION);
-        let digest = header.and_then(|header| tokens::bearer(header.as_bytes()));
+        let digest = header.and_then(|header| secret::bearer(header.as_bytes()));
         let digest = digest.ok_or_else(stranger)?;
         if file.as_ref().is_some_and(|file| file.0.contains(&digest)) {
             return Ok(Holder(None));

@@ -5,7 +5,8 @@ use std::{io::Write, path::PathBuf, process::ExitCode, sync::mpsc, thread, time:
 
 use anyhow::{Context, anyhow};
 use runprint_agent::ci::actions::summary;
-use runprint_review::{Aliases, Masks};
+use runprint_model::v1;
+use runprint_render::Rules;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -15,7 +16,7 @@ pub struct Args {
     /// The longest that the job is kept waiting
     #[arg(long, value_name = "DURATION", default_value = "3s", value_parser = humantime::parse_duration)]
     deadline: Duration,
-    /// A host, with its subdomains, or an address range that the summary hides. May be repeated
+    /// A host, with its subdomains, or an address range that the summary hides, beside the installation's masks. May be repeated
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     mask_host: Vec<String>,
 }
@@ -29,9 +30,13 @@ pub fn run(
 ) -> ExitCode {
     let (sender, outcome) = mpsc::channel();
     let work = move || {
-        // Half of the time, so that there is some left to say that nothing came.
-        let summary =
-            masks(&mask_host).and_then(|masks| summary::fetch(&hook_socket, deadline / 2, &masks));
+        // A third of the time for each answer, so that some is left to say that none came.
+        let patterns = v1::Rules {
+            masks: mask_host,
+            aliases: Vec::new(),
+        };
+        let rules = Rules::new(patterns, &rand::random::<[u8; 32]>()).context("--mask-host");
+        let summary = rules.and_then(|it| summary::fetch(&hook_socket, deadline / 3, &it.masks));
         let written = summary::append(summary.as_deref().ok());
         sender.send(summary.and(written))
     };
@@ -47,10 +52,4 @@ pub fn run(
         );
     }
     ExitCode::SUCCESS
-}
-
-/// A summary is compared with nothing, so its key is its own.
-fn masks(patterns: &[String]) -> anyhow::Result<Masks> {
-    let masks = Masks::new(patterns).context("--mask-host")?;
-    Ok(masks.keyed(&rand::random::<[u8; 16]>(), &Aliases::default()))
 }

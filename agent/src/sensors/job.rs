@@ -1,5 +1,6 @@
 //! All of one job's sensors, and the batches that they fill.
 
+use runprint_model::v1::Sensor;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -12,6 +13,9 @@ use crate::{
     kernel::abi::{self, RingRecord},
     procfs::Proc,
 };
+
+/// What this agent watches, for the job's profile to say.
+pub const SENSORS: [Sensor; 3] = [Sensor::Processes, Sensor::Connections, Sensor::Lookups];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct JobSensors {

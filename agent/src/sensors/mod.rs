@@ -7,4 +7,4 @@ pub mod network;
 pub mod processes;
 
 pub use args::SensorArgs;
-pub use job::JobSensors;
+pub use job::{JobSensors, SENSORS};

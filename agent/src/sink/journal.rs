@@ -12,7 +12,7 @@ use anyhow::Context;
 use prost::Message;
 use runprint_model::{
     AgentName, JobId, ProfileId,
-    v1::{Envelope, Grant, Profile, SubmitRequest},
+    v1::{Envelope, Grant, Profile, SubmitRequest, SubmitResponse},
 };
 use tokio::sync::watch;
 
@@ -25,7 +25,7 @@ const MAX_JOURNAL_BYTES: u64 = 8 << 20;
 pub struct Journals {
     pub directory: PathBuf,
     pub agent: AgentName,
-    pub token_name: watch::Receiver<Option<String>>,
+    pub answer: watch::Receiver<Option<SubmitResponse>>,
 }
 
 impl Journals {
@@ -61,8 +61,8 @@ impl Journals {
 
     /// The job's journal, ended by `last`, for [`profile_in`].
     pub fn reply(&self, job: JobId, mut last: Envelope) -> Vec<u8> {
-        last.grant = self.token_name.borrow().clone().map(|token_name| Grant {
-            token_name,
+        last.grant = self.answer.borrow().as_ref().map(|answer| Grant {
+            token_name: answer.token_name.clone(),
             ..Grant::default()
         });
         let mut reply = fs::read(self.path(job)).unwrap_or_default();

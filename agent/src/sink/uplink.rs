@@ -13,7 +13,10 @@ use metrics::counter;
 use runprint_model::{
     AgentName,
     text::visible,
-    v1::{Envelope, Rejection, SubmitRequest, ingest_service_client::IngestServiceClient},
+    v1::{
+        Envelope, Rejection, SubmitRequest, SubmitResponse,
+        ingest_service_client::IngestServiceClient,
+    },
 };
 use runprint_net::{
     Reloaded,
@@ -88,7 +91,7 @@ pub struct Uplink {
     url: Uri,
     channel: Channel,
     token: Token,
-    token_name: watch::Sender<Option<String>>,
+    answer: watch::Sender<Option<SubmitResponse>>,
     health: Health,
 }
 
@@ -103,14 +106,14 @@ impl Uplink {
             channel: channel.context("cannot use --ingest")?,
             url: settings.url,
             token: settings.token,
-            token_name: watch::Sender::new(None),
+            answer: watch::Sender::new(None),
             health: settings.health,
         })
     }
 
-    /// What ingest calls the token, once it has answered. It is part of a profile's id.
-    pub fn token_name(&self) -> watch::Receiver<Option<String>> {
-        self.token_name.subscribe()
+    /// Ingest's latest, which names the token and the installation's rules.
+    pub fn answer(&self) -> watch::Receiver<Option<SubmitResponse>> {
+        self.answer.subscribe()
     }
 
     /// Asks once whether ingest would take this agent's batches.
@@ -183,7 +186,7 @@ impl Uplink {
         let answer = timeout(TIMEOUT, client.submit(request)).await;
         let answer = answer.map_err(|_| Status::deadline_exceeded("ingest did not answer"))?;
         let answer = answer?.into_inner();
-        self.token_name.send_replace(Some(answer.token_name));
+        self.answer.send_replace(Some(answer.clone()));
         Ok(answer.rejections)
     }
 

@@ -21,7 +21,7 @@ use crate::{
     },
     procfs::{self, Proc},
     sensors::{
-        JobSensors, SensorArgs,
+        JobSensors, SENSORS, SensorArgs,
         network::HostNames,
         processes::{ContainerEntry, Exec, PodName, Preludes, pod_of},
     },
@@ -148,6 +148,7 @@ impl<C: CiJob> OpenJobs<C> {
         out.push(Kind::JobStarted(JobStarted {
             agent_version: env!("CARGO_PKG_VERSION").to_owned(),
             kernel_release: preflight::kernel_release(),
+            sensors: SENSORS.map(Into::into).into(),
         }));
 
         // A root that came and went during a restart saw the host's files, or a pod's that are gone.

@@ -1,31 +1,33 @@
 //! Comparing two profiles, or two commits job by job.
 
-use std::{
-    cmp::Ordering,
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use runprint_model::v1::{
-    CompareCommitsRequest, CompareCommitsResponse, CompareProfilesRequest, CompareProfilesResponse,
-    Comparison, Identity, Profile, ProfileSummary,
+use runprint_diff::{Aliases, HeadJob};
+use runprint_model::{
+    ProfileId,
+    capture::is_whole,
+    confirmation::reviewed,
+    job::{Attempt, JobKey, latest_attempt},
+    v1::{
+        CompareCommitsRequest, CompareCommitsResponse, CompareProfilesRequest,
+        CompareProfilesResponse, Comparison, Identity, Profile, ProfileSummary,
+    },
 };
-use runprint_review::{Aliases, JobKey, compare_profiles};
 use runprint_store::{
     StoreError,
     search::{Filter, Scope},
 };
 use tonic::Status;
 
-use super::{Query, failure, may_see, request};
+use super::{Query, failure, request};
 use crate::access::Reader;
 
 const LIST_PAGE: u32 = 1000;
 
-/// One side of a comparison. Several records count as one.
-type Side = Vec<(Profile, ProfileSummary)>;
+/// Who vouches for each profile that was loaded, by its id.
+pub(super) type Summaries = HashMap<String, ProfileSummary>;
 
-/// The records that stand for each job of a commit.
+/// The records of each job of a commit.
 #[derive(Default)]
 struct Commit {
     sha: String,
@@ -40,11 +42,16 @@ impl Query {
     ) -> Result<CompareProfilesResponse, Status> {
         let base = request::profile_id("base_id", &asked.base_id)?;
         let head = request::profile_id("head_id", &asked.head_id)?;
-        let aliases = Arc::new(request::aliases(&asked.aliases)?);
+        let (_, aliases) = self.rules(&asked.aliases).await?;
         let comparison = self.in_turn(async {
-            let base = self.readable_profile(reader, base).await?;
-            let head = self.readable_profile(reader, head).await?;
-            self.compare(vec![base], vec![head], &aliases).await
+            let mut summaries = Summaries::new();
+            let base = self.reviewed(reader, base, &mut summaries).await?;
+            let head = self.reviewed(reader, head, &mut summaries).await?;
+            let job = HeadJob {
+                base: [base].into_iter().collect(),
+                ..HeadJob::recorded([head])
+            };
+            compare(job, aliases, summaries).await
         });
         Ok(CompareProfilesResponse {
             comparison: Some(comparison.await?),
@@ -58,7 +65,7 @@ impl Query {
     ) -> Result<CompareCommitsResponse, Status> {
         let base = request::commit_prefix("base_sha", &asked.base_sha)?;
         let head = request::commit_prefix("head_sha", &asked.head_sha)?;
-        let aliases = Arc::new(request::aliases(&asked.aliases)?);
+        let (_, aliases) = self.rules(&asked.aliases).await?;
         let name = request::repository(reader, &asked.repository)?;
         let scope = Scope {
             repositories: self.repositories(reader, name).await?,
@@ -70,9 +77,16 @@ impl Query {
             let keys: BTreeSet<_> = base.jobs.keys().chain(head.jobs.keys()).collect();
             let mut jobs = Vec::new();
             for key in keys {
-                let before = self.side(reader, base.ids(key)).await?;
-                let after = self.side(reader, head.ids(key)).await?;
-                jobs.push(self.compare(before, after, &aliases).await?);
+                let mut summaries = Summaries::new();
+                let (mut runs, earlier) = self.attempts(reader, &base, key, &mut summaries).await?;
+                runs.extend(earlier.into_iter().filter(is_whole));
+                let (latest, earlier) = self.attempts(reader, &head, key, &mut summaries).await?;
+                let job = HeadJob {
+                    earlier: earlier.into_iter().map(Into::into).collect(),
+                    base: runs.into_iter().collect(),
+                    ..HeadJob::recorded(latest)
+                };
+                jobs.push(compare(job, aliases.clone(), summaries).await?);
             }
             Ok(CompareCommitsResponse {
                 base_sha: base.sha,
@@ -104,7 +118,11 @@ impl Query {
                     return Err(request::invalid(field, cause));
                 }
                 commit.sha = sha;
-                keep_best(commit.jobs.entry(JobKey::of(&run)).or_default(), summary);
+                commit
+                    .jobs
+                    .entry(JobKey::of(&run))
+                    .or_default()
+                    .push(summary);
             }
             after = page.next;
             if after.is_none() {
@@ -118,78 +136,50 @@ impl Query {
         Ok(commit)
     }
 
-    /// Those that are still there, and that the reader may see.
-    pub(super) async fn side(&self, reader: &Reader, ids: Vec<&str>) -> Result<Side, Status> {
-        let mut side = Vec::new();
-        for id in ids {
-            let id = id.parse().map_err(StoreError::from).map_err(failure)?;
-            let found = self.store.summarized_profile(id).await.map_err(failure)?;
-            side.extend(found.filter(|(profile, _)| may_see(reader, profile)));
-        }
-        Ok(side)
-    }
-
-    pub(super) async fn compare(
+    /// A job's latest attempt, and the earlier ones for which somebody vouches as much.
+    async fn attempts(
         &self,
-        base: Side,
-        head: Side,
-        aliases: &Arc<Aliases>,
-    ) -> Result<Comparison, Status> {
-        let summary = |side: &Side| side.first().map(|(_, summary)| summary.clone());
-        let summaries = (summary(&base), summary(&head));
-        let (base, head) = (self.reviewed(base).await?, self.reviewed(head).await?);
-        let aliases = Arc::clone(aliases);
-        let compared =
-            tokio::task::spawn_blocking(move || compare_profiles(&base, &head, &aliases));
-        let compared = compared.await;
-        let mut comparison = compared.map_err(|_| Status::internal("the comparison failed"))?;
-        (comparison.base, comparison.head) = summaries;
-        Ok(comparison)
-    }
-
-    /// As the comment takes them: with GitHub's step names, cancellations and conflicts.
-    async fn reviewed(&self, side: Side) -> Result<Vec<Profile>, Status> {
+        reader: &Reader,
+        commit: &Commit,
+        job: &JobKey,
+        summaries: &mut Summaries,
+    ) -> Result<(Vec<Profile>, Vec<Profile>), Status> {
+        let all = commit.jobs.get(job).into_iter().flatten().collect();
+        let (latest, mut earlier) = latest_attempt(all, |it| Attempt::of_summary(it));
+        let witness = |it: &&ProfileSummary| Attempt::of_summary(it).witness;
+        earlier.retain(|it| Some(witness(it)) == latest.first().map(witness));
         let mut profiles = Vec::new();
-        for (mut profile, summary) in side {
-            if let (true, Ok(id)) = (is_known_to_github(&summary), profile.id.parse()) {
-                let reviewed = self.store.reviewed_profile(id).await.map_err(failure)?;
-                // A later revision may be under a name that the reader may not see.
-                profile = reviewed
-                    .filter(|it| it.revision == profile.revision)
-                    .unwrap_or(profile);
-            }
-            profiles.push(profile);
+        for summary in latest.iter().chain(&earlier) {
+            let id = summary
+                .id
+                .parse()
+                .map_err(StoreError::from)
+                .map_err(failure)?;
+            profiles.push(self.reviewed(reader, id, summaries).await?);
         }
-        Ok(profiles)
+        let earlier = profiles.split_off(latest.len());
+        Ok((profiles, earlier))
+    }
+
+    /// As the comment takes it: with GitHub's step names, cancellation and conflicts.
+    pub(super) async fn reviewed(
+        &self,
+        reader: &Reader,
+        id: ProfileId,
+        summaries: &mut Summaries,
+    ) -> Result<Profile, Status> {
+        let (profile, summary, confirmation) = self.readable_profile(reader, id).await?;
+        summaries.insert(profile.id.clone(), summary);
+        Ok(reviewed(profile, confirmation.as_ref()))
     }
 }
 
-impl Commit {
-    fn ids(&self, job: &JobKey) -> Vec<&str> {
-        let records = self.jobs.get(job).into_iter().flatten();
-        records.map(|summary| summary.id.as_str()).collect()
-    }
-}
-
-fn is_known_to_github(summary: &ProfileSummary) -> bool {
-    matches!(
-        summary.identity(),
-        Identity::Confirmed | Identity::Conflicting
-    )
-}
-
-fn keep_best(best: &mut Vec<ProfileSummary>, candidate: ProfileSummary) {
-    let rank = |summary: &ProfileSummary| {
-        let attempt = summary
-            .run
-            .as_ref()
-            .map(|run| (run.run_id, run.run_attempt));
-        let is_recorded = summary.identity() != Identity::Imported;
-        (is_known_to_github(summary), is_recorded, attempt)
-    };
-    match Some(rank(&candidate)).cmp(&best.first().map(rank)) {
-        Ordering::Greater => *best = vec![candidate],
-        Ordering::Equal => best.push(candidate),
-        Ordering::Less => {}
-    }
+pub(super) async fn compare(
+    job: HeadJob,
+    aliases: Aliases,
+    summaries: Summaries,
+) -> Result<Comparison, Status> {
+    let summary = move |profile: &Profile| summaries.get(&profile.id).cloned().unwrap_or_default();
+    let compared = tokio::task::spawn_blocking(move || job.comparison(&aliases, summary));
+    (compared.await).map_err(|_| Status::internal("the comparison failed"))
 }

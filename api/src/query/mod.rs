@@ -9,13 +9,18 @@ mod request;
 mod review;
 mod watch;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use runprint_model::v1::Profile;
-use runprint_review::search::text_key;
+use runprint_diff::Aliases;
+use runprint_model::{
+    search::text_key,
+    v1::{self, Profile},
+};
 use runprint_store::{Store, StoreError, search::Repositories};
-use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
+use tokio::{
+    sync::{Mutex, Semaphore},
+    time::Instant,
+};
 use tonic::Status;
 
 pub use self::grpc::routes;
@@ -23,14 +28,16 @@ use crate::access::Reader;
 
 /// Half of the store's connections, which in `serve` the profiler needs too.
 const CONCURRENT_QUERIES: usize = 4;
-const BACKLOG_RETRY: Duration = Duration::from_secs(5);
+const MAX_WATCHES: usize = 256;
 
 /// A handle that is cheap to clone.
 #[derive(Clone)]
 pub struct Query {
     store: Store,
     turns: Arc<Semaphore>,
-    watches: Arc<watch::Watches>,
+    watches: Arc<Semaphore>,
+    /// The last settled landing, and when it was asked for.
+    settled: Arc<Mutex<(i64, Option<Instant>)>>,
 }
 
 impl Query {
@@ -38,34 +45,17 @@ impl Query {
         Self {
             store,
             turns: Arc::new(Semaphore::new(CONCURRENT_QUERIES)),
-            watches: Arc::default(),
+            watches: Arc::new(Semaphore::new(MAX_WATCHES)),
+            settled: Arc::default(),
         }
     }
 
-    /// Indexes what an earlier release stored, and then waits for the end.
-    pub async fn index_backlog(self, shutdown: CancellationToken) {
-        let work = async {
-            let mut had_backlog = false;
-            loop {
-                match self.store.index_backlog().await {
-                    Ok(true) if had_backlog => {}
-                    Ok(true) => {
-                        tracing::info!("indexing profiles from before an upgrade");
-                        had_backlog = true;
-                    }
-                    Ok(false) => break,
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot index profiles");
-                        tokio::time::sleep(BACKLOG_RETRY).await;
-                    }
-                }
-            }
-            if had_backlog {
-                tracing::info!("every profile is indexed");
-            }
-        };
-        shutdown.run_until_cancelled(work).await;
-        shutdown.cancelled().await;
+    /// The installation's, and any more aliases that a request asks for.
+    async fn rules(&self, more_aliases: &[String]) -> Result<(v1::Rules, Aliases), Status> {
+        let stored = self.store.rules().await.map_err(failure)?;
+        let (rules, _) = stored.unwrap_or_default();
+        let aliases = request::aliases(&rules.aliases, more_aliases)?;
+        Ok((rules, aliases))
     }
 
     /// The one that a request names or, if it names none, all that the reader may see.
@@ -96,10 +86,9 @@ fn may_see(reader: &Reader, profile: &Profile) -> bool {
 }
 
 /// The cause goes to the log, not to the caller.
-#[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]
 fn failure(error: StoreError) -> Status {
     let status = match error {
-        StoreError::Indexing => return Status::unavailable(error.to_string()),
+        StoreError::TooManyHosts(_) => return request::invalid("criteria", error),
         StoreError::Database(_) => Status::unavailable("the database is unavailable"),
         _ => Status::internal("what is stored cannot be read"),
     };

@@ -3,8 +3,8 @@
 use runprint_model::{
     ProfileId,
     v1::{
-        GetProfileRequest, GetProfileResponse, ListProfilesRequest, ListProfilesResponse, Profile,
-        ProfileSummary, SearchRequest, SearchResponse,
+        Confirmation, GetProfileRequest, GetProfileResponse, ListProfilesRequest,
+        ListProfilesResponse, Profile, ProfileSummary, SearchRequest, SearchResponse,
     },
 };
 use tonic::Status;
@@ -23,7 +23,7 @@ impl Query {
         asked: GetProfileRequest,
     ) -> Result<GetProfileResponse, Status> {
         let id = request::profile_id("id", &asked.id)?;
-        let (profile, summary) = self.readable_profile(reader, id).await?;
+        let (profile, summary, _) = self.readable_profile(reader, id).await?;
         Ok(GetProfileResponse {
             profile: Some(profile),
             summary: Some(summary),
@@ -35,9 +35,9 @@ impl Query {
         &self,
         reader: &Reader,
         id: ProfileId,
-    ) -> Result<(Profile, ProfileSummary), Status> {
+    ) -> Result<(Profile, ProfileSummary, Option<Confirmation>), Status> {
         let found = self.store.summarized_profile(id).await.map_err(failure)?;
-        let found = found.filter(|(profile, _)| may_see(reader, profile));
+        let found = found.filter(|(profile, ..)| may_see(reader, profile));
         found.ok_or_else(|| Status::not_found(format!("there is no profile {id}")))
     }
 

@@ -2,13 +2,14 @@
 
 use std::fmt::Display;
 
+use runprint_diff::Aliases;
 use runprint_model::{
     ProfileId, Timestamp,
+    search::Criteria,
     text::visible,
     time,
     v1::{self, ProfileFilter},
 };
-use runprint_review::{Aliases, search::Criteria};
 use runprint_store::search::{Filter, Scope};
 use tonic::Status;
 
@@ -58,14 +59,14 @@ pub fn criteria(asked: &v1::Criteria) -> Result<Criteria, Status> {
     asked.try_into().map_err(|error| invalid("criteria", error))
 }
 
-pub fn aliases(patterns: &[String]) -> Result<Aliases, Status> {
+pub fn aliases(installed: &[String], patterns: &[String]) -> Result<Aliases, Status> {
     if patterns.len() > MAX_ALIASES {
         return Err(invalid(
             "aliases",
             format!("at most {MAX_ALIASES} are taken"),
         ));
     }
-    Aliases::new(patterns).map_err(|error| invalid("aliases", error))
+    Aliases::new(&[installed, patterns].concat()).map_err(|error| invalid("aliases", error))
 }
 
 /// Of all repositories.

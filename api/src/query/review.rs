@@ -1,20 +1,22 @@
 //! A pull request's stored review. What it compares with is the commenter's choice.
 
-use std::sync::Arc;
-
+use runprint_diff::{Aliases, Head};
 use runprint_model::{
     CommitSha,
+    job::{Attempt, Witness},
+    review::profile_ids,
     v1::{
-        Comparison, GetReviewRequest, GetReviewResponse, JobState, ProfileRef, Review, ReviewState,
+        Comparison, GetReviewRequest, GetReviewResponse, JobState, Profile, Review, ReviewState,
         ReviewView,
     },
 };
-use runprint_review::{Aliases, Evidence};
 use runprint_store::StoreError;
-use tonic::Status;
+use tonic::{Code, Status};
 
 use super::{
-    Query, failure, may_see,
+    Query,
+    compare::{Summaries, compare},
+    failure,
     request::{self, invalid},
 };
 use crate::access::Reader;
@@ -33,7 +35,7 @@ impl Query {
         let head = head.map(|text| text.parse::<CommitSha>()).transpose();
         let head = head.map_err(|error| invalid("head_sha", error))?;
         let view = ReviewView::try_from(asked.view).map_err(|error| invalid("view", error))?;
-        let aliases = Arc::new(request::aliases(&asked.aliases)?);
+        let (rules, aliases) = self.rules(&asked.aliases).await?;
         let name = request::repository(reader, &asked.repository)?;
 
         let found = self.stored_review(name, number, head.as_ref()).await;
@@ -47,15 +49,13 @@ impl Query {
         })?;
         let mut response = GetReviewResponse {
             current_head_sha: current.to_string(),
+            rules: Some(rules),
             ..GetReviewResponse::default()
         };
         match view {
             ReviewView::State => {}
             ReviewView::Profiles | ReviewView::Explained => {
-                let wanted = Evidence::wanted_for_gate(&review);
-                let profiles = self.in_turn(self.store.reviewed_profiles(&wanted));
-                response.profiles = profiles.await.map_err(failure)?;
-                response.profiles.retain(|it| may_see(reader, it));
+                response.profiles = self.in_turn(self.profiles_of(reader, &review)).await?.0;
             }
             ReviewView::Changes | ReviewView::Unspecified => {
                 response.jobs = self
@@ -65,7 +65,7 @@ impl Query {
         }
         if view == ReviewView::Explained {
             let (host, id) = (review.github_host.clone(), review.repository_id);
-            let repo = runprint_store::github::RepoId { host, id };
+            let repo = runprint_store::RepoId { host, id };
             let explanation = self.store.explanation(&repo, number, &review.head_sha);
             (response.walkthrough, response.marks) = explanation.await.map_err(failure)?;
         }
@@ -90,33 +90,50 @@ impl Query {
         Ok(review.await?.map(|review| (review, pull.head)))
     }
 
-    /// Also takes back a "complete" that a profile no longer bears out.
+    /// Those that are still there, that GitHub still knows, and that the reader may see.
+    async fn profiles_of(
+        &self,
+        reader: &Reader,
+        review: &Review,
+    ) -> Result<(Vec<Profile>, Summaries), Status> {
+        let (mut profiles, mut summaries) = (Vec::new(), Summaries::new());
+        for id in profile_ids(review) {
+            let id = id.parse().map_err(StoreError::from).map_err(failure)?;
+            match self.reviewed(reader, id, &mut summaries).await {
+                Err(status) if status.code() == Code::NotFound => {}
+                found => profiles.push(found?),
+            }
+        }
+        profiles.retain(|it| Attempt::of_summary(&summaries[&it.id]).witness == Witness::GitHub);
+        Ok((profiles, summaries))
+    }
+
+    /// Also takes back a "complete" that the profiles no longer bear out.
     async fn changes(
         &self,
         reader: &Reader,
         review: &mut Review,
-        aliases: &Arc<Aliases>,
+        aliases: &Aliases,
     ) -> Result<Vec<Comparison>, Status> {
-        fn ids(profile: Option<&ProfileRef>) -> Vec<&str> {
-            Vec::from_iter(profile.map(|profile| profile.id.as_str()))
-        }
-        let (mut comparisons, mut is_lacking) = (Vec::new(), false);
+        let (profiles, summaries) = self.profiles_of(reader, review).await?;
         for job in &mut review.jobs {
-            let head = self.side(reader, ids(job.profile.as_ref())).await?;
-            is_lacking |= head.iter().any(|(_, summary)| !summary.complete);
-            if job.state() == JobState::Recorded && head.is_empty() {
+            if (job.profile.as_ref()).is_some_and(|own| profiles.iter().all(|it| it.id != own.id)) {
                 job.set_state(JobState::Missing);
-                is_lacking = true;
-            }
-            if matches!(job.state(), JobState::Recorded | JobState::NoLongerRun) {
-                let base = self.side(reader, ids(job.baseline.as_ref())).await?;
-                if !(base.is_empty() && head.is_empty()) {
-                    comparisons.push(self.compare(base, head, aliases).await?);
-                }
             }
         }
-        if is_lacking && review.state() == ReviewState::Complete {
+        let head = Head::of_review(review, profiles);
+        if head.is_incomplete() && review.state() == ReviewState::Complete {
             review.set_state(ReviewState::Incomplete);
+        }
+        let mut comparisons = Vec::new();
+        for job in head.jobs {
+            let profiles = job.attempts().chain(job.base.profiles());
+            let own: Summaries = profiles
+                .map(|it| (it.id.clone(), summaries[&it.id].clone()))
+                .collect();
+            if !own.is_empty() {
+                comparisons.push(compare(job, aliases.clone(), own).await?);
+            }
         }
         Ok(comparisons)
     }

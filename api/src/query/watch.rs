@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use runprint_model::v1::{WatchProfilesRequest, WatchProfilesResponse};
 use runprint_store::search::{Filter, Scope};
 use tokio::{
-    sync::{Mutex, OwnedSemaphorePermit, Semaphore},
+    sync::OwnedSemaphorePermit,
     time::{Instant, sleep},
 };
 use tonic::Status;
@@ -13,25 +13,8 @@ use tonic::Status;
 use super::{Query, failure, paging::Tokens, request};
 use crate::access::{Reader, Readers};
 
-const MAX_WATCHES: usize = 256;
 const POLL: Duration = Duration::from_millis(250);
 const BATCH: u32 = 100;
-
-/// What a replica's watches share.
-pub struct Watches {
-    places: Arc<Semaphore>,
-    /// The last settled landing, and when it was asked for.
-    settled: Mutex<(i64, Option<Instant>)>,
-}
-
-impl Default for Watches {
-    fn default() -> Self {
-        Self {
-            places: Arc::new(Semaphore::new(MAX_WATCHES)),
-            settled: Mutex::default(),
-        }
-    }
-}
 
 pub struct Watch {
     query: Query,
@@ -60,7 +43,7 @@ impl Query {
         let filter = request::filter(&conditions)?;
         let resumed = tokens().read::<i64>("resume_token", &asked.resume_token)?;
         self.repositories(reader, &conditions.repository).await?;
-        let place = Arc::clone(&self.watches.places).try_acquire_owned();
+        let place = Arc::clone(&self.watches).try_acquire_owned();
         let place = place.map_err(|_| Status::resource_exhausted("too many watches are open"))?;
         let latest = self.store.settled_landing(0).await.map_err(failure)?;
         // After a restore from a backup, numbers that were given out are used again.
@@ -82,7 +65,7 @@ impl Query {
     }
 
     async fn settled_landing(&self) -> Result<i64, Status> {
-        let mut settled = self.watches.settled.lock().await;
+        let mut settled = self.settled.lock().await;
         if settled.1.is_none_or(|asked| asked.elapsed() >= POLL) {
             let latest = self.store.settled_landing(settled.0).await;
             *settled = (latest.map_err(failure)?, Some(Instant::now()));

@@ -11,16 +11,16 @@ use runprint_model::{
 };
 use runprint_store::github::walkthroughs::{Unchanged, Upload};
 use runprint_walkthrough::{
-    Diff, Problem, Record, Revision, Walkthrough, attachment, limits,
+    CodeDiff, HeadChains, Problem, Revision, Walkthrough, admit, attachment, limits,
     model::{Attachment, Citation, Person},
 };
 use tonic::{Status, Streaming};
 
 use super::{
-    load, mask, off_thread,
+    load, off_thread,
     revision::{Caller, Pull},
 };
-use crate::web::{Failure, Permission, View};
+use crate::web::{Failure, Permission};
 
 /// A valid walkthrough that has yet to be stored.
 pub struct Checked {
@@ -64,15 +64,19 @@ pub async fn check(
     refuse_if_merged(pull)?;
     let input = Arc::new((document.yaml, files));
     let shared = Arc::clone(&input);
-    let wanted = off_thread(move || runprint_walkthrough::wanted(&shared.0, &Diff::new(&shared.1)));
+    let wanted =
+        off_thread(move || runprint_walkthrough::wanted(&shared.0, &CodeDiff::new(&shared.1)));
     let sources = pull.sources(wanted.await?.files).await?;
 
-    let (site, head) = (caller.visitor.site().clone(), pull.head().to_string());
+    let (visitor, view, head) = (
+        caller.visitor.clone(),
+        pull.repo.view,
+        pull.head().to_string(),
+    );
     let stored = stored_attachments(caller, pull).await?;
-    let is_masked = pull.repo.view == View::Public && !site.masks().is_empty();
-    let mut record = Record::default();
-    if is_masked {
-        record = load::record(&site, &pull.repo, pull.number(), &head)
+    let mut record = HeadChains::default();
+    if !visitor.masks(view).is_empty() {
+        record = load::record(&visitor, &pull.repo, pull.number(), &head)
             .await?
             .1;
     }
@@ -83,14 +87,8 @@ pub async fn check(
     let described = described.collect();
     let read = off_thread(move || {
         let (yaml, files) = &*input;
-        let admit = |citation: &mut Citation| {
-            if is_masked {
-                mask::admit(site.masks(), &record, citation)
-            } else {
-                Ok(())
-            }
-        };
-        let (head, diff, admit) = (&*head, &Diff::new(files), &admit);
+        let admit = |citation: &mut Citation| admit(visitor.masks(view), &record, citation);
+        let (head, diff, admit) = (&*head, &CodeDiff::new(files), &admit);
         let revision = Revision {
             head,
             diff,

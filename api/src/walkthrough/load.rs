@@ -1,19 +1,17 @@
 //! A stored walkthrough with all that is shown beside it, as one visitor may see it.
 
-use runprint_model::{
-    CommitSha,
-    v1::{Review, ReviewState},
-};
-use runprint_review::{Evidence, gate::Policy};
+use runprint_diff::Head;
+use runprint_model::{CommitSha, review::profile_ids, v1::Review};
+use runprint_render::{Mask, Masks, Public};
 use runprint_store::github::walkthroughs::{ExplainedPull, Thread};
 use runprint_walkthrough::{
-    Account, Extent, Record, Walkthrough, has_base, page_route,
+    Account, Extent, HeadChains, Walkthrough, has_base, mask_walkthrough, page_route,
     write::{self, Status},
 };
 use tokio::sync::Semaphore;
 
-use super::{mask, off_thread};
-use crate::web::{Failure, Repo, Site, View, Visitor};
+use super::off_thread;
+use crate::web::{Failure, Repo, Site, Visitor};
 
 /// A head's profiles may take hundreds of megabytes once they are unpacked.
 static RECORDS_AT_ONCE: Semaphore = Semaphore::const_new(4);
@@ -22,7 +20,7 @@ pub struct Loaded {
     pub repo: Repo,
     pub pull: ExplainedPull,
     pub walkthrough: Walkthrough,
-    pub record: Record,
+    pub record: HeadChains,
     pub review: Option<Review>,
     /// Every head that has a walkthrough, oldest first.
     pub heads: Vec<String>,
@@ -32,6 +30,27 @@ pub struct Loaded {
     pub is_retargeted: bool,
     /// With the visitor's own drafts.
     pub threads: Vec<Thread>,
+    viewer: Option<u64>,
+}
+
+/// Whoever wrote something keeps it, so that they can edit it.
+impl Mask for Loaded {
+    fn mask(&mut self, masks: &Masks) {
+        self.record.mask(masks);
+        self.review.mask(masks);
+        mask_walkthrough(masks, &mut self.walkthrough, self.viewer);
+        for Thread {
+            anchor, comments, ..
+        } in &mut self.threads
+        {
+            let others = comments
+                .iter_mut()
+                .filter(|it| Some(it.author.id) != self.viewer);
+            for text in others.map(|it| &mut it.body).chain([&mut anchor.claim]) {
+                *text = masks.prose(text);
+            }
+        }
+    }
 }
 
 /// `revision` is a commit's id or its start. Without one, it is the merged head's walkthrough,
@@ -41,8 +60,8 @@ pub async fn load(
     repo: &Repo,
     number: u64,
     revision: &str,
-) -> Result<Option<Loaded>, Failure> {
-    let (site, store) = (visitor.site(), visitor.site().store());
+) -> Result<Option<Public<Loaded>>, Failure> {
+    let store = visitor.site().store();
     let Some(pull) = store.explained_pull(&repo.id, number).await? else {
         return Ok(None);
     };
@@ -67,9 +86,9 @@ pub async fn load(
         )
     };
     let walkthrough = store.walkthrough(&pull, head.map(String::as_str)).await?;
-    let mut walkthrough = walkthrough.ok_or(Failure::NotFound)?;
+    let walkthrough = walkthrough.ok_or(Failure::NotFound)?;
     let has_moved_on = pull.merged_head.is_some() || heads.last() != Some(&walkthrough.head_sha);
-    let (review, mut record) = record(site, repo, number, &walkthrough.head_sha).await?;
+    let (review, mut record) = record(visitor, repo, number, &walkthrough.head_sha).await?;
     if review.is_none() && has_moved_on {
         record.extent = Extent::Lacking(vec!["no job was recorded".to_owned()]);
     }
@@ -77,19 +96,9 @@ pub async fn load(
         .as_ref()
         .is_some_and(|it| !has_base(&walkthrough, &it.base_ref));
     let viewer = visitor.user().map(|user| user.id);
-    let mut threads = store.threads(&pull, viewer).await?;
-    if repo.view == View::Public {
-        mask::record(site.masks(), &mut record);
-        mask::walkthrough(site.masks(), &mut walkthrough, viewer);
-        mask::threads(site.masks(), &mut threads, viewer);
-    }
-    let review = review.map(|review| match repo.view {
-        View::Public => site.masks().review(&review),
-        View::Full => review,
-    });
-    let repo = repo.clone();
-    Ok(Some(Loaded {
-        repo,
+    let threads = store.threads(&pull, viewer).await?;
+    let loaded = Loaded {
+        repo: repo.clone(),
         pull,
         walkthrough,
         record,
@@ -98,41 +107,29 @@ pub async fn load(
         present_head,
         is_retargeted,
         threads,
-    }))
+        viewer,
+    };
+    Ok(Some(Public::new(loaded, visitor.masks(repo.view))))
 }
 
 /// The head's chains without masks, and the review that they come from.
 pub async fn record(
-    site: &Site,
+    visitor: &Visitor,
     repo: &Repo,
     number: u64,
     head: &str,
-) -> Result<(Option<Review>, Record), Failure> {
+) -> Result<(Option<Review>, HeadChains), Failure> {
     let head: CommitSha = head.parse().map_err(|_| Failure::Unavailable)?;
-    let Some(review) = site.store().review(&repo.id, number, &head).await? else {
-        return Ok((None, Record::default()));
+    let store = visitor.site().store();
+    let Some(review) = store.review(&repo.id, number, &head).await? else {
+        return Ok((None, HeadChains::default()));
     };
     let turn = RECORDS_AT_ONCE.acquire().await;
-    let wanted = Evidence::wanted_for_gate(&review);
-    let profiles = site.store().reviewed_profiles(&wanted).await?;
-    let aliases = site.aliases().clone();
+    let profiles = store.reviewed_profiles(&profile_ids(&review)).await?;
+    let aliases = visitor.aliases().clone();
     off_thread(move || {
         let _turn = turn;
-        // What did land before the head moved on is still its record.
-        let mut judged = review.clone();
-        let was_left = judged.state() == ReviewState::Superseded;
-        if was_left {
-            judged.set_state(ReviewState::Incomplete);
-        }
-        let evidence = Evidence::new(&judged, profiles);
-        let verdict = evidence.judge(&head, &Policy::default(), &aliases);
-        let latest = judged.jobs.iter().flat_map(|job| &job.profile);
-        let attempts = latest.chain(&judged.replaced);
-        let mut record = Record::new(&verdict, attempts.filter_map(|it| evidence.profile(it)));
-        if was_left {
-            let reason = "the pull request moved on before its jobs had landed";
-            record.extent = Extent::Lacking(vec![reason.to_owned()]);
-        }
+        let record = HeadChains::of(&Head::of_review(&review, profiles), &aliases);
         (Some(review), record)
     })
     .await
@@ -152,7 +149,8 @@ impl Loaded {
         present.filter(|head| *head != self.walkthrough.head_sha)
     }
 
-    pub fn status(&self, site: &Site, account: &Account) -> Status {
+    /// `present_head` is GitHub's word, which the commenter may not have heard yet.
+    pub fn status(&self, site: &Site, account: &Account, present_head: &str) -> Status {
         let submitted = self.threads.iter().filter(|thread| !thread.is_draft());
         let threads = submitted.map(|thread| {
             let comments = thread
@@ -181,7 +179,7 @@ impl Loaded {
                 .public_url()
                 .map(|url| format!("{url}{}?revision={head:.12}", self.route())),
             is_frozen: self.is_frozen(),
-            newer_head: self.newer_head().map(str::to_owned),
+            newer_head: (present_head != head).then(|| present_head.to_owned()),
             is_retargeted: self.is_retargeted,
             revisions: self.heads.clone(),
             threads: threads.collect(),

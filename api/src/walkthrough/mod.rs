@@ -4,15 +4,12 @@
 
 mod apply;
 mod load;
-mod mask;
 mod page;
 mod revision;
 mod service;
 
-pub(crate) use page::{SCRIPT, STYLE};
 pub use page::{grammar_notices, routes as pages};
 pub use service::add_service;
-
 use tokio::sync::Semaphore;
 
 use crate::web::Failure;

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use runprint_github::{Content, Error, PullDetails, RepoName, Repository};
 use runprint_model::CommitSha;
 use runprint_walkthrough::{
-    Diff, Source,
+    CodeDiff, Source,
     model::{File, Person},
 };
 use tonic::{Status, metadata::MetadataMap};
@@ -117,7 +117,7 @@ impl Pull<'_> {
                 patch: file.patch.unwrap_or_default(),
             });
             let unlisted = self.details.changed_files.saturating_sub(count);
-            return Ok((Diff::bounded(entries.collect()), unlisted));
+            return Ok((CodeDiff::bounded(entries.collect()), unlisted));
         }
         Err(Status::aborted("the head keeps moving; try again"))
     }
@@ -131,8 +131,7 @@ impl Pull<'_> {
             let content = Box::pin(self.api.content(self.head(), &path)).await;
             let source = content.map_err(refusal)?.map(|content| match content {
                 Content::File(bytes) if !bytes.contains(&0) => {
-                    let text = String::from_utf8_lossy(&bytes);
-                    Source::Text(text.trim_start_matches('\u{feff}').to_owned())
+                    Source::Text(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
                 }
                 _ => Source::Opaque,
             });

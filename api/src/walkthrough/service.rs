@@ -8,18 +8,19 @@ use runprint_model::v1::{
     apply_walkthrough_response::Problem,
     walkthrough_service_server::{WalkthroughService, WalkthroughServiceServer},
 };
+use runprint_render::Public;
 use runprint_walkthrough::{
-    Account, Record, Walkthrough, limits,
+    Account, HeadChains, Walkthrough, limits, mask_walkthrough,
     write::{self, Subject},
 };
 use tokio::sync::Semaphore;
 use tonic::{Code, Request, Response, Status, Streaming, service::Routes};
 
 use super::{
-    apply, load, mask, off_thread,
+    apply, load, off_thread,
     revision::{Caller, Pull},
 };
-use crate::web::{Failure, Site, View};
+use crate::web::{Failure, Site};
 
 /// Each may hold a diff and its attachments.
 const CALLS_AT_ONCE: usize = 8;
@@ -44,6 +45,12 @@ fn answer<T>(method: &'static str, result: Result<T, Status>) -> Result<Response
     metrics::counter!("runprint_api_requests_total", "method" => method, "code" => code)
         .increment(1);
     result.map(Response::new)
+}
+
+async fn record(caller: &Caller, pull: &Pull<'_>) -> Result<Public<HeadChains>, Failure> {
+    let (visitor, head) = (&caller.visitor, pull.head().as_str());
+    let (_, record) = load::record(visitor, &pull.repo, pull.number(), head).await?;
+    Ok(Public::new(record, visitor.masks(pull.repo.view)))
 }
 
 #[tonic::async_trait]
@@ -88,7 +95,7 @@ impl Service {
         } else {
             self.previous(&caller, &pull).await?
         };
-        let record = self.record(&pull).await?;
+        let record = record(&caller, &pull).await?;
         let (repo, details) = (pull.repo, pull.details);
         let yaml = off_thread(move || {
             let subject = Subject {
@@ -122,19 +129,14 @@ impl Service {
             None => store.walkthrough(&explained, None).await?,
             found => found,
         };
-        if let Some(found) = found.as_mut().filter(|_| pull.repo.view == View::Public) {
-            mask::walkthrough(self.site.masks(), found, Some(caller.person.id));
+        if let Some(found) = &mut found {
+            mask_walkthrough(
+                caller.visitor.masks(pull.repo.view),
+                found,
+                Some(caller.person.id),
+            );
         }
         Ok(found)
-    }
-
-    async fn record(&self, pull: &Pull<'_>) -> Result<Record, Failure> {
-        let loaded = load::record(&self.site, &pull.repo, pull.number(), pull.head().as_str());
-        let mut record = loaded.await?.1;
-        if pull.repo.view == View::Public {
-            mask::record(self.site.masks(), &mut record);
-        }
-        Ok(record)
     }
 
     async fn apply(
@@ -162,10 +164,13 @@ impl Service {
                 response.problems = problems.collect();
             }
             Ok(checked) if is_dry_run => {
-                let (mut walkthrough, record) = (checked.walkthrough, self.record(&pull).await?);
-                if pull.repo.view == View::Public {
-                    mask::walkthrough(self.site.masks(), &mut walkthrough, Some(caller.person.id));
-                }
+                let (mut walkthrough, record) =
+                    (checked.walkthrough, record(&caller, &pull).await?);
+                mask_walkthrough(
+                    caller.visitor.masks(pull.repo.view),
+                    &mut walkthrough,
+                    Some(caller.person.id),
+                );
                 let brief = off_thread(move || write::brief(&Account::new(&walkthrough, &record)));
                 response.report = Some(WalkthroughReport {
                     head_sha: pull.head().to_string(),
@@ -211,15 +216,14 @@ impl Service {
         revision: &str,
     ) -> Result<Option<WalkthroughReport>, Failure> {
         let loaded = load::load(&caller.visitor, &pull.repo, pull.number(), revision).await?;
-        let Some(mut loaded) = loaded else {
+        let Some(loaded) = loaded else {
             return Ok(None);
         };
-        // GitHub has just said so, and the commenter may not have looked yet.
-        loaded.present_head = Some(pull.head().to_string());
+        let head = pull.head().to_string();
         let (site, is_merged) = (self.site.clone(), pull.details.pull.merged_at.is_some());
         off_thread(move || {
             let account = Account::new(&loaded.walkthrough, &loaded.record);
-            let mut status = loaded.status(&site, &account);
+            let mut status = loaded.status(&site, &account, &head);
             status.is_frozen |= is_merged;
             Some(WalkthroughReport {
                 head_sha: loaded.walkthrough.head_sha.clone(),

@@ -16,6 +16,14 @@ pub static SHELL_CSS: Asset = Asset::new("shell.css", include_str!("../../assets
 pub static BROWSE_CSS: Asset = Asset::new("browse.css", include_str!("../../assets/browse.css"));
 pub static REPORT_CSS: Asset = Asset::new("report.css", include_str!("../../assets/report.css"));
 pub static REPORT_JS: Asset = Asset::new("report.js", include_str!("../../assets/report.js"));
+pub static WALKTHROUGH_CSS: Asset = Asset::new(
+    "walkthrough.css",
+    include_str!("../../assets/walkthrough.css"),
+);
+pub static WALKTHROUGH_JS: Asset = Asset::new(
+    "walkthrough.js",
+    include_str!("../../assets/walkthrough.js"),
+);
 
 static ASSETS: &[&Asset] = &[
     // Only these are served.
@@ -24,8 +32,8 @@ static ASSETS: &[&Asset] = &[
     &BROWSE_CSS,
     &REPORT_CSS,
     &REPORT_JS,
-    &crate::walkthrough::STYLE,
-    &crate::walkthrough::SCRIPT,
+    &WALKTHROUGH_CSS,
+    &WALKTHROUGH_JS,
 ];
 
 pub struct Asset {

@@ -1,25 +1,60 @@
 //! GitHub's word on who may see a repository. `None` always means that it gave none.
 
-use std::time::Duration;
+use std::{
+    hash::Hash,
+    time::{Duration, Instant},
+};
 
+use moka::{Expiry, future::Cache};
 use runprint_github::{Client, Error, Permission, RepoName, Visibility};
-use runprint_store::github::RepoId;
-
-use super::{User, cache::Cache};
+use runprint_store::RepoId;
 
 /// A visitor is waiting.
 const PATIENCE: Duration = Duration::from_secs(8);
+/// A failure is kept too, so that visitors do not each wait for one.
+const FAILURE_LIFE: Duration = Duration::from_secs(5);
+const MAX_ANSWERS: u64 = 20_000;
 
+/// An answer that has run out is never used, not even when GitHub gives no other.
 pub struct Authority {
-    repositories: Cache<(u64, RepoName), Option<Visibility>>,
-    roles: Cache<(u64, u64), Permission>,
+    repositories: Answers<(u64, RepoName), Option<Visibility>>,
+    roles: Answers<(u64, u64), Permission>,
+}
+
+type Answers<K, V> = Cache<K, Option<V>>;
+
+struct Life(Duration);
+
+impl<K, V> Expiry<K, Option<V>> for Life {
+    fn expire_after_create(&self, _: &K, answer: &Option<V>, _: Instant) -> Option<Duration> {
+        Some(answer.as_ref().map_or(self.0.min(FAILURE_LIFE), |_| self.0))
+    }
+
+    fn expire_after_update(
+        &self,
+        key: &K,
+        answer: &Option<V>,
+        at: Instant,
+        _: Option<Duration>,
+    ) -> Option<Duration> {
+        self.expire_after_create(key, answer, at)
+    }
+}
+
+fn cache<K, V>(life: Duration) -> Answers<K, V>
+where
+    K: Hash + Eq + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    let builder = Cache::builder().max_capacity(MAX_ANSWERS);
+    builder.expire_after(Life(life)).build()
 }
 
 impl Authority {
     pub fn new(life: Duration) -> Self {
         Self {
-            repositories: Cache::new(life),
-            roles: Cache::new(life),
+            repositories: cache(life),
+            roles: cache(life),
         }
     }
 
@@ -35,7 +70,10 @@ impl Authority {
         }
         let api = github.repository(name.clone());
         let ask = answer(name, api.visibility());
-        let found = self.repositories.get((id.id, name.clone()), ask).await?;
+        let found = self
+            .repositories
+            .get_with((id.id, name.clone()), ask)
+            .await?;
         found.filter(|found| found.id == id.id)
     }
 
@@ -43,11 +81,11 @@ impl Authority {
         &self,
         github: &Client,
         repo: &Visibility,
-        user: &User,
+        (id, login): (u64, &str),
     ) -> Option<Permission> {
         let api = github.repository(repo.name.clone());
-        let ask = answer(&repo.name, api.permission(&user.login, user.id));
-        self.roles.get((repo.id, user.id), ask).await
+        let ask = answer(&repo.name, api.permission(login, id));
+        self.roles.get_with((repo.id, id), ask).await
     }
 }
 

@@ -2,14 +2,12 @@
 
 use axum::{
     Json,
+    extract::rejection::QueryRejection,
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use maud::html;
 use runprint_store::StoreError;
 use tonic::Status;
-
-use super::{Page, Text, Visitor};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Failure {
@@ -23,7 +21,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    fn describe(&self) -> (StatusCode, &'static str, &str) {
+    pub(super) fn describe(&self) -> (StatusCode, &'static str, &str) {
         match self {
             Self::NotFound => (
                 StatusCode::NOT_FOUND,
@@ -49,27 +47,6 @@ impl Failure {
         let (status, _, message) = self.describe();
         (status, Json(serde_json::json!({"error": message}))).into_response()
     }
-
-    pub(super) fn page(&self, visitor: &Visitor) -> Response {
-        let (status, title, message) = self.describe();
-        let could_help = matches!(self, Self::NotFound | Self::SignInNeeded);
-        let body = html! {
-            section .card.alone {
-                h1 { (title) }
-                p { (Text(message)) }
-                @if could_help && visitor.is_anonymous() {
-                    p .muted { "The reports of a private repository need a sign-in." }
-                    p { a .button.primary href=(visitor.sign_in_path()) { "Sign in" } }
-                } @else if could_help {
-                    p .muted {
-                        "Check that the link is whole, and that you can read the repository. \
-                         While GitHub cannot be asked, every repository counts as private."
-                    }
-                }
-            }
-        };
-        (status, visitor.page(Page::new(title), body)).into_response()
-    }
 }
 
 /// The guard, which knows the visitor, gives it its body.
@@ -83,6 +60,9 @@ impl IntoResponse for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
+        if let StoreError::TooManyHosts(_) = error {
+            return Self::BadRequest(format!("Cannot search: {error}."));
+        }
         tracing::error!(%error, "a page cannot use the store");
         Self::Unavailable
     }
@@ -105,5 +85,11 @@ impl From<Failure> for Status {
             Failure::Forbidden(_) => Self::permission_denied(message),
             Failure::Unavailable => Self::unavailable(message),
         }
+    }
+}
+
+impl From<QueryRejection> for Failure {
+    fn from(refusal: QueryRejection) -> Self {
+        Self::BadRequest(refusal.body_text())
     }
 }

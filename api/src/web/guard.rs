@@ -1,7 +1,7 @@
 //! What every request passes through: the prefix, the cross-site check, a deadline, the body of
 //! a failure, and the headers that confine a page.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::{Request, State},
@@ -49,7 +49,7 @@ pub async fn guard(State(site): State<Site>, mut request: Request, next: Next) -
         response = if uri.path().starts_with("/api/") {
             failure.json()
         } else {
-            let visitor = Visitor::anonymous(&site).at(&uri, is_read);
+            let visitor = Visitor::anonymous(&site, Arc::default()).at(&uri, is_read);
             let known = match failure {
                 Failure::Unavailable => None,
                 _ => visitor.clone().identify(&headers).await.ok(),

@@ -6,8 +6,8 @@ use runprint_github::RepoName;
 use runprint_model::text::visible;
 
 use super::{
-    Asset, Repo, Text, Visitor,
-    assets::{ICON, SHELL_CSS},
+    Failure, Repo, Text, Visitor,
+    assets::{Asset, ICON, SHELL_CSS},
 };
 
 #[must_use]
@@ -116,5 +116,28 @@ impl Visitor {
                 }
             }
         }
+    }
+}
+
+impl Failure {
+    pub(super) fn page(&self, visitor: &Visitor) -> Response {
+        let (status, title, message) = self.describe();
+        let could_help = matches!(self, Self::NotFound | Self::SignInNeeded);
+        let body = html! {
+            section .card.alone {
+                h1 { (title) }
+                p { (Text(message)) }
+                @if could_help && visitor.is_anonymous() {
+                    p .muted { "The reports of a private repository need a sign-in." }
+                    p { a .button.primary href=(visitor.sign_in_path()) { "Sign in" } }
+                } @else if could_help {
+                    p .muted {
+                        "Check that the link is whole, and that you can read the repository. \
+                         While GitHub cannot be asked, every repository counts as private."
+                    }
+                }
+            }
+        };
+        (status, visitor.page(Page::new(title), body)).into_response()
     }
 }

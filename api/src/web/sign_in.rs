@@ -9,7 +9,7 @@ use axum::{
 };
 use maud::html;
 use runprint_github::{Client, OAuthClient, SIGN_IN_CALLBACK};
-use runprint_review::BaseUrl;
+use runprint_model::BaseUrl;
 use runprint_store::pages::Session;
 use serde::Deserialize;
 

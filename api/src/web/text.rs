@@ -1,7 +1,7 @@
 //! How others' text, times and counts are written on a page.
 
 use maud::{Render, html};
-use runprint_model::{Timestamp, text::visible, time};
+use runprint_model::{Timestamp, destination::Destination, text::visible, time};
 
 /// Untrusted text. Control and bidirectional characters are spelled out, and right-to-left
 /// letters cannot reorder what stands beside them.
@@ -19,11 +19,11 @@ impl Render for Text<'_> {
 
 /// A host or an address as the comment writes it: in ASCII, and defanged so that nothing makes
 /// a link of it. It is never cut.
-pub struct Host<'a>(pub &'a str);
+pub struct Host<'a>(pub &'a Destination);
 
 impl Render for Host<'_> {
     fn render_to(&self, buffer: &mut String) {
-        html! { span .host { (runprint_review::report::defanged(self.0)) } }.render_to(buffer);
+        html! { span .host { (self.0.defanged()) } }.render_to(buffer);
     }
 }
 

@@ -6,9 +6,10 @@ use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, Uri, header, request::Parts},
 };
+use runprint_diff::Aliases;
 use runprint_github::{Client, Credentials, Permission, RepoName, Visibility};
-use runprint_model::v1::Profile;
-use runprint_store::{github::RepoId, pages::Session};
+use runprint_render::{Masks, Rules};
+use runprint_store::{RepoId, pages::Session};
 
 use super::{Failure, Site, session};
 use crate::access::{Denied, Reader};
@@ -16,6 +17,7 @@ use crate::access::{Denied, Reader};
 #[derive(Clone)]
 pub struct Visitor {
     site: Site,
+    rules: Arc<Rules>,
     identity: Identity,
     github: Option<Arc<Client>>,
     /// The route to come back to after signing in.
@@ -55,8 +57,9 @@ impl<S: Sync> FromRequestParts<S> for Visitor {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
-        let site = parts.extensions.get().ok_or(Failure::Unavailable)?;
-        let visitor = Self::anonymous(site).at(&parts.uri, parts.method.is_safe());
+        let site: &Site = parts.extensions.get().ok_or(Failure::Unavailable)?;
+        let visitor =
+            Self::anonymous(site, site.rules().await?).at(&parts.uri, parts.method.is_safe());
         visitor.identify(&parts.headers).await
     }
 }
@@ -82,7 +85,7 @@ impl Site {
         Ok(Visitor {
             identity: Identity::User(User { id, login }),
             github: Some(github),
-            ..Visitor::anonymous(self)
+            ..Visitor::anonymous(self, self.rules().await?)
         })
     }
 
@@ -91,14 +94,18 @@ impl Site {
     }
 
     async fn role(&self, repo: &Visibility, user: &User) -> Option<Permission> {
-        self.0.authority.role(self.github()?, repo, user).await
+        self.0
+            .authority
+            .role(self.github()?, repo, (user.id, &user.login))
+            .await
     }
 }
 
 impl Visitor {
-    pub(super) fn anonymous(site: &Site) -> Self {
+    pub(super) fn anonymous(site: &Site, rules: Arc<Rules>) -> Self {
         Self {
             site: site.clone(),
+            rules,
             identity: Identity::Anonymous,
             github: None,
             here: String::new(),
@@ -241,11 +248,12 @@ impl Visitor {
         role.ok_or(Failure::Unavailable)
     }
 
-    /// One of the repository's profiles as the visitor may see it.
-    pub fn shown(&self, repo: &Repo, profile: Profile) -> Profile {
-        match repo.view {
-            View::Public => self.site.masks().apply(&profile),
-            View::Full => profile,
-        }
+    /// What keeps from the visitor all that a repository with this view does not show.
+    pub fn masks(&self, view: View) -> &Masks {
+        self.rules.masks_if(view == View::Public)
+    }
+
+    pub fn aliases(&self) -> &Aliases {
+        &self.rules.aliases
     }
 }

@@ -12,6 +12,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use fill::{psql, rare_host};
+use fleet::{COMMON_HOST, COMMON_PACKAGE, DAY};
 use nix::sys::signal::Signal;
 use runprint_model::v1::{
     Criteria, GetProfileRequest, ListProfilesRequest, ProfileFilter, SearchRequest,
@@ -25,9 +27,6 @@ use runprint_rig::{
 };
 use runprint_store::Store;
 use tonic::{service::interceptor::InterceptedService, transport::Channel};
-
-use fill::{psql, rare_host};
-use fleet::{COMMON_HOST, COMMON_PACKAGE, DAY};
 
 type Client = QueryServiceClient<InterceptedService<Channel, Bearer>>;
 
@@ -151,6 +150,7 @@ async fn run(url: &str, profiles: u32) {
     api.wait_for_output(" ready");
     let channel = Channel::from_shared(format!("http://127.0.0.1:{port}")).unwrap();
     let channel = channel.connect().await.unwrap();
+    let operator = runprint_rig::tools::local_token(port);
     let client =
         |token| QueryServiceClient::with_interceptor(channel.clone(), Bearer::new(token).unwrap());
 
@@ -159,7 +159,7 @@ async fn run(url: &str, profiles: u32) {
         WARM_UP + 5 * samples
     );
     let ids = psql(url, &ids);
-    let (ids, mut anybody): (Vec<_>, _) = (ids.lines().collect(), client(None));
+    let (ids, mut anybody): (Vec<_>, _) = (ids.lines().collect(), client(operator.as_deref()));
     measure(
         "get a profile",
         5 * samples,

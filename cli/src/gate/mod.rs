@@ -9,13 +9,14 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use runprint_model::{CommitSha, text::visible_json};
-use runprint_review::{
-    Aliases, Masks,
-    gate::{Basis, MAX_COMMENT_FILE_BYTES, MAX_POLICY_BYTES, Policy, Verdict, judge_comment},
+use runprint_model::{CommitSha, v1};
+use runprint_policy::{Basis, Evidence, MAX_POLICY_BYTES, Policy, Verdict, base_branch};
+use runprint_render::{
+    Masks, Public,
+    stated::{self, MAX_COMMENT_FILE_BYTES},
 };
 
-use crate::{base_branch, files, query::client::Connection};
+use crate::{files, query::client::Connection};
 
 /// Decide from the record whether a commit may merge
 #[derive(clap::Args)]
@@ -43,10 +44,10 @@ pub struct Args {
     /// The longest that --wait waits
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = humantime::parse_duration)]
     wait_limit: Duration,
-    /// With --pr, hosts that compare equal, such as 'store{0-99}.example.org'; may be repeated
-    #[arg(long, value_name = "PATTERN")]
+    /// With --pr, hosts that compare equal beside the installation's. May be repeated
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     alias: Vec<String>,
-    /// With --pr, a host or an address range to keep out of the output. May be repeated
+    /// With --pr, a host or range to keep out of the output, beside the installation's masks
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     mask_host: Vec<String>,
     /// TOML rules that allow destinations
@@ -73,33 +74,31 @@ fn judge(args: &Args) -> anyhow::Result<ExitCode> {
         (None, None) => (Policy::default(), None),
         (None, Some(_)) => bail!("--policy-ref needs --policy"),
     };
-    let mut verdict = match (&args.comment, &args.repo, args.pr) {
-        (Some(path), _, None) => from_comment(args, path, &policy)?,
+    let (mut evidence, masks) = match (&args.comment, &args.repo, args.pr) {
+        // What a comment shows is public already.
+        (Some(path), _, None) => (from_comment(args, path)?, Masks::default()),
         (None, Some(repository), Some(number)) => from_review(args, repository, number, &policy)?,
         _ => bail!("give either --comment, or --repo and --pr"),
     };
-    verdict.notes.extend(policy_note);
-    if args.json {
-        files::print(&visible_json(
-            &(serde_json::to_string_pretty(&verdict)? + "\n"),
-        ))?;
+    evidence.notes.extend(policy_note);
+    let verdict = Public::new(Verdict::new(evidence, &policy), &masks);
+    files::print(&if args.json {
+        verdict.json()
     } else {
-        files::print(&verdict.to_string())?;
-    }
+        verdict.to_string()
+    })?;
     Ok(verdict.outcome.exit_code().into())
 }
 
-fn from_comment(args: &Args, path: &Path, policy: &Policy) -> anyhow::Result<Verdict> {
+fn from_comment(args: &Args, path: &Path) -> anyhow::Result<Evidence> {
     ensure!(
         !args.wait,
         "--wait needs --repo and --pr: a file does not change"
     );
+    let (name, author) = (files::name(path), args.author.as_deref());
     Ok(match files::read(path, MAX_COMMENT_FILE_BYTES) {
-        Ok(file) => {
-            let (name, author) = (files::name(path), args.author.as_deref());
-            judge_comment(&name, &file, &args.head, author, policy)
-        }
-        Err(error) => Verdict::no_evidence(&args.head, Basis::Comment, format!("{error:#}")),
+        Ok(file) => stated::evidence(&name, &file, &args.head, author),
+        Err(error) => Evidence::lacking(&args.head, Basis::Comment, format!("{error:#}")),
     })
 }
 
@@ -108,27 +107,23 @@ fn from_review(
     repository: &str,
     pull_request: u64,
     policy: &Policy,
-) -> anyhow::Result<Verdict> {
-    let aliases = Aliases::new(&args.alias).context("--alias")?;
-    // The services' key stays in the store. With none, a stand-in could be guessed.
-    let masks = Masks::new(&args.mask_host).context("--mask-host")?;
-    let masks = masks.keyed(&rand::random::<[u8; 32]>(), &aliases);
+) -> anyhow::Result<(Evidence, Masks)> {
     let question = stored::Question {
         repository,
         pull_request,
         head: &args.head,
         policy,
-        aliases: &aliases,
+        own_rules: v1::Rules {
+            aliases: args.alias.clone(),
+            masks: args.mask_host.clone(),
+        },
     };
     let wait = if args.wait {
         args.wait_limit
     } else {
         Duration::ZERO
     };
-    let verdict = args
-        .connection
-        .with(async |client| question.ask(&client, wait).await);
-    Ok(verdict?.masked(&masks))
+    (args.connection).with(async |client| question.ask(&client, wait).await)
 }
 
 /// Also says where the policy came from, if not from the file itself.

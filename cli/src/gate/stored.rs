@@ -2,20 +2,20 @@
 
 use std::{env, time::Duration};
 
+use runprint_diff::Head;
 use runprint_model::{
     CommitSha,
-    v1::{
-        GetReviewRequest, Profile, Review, ReviewState, ReviewView, Walkthrough, walkthrough::Mark,
-    },
+    v1::{self, GetReviewRequest, GetReviewResponse, Review, ReviewState, ReviewView},
 };
-use runprint_review::{
-    Aliases, Evidence,
-    gate::{Basis, OwnJob, Policy, Verdict},
-};
+use runprint_policy::{Basis, Evidence, OwnJob, Policy};
+use runprint_render::Masks;
 use tokio::time::{Instant, sleep};
 use tonic::{Code, Status};
 
-use crate::query::client::{Client, is_passing, try_call};
+use crate::{
+    query::client::{Client, is_passing, try_call},
+    rules,
+};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -24,36 +24,26 @@ pub struct Question<'a> {
     pub pull_request: u64,
     pub head: &'a CommitSha,
     pub policy: &'a Policy,
-    pub aliases: &'a Aliases,
+    /// Beside the installation's.
+    pub own_rules: v1::Rules,
 }
 
 /// A review as it stands for this gate.
 struct Seen {
     review: Review,
-    profiles: Vec<Profile>,
-    walkthrough: Option<Walkthrough>,
-    marks: Vec<Mark>,
+    rest: GetReviewResponse,
     notes: Vec<String>,
 }
 
 impl Question<'_> {
     /// An error is the caller's mistake. Whatever else goes wrong is no evidence.
-    pub async fn ask(&self, client: &Client, wait: Duration) -> anyhow::Result<Verdict> {
+    pub async fn ask(&self, client: &Client, wait: Duration) -> anyhow::Result<(Evidence, Masks)> {
+        let own_masks = rules::checked(self.own_rules.clone())?.masks;
         let (started, mut has_said) = (Instant::now(), false);
         loop {
             let is_last = started.elapsed() >= wait;
             let obstacle = match self.look(client, is_last).await {
-                Ok(Some(seen)) => {
-                    let evidence = Evidence::new(&seen.review, seen.profiles);
-                    let verdict = evidence.judge(self.head, self.policy, self.aliases);
-                    let (walkthrough, marks) = (seen.walkthrough.as_ref(), &seen.marks);
-                    let walkthrough = walkthrough
-                        .filter(|it| runprint_walkthrough::has_base(it, &seen.review.base_ref));
-                    let mut verdict =
-                        runprint_walkthrough::explain(verdict, self.policy, walkthrough, marks);
-                    verdict.notes.extend(seen.notes);
-                    return Ok(verdict);
-                }
+                Ok(Some(seen)) => return self.evidence(seen),
                 Ok(None) => "jobs are still being recorded".to_owned(),
                 Err(status) if status.code() == Code::InvalidArgument => {
                     return Err(client.explain(&status));
@@ -61,7 +51,10 @@ impl Question<'_> {
                 Err(status) => {
                     let reason = client.explain(&status).to_string();
                     if is_last || !(is_passing(&status) || status.code() == Code::NotFound) {
-                        return Ok(Verdict::no_evidence(self.head, Basis::Profiles, reason));
+                        return Ok((
+                            Evidence::lacking(self.head, Basis::Profiles, reason),
+                            own_masks,
+                        ));
                     }
                     reason
                 }
@@ -71,6 +64,35 @@ impl Question<'_> {
             }
             sleep(POLL).await;
         }
+    }
+
+    fn evidence(
+        &self,
+        Seen {
+            review,
+            rest,
+            notes,
+        }: Seen,
+    ) -> anyhow::Result<(Evidence, Masks)> {
+        let mut patterns = rest.rules.unwrap_or_default();
+        if review.is_private {
+            patterns.masks.clear();
+        }
+        patterns.aliases.extend_from_slice(&self.own_rules.aliases);
+        patterns.masks.extend_from_slice(&self.own_rules.masks);
+        let rules = rules::checked(patterns)?;
+        let mut evidence = Evidence::of(&Head::of_review(&review, rest.profiles), &rules.aliases);
+        if self.policy.reads_walkthrough() {
+            let walkthrough = rest.walkthrough.as_ref();
+            runprint_walkthrough::explain(
+                &mut evidence,
+                &review.base_ref,
+                walkthrough,
+                &rest.marks,
+            );
+        }
+        evidence.notes.extend(notes);
+        Ok((evidence, rules.masks))
     }
 
     /// `None` while it is pending, unless this is the last look.
@@ -88,14 +110,14 @@ impl Question<'_> {
     }
 
     async fn fetch(&self, client: &Client, view: ReviewView) -> Result<Seen, Status> {
-        let found = try_call!(client.get_review(GetReviewRequest {
+        let mut found = try_call!(client.get_review(GetReviewRequest {
             repository: self.repository.to_owned(),
             pull_request: self.pull_request,
             head_sha: self.head.to_string(),
             aliases: Vec::new(),
             view: view.into(),
         }))?;
-        let mut review = found.review.unwrap_or_default();
+        let mut review = found.review.take().unwrap_or_default();
         let mut notes = Vec::from_iter(self.own_job().and_then(|own| own.step_aside(&mut review)));
         if let Ok(current) = found.current_head_sha.parse::<CommitSha>()
             && current != *self.head
@@ -105,12 +127,10 @@ impl Question<'_> {
                 current.short()
             ));
         }
-        let profiles = found.profiles;
+        let rest = found;
         Ok(Seen {
             review,
-            profiles,
-            walkthrough: found.walkthrough,
-            marks: found.marks,
+            rest,
             notes,
         })
     }

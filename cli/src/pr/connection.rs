@@ -4,9 +4,7 @@ use std::{env, path::PathBuf, process::Command, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use runprint_github::RepoName;
-use runprint_model::{
-    saved, text::visible, v1::walkthrough_service_client::WalkthroughServiceClient,
-};
+use runprint_model::{text::visible, v1::walkthrough_service_client::WalkthroughServiceClient};
 use runprint_net::client::{ClientArgs, cause};
 use tonic::{
     Code, Request, Response, Status,
@@ -19,7 +17,6 @@ use crate::files;
 
 const DEADLINE: Duration = Duration::from_mins(2);
 const MAX_RESPONSE_BYTES: usize = 256 << 20;
-const MAX_TOKEN_FILE_BYTES: usize = 1 << 20;
 
 pub type Stub = WalkthroughServiceClient<InterceptedService<Channel, GitHubToken>>;
 
@@ -88,9 +85,7 @@ impl Connection {
 
     fn token(&self) -> anyhow::Result<GitHubToken> {
         let token = if let Some(path) = &self.user_token_file {
-            let bytes = files::read(path, MAX_TOKEN_FILE_BYTES)?;
-            let text = saved::decode(&bytes, MAX_TOKEN_FILE_BYTES);
-            text.with_context(|| files::name(path))?.into_owned()
+            files::read_text(path)?
         } else {
             variable("GH_TOKEN")
                 .or_else(|| variable("GITHUB_TOKEN"))

@@ -11,13 +11,13 @@ use std::{
 
 use anyhow::{Context, bail};
 use runprint_model::{
-    text::visible,
+    text::{counted, visible},
     v1::{
         ApplyWalkthroughRequest, GetWalkthroughRequest, ScaffoldWalkthroughRequest,
         apply_walkthrough_request::{Document, Part, Upload},
     },
 };
-use runprint_walkthrough::{attachment_paths, counted, limits};
+use runprint_walkthrough::{attachment_paths, limits};
 
 use self::connection::Connection;
 use crate::files;

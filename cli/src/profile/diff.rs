@@ -1,24 +1,17 @@
 //! `runprint profile diff`.
 
-use std::fmt::Write;
-
 use anyhow::{Context, bail};
 use runprint_model::{
     ProfileId,
-    v1::{
-        CompareCommitsRequest, CompareProfilesRequest, Comparison, GetReviewRequest,
-        GetReviewResponse, JobResult, JobState, ProfileSummary, ReviewState,
-    },
+    v1::{CompareCommitsRequest, CompareProfilesRequest, GetReviewRequest},
 };
-use runprint_review::terminal_changes;
+use runprint_render::terminal::{comparisons, review};
 
 use crate::{
     files,
     query::{
         client::{Client, Connection, call},
         json,
-        table::{ADDED, FAINT, PLAIN, REMOVED, STRONG, WARNING, paint, table},
-        words,
     },
 };
 
@@ -32,11 +25,11 @@ pub struct Args {
     /// The repository of the commits, or of the pull request
     #[arg(long, value_name = "OWNER/NAME")]
     repo: Option<String>,
-    /// In place of two commits: this pull request's head, against what its comment compares with
+    /// In place of two commits: this pull request's head, against the base branch's recent runs
     #[arg(long, value_name = "N")]
     pr: Option<u64>,
-    /// Hosts that compare equal, such as 'store{0-99}.example.org'; may be repeated
-    #[arg(long, value_name = "PATTERN")]
+    /// Hosts that compare equal, beside the installation's, such as 'store{0-99}.example.org'
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     alias: Vec<String>,
     /// Print JSON
     #[arg(long)]
@@ -96,89 +89,5 @@ async fn diff(client: &Client, args: &Args) -> anyhow::Result<()> {
         }
         (None, None) => bail!("name two profiles, two commits with --repo, or --repo and --pr"),
     };
-    files::print(&text)
-}
-
-fn review(found: GetReviewResponse) -> String {
-    let review = found.review.unwrap_or_default();
-    let (style, state) = match review.state() {
-        ReviewState::Complete => (PLAIN, "the record is complete"),
-        ReviewState::Pending => (WARNING, "PENDING: jobs are still being recorded"),
-        _ => (
-            WARNING,
-            "INCOMPLETE: the jobs may have done more than this shows",
-        ),
-    };
-    let mut text = format!(
-        "{}#{} at {}: {}\n",
-        words::name(&review.repository),
-        review.pull_request,
-        words::commit(&review.head_sha),
-        paint(style, state)
-    );
-    for job in &review.jobs {
-        let state = match job.state() {
-            JobState::Recorded | JobState::NoLongerRun | JobState::NotRun => continue,
-            JobState::Running | JobState::Unspecified => "has not finished",
-            JobState::Awaited | JobState::NotAwaited => "is not recorded yet",
-            JobState::NoAgent => "ran with no agent",
-            JobState::Missing => "ran with no record, though one was expected",
-        };
-        let _ = writeln!(
-            text,
-            "- {} {state}",
-            words::job_in(&job.workflow, &job.name)
-        );
-    }
-    if found.jobs.is_empty() {
-        return text;
-    }
-    text + "\n" + &comparisons(&found.jobs)
-}
-
-fn comparisons(jobs: &[Comparison]) -> String {
-    jobs.iter().map(comparison).collect::<Vec<_>>().join("\n")
-}
-
-fn comparison(job: &Comparison) -> String {
-    let name = job.head.as_ref().or(job.base.as_ref()).map(words::job);
-    let outcome = match (job.added.len(), job.removed.len()) {
-        (0, 0) if !job.added_substrate.is_empty() => "only the substrate differs".to_owned(),
-        (0, 0) if job.conclusive => "no change".to_owned(),
-        (0, 0) => "no difference was recorded".to_owned(),
-        (added, removed) => format!("+{added} −{removed}, {} unchanged", job.unchanged),
-    };
-    let mut text = format!("{}: {outcome}\n", paint(STRONG, &name.unwrap_or_default()));
-    let side = |label: &str, summary: &Option<ProfileSummary>| {
-        let mut row = vec![(FAINT, format!("  {label}"))];
-        let Some(summary) = summary else {
-            row.extend([
-                (PLAIN, words::NONE.to_owned()),
-                (WARNING, "no record".to_owned()),
-            ]);
-            return row;
-        };
-        let commit = summary.run.as_ref().map_or("", |run| &run.commit_sha);
-        row.extend([
-            (PLAIN, words::commit(commit)),
-            (PLAIN, words::name(&summary.id)),
-            words::identity(summary.identity()),
-        ]);
-        if !summary.complete {
-            row.push((WARNING, "INCOMPLETE: it may have done more".to_owned()));
-        } else if summary.result() == JobResult::Cancelled {
-            row.push((WARNING, "cancelled before its end".to_owned()));
-        }
-        row
-    };
-    text += &table(&[side("base", &job.base), side("head", &job.head)]);
-    for line in terminal_changes(job).lines() {
-        let style = match line.as_bytes().first() {
-            Some(b'+') => ADDED,
-            Some(b'-') => REMOVED,
-            _ => PLAIN,
-        };
-        let _ = writeln!(text, "{}", paint(style, line));
-    }
-    text
+    files::print_styled(&text)
 }

@@ -1,6 +1,7 @@
 //! `runprint profile list`.
 
 use runprint_model::v1::{ListProfilesRequest, ListProfilesResponse};
+use runprint_render::terminal::profile_list;
 
 use crate::{
     files,
@@ -8,8 +9,6 @@ use crate::{
         client::{Connection, call},
         flags::{Filter, Period, page_size},
         json,
-        table::table,
-        words,
     },
 };
 
@@ -54,9 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     } else if found.profiles.is_empty() {
         eprintln!("note: no profile matches");
     } else {
-        let mut rows = vec![words::profile_heading()];
-        rows.extend(found.profiles.iter().map(words::profile_row));
-        files::print(&table(&rows))?;
+        files::print_styled(&profile_list(&found.profiles))?;
     }
     if !found.next_page_token.is_empty() {
         eprintln!("note: there are more; raise --limit, or set it to 0 for all");

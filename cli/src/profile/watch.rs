@@ -10,14 +10,13 @@ use runprint_model::{
     text::visible_json,
     v1::{WatchProfilesRequest, WatchProfilesResponse},
 };
+use runprint_render::terminal::{Columns, profile_heading, profile_row};
 use tonic::Status;
 
 use crate::query::{
     client::{Client, Connection, is_passing, try_call},
     flags::Filter,
     json,
-    table::Columns,
-    words,
 };
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -94,7 +93,7 @@ impl Watcher {
                 eprintln!("note: watching for profiles");
                 (self.has_begun, self.is_connected) = (true, true);
             }
-            let (text, mut stdout) = (self.text(&landed)?, io::stdout().lock());
+            let (text, mut stdout) = (self.text(&landed)?, anstream::stdout().lock());
             match stdout
                 .write_all(text.as_bytes())
                 .and_then(|()| stdout.flush())
@@ -113,11 +112,11 @@ impl Watcher {
         if self.json {
             return Ok(visible_json(&format!("{}\n", json::to_value(landed)?)));
         }
-        let (row, mut text) = (words::profile_row(profile), String::new());
+        let (row, mut text) = (profile_row(profile), String::new());
         let columns = self.columns.get_or_insert_with(|| {
             let mut columns = Columns::default();
             columns.fit(&row);
-            text = columns.line(&words::profile_heading());
+            text = columns.line(&profile_heading());
             columns
         });
         Ok(text + &columns.line(&row))

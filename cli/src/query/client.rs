@@ -3,21 +3,21 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
-use runprint_model::{saved, text::visible, v1::query_service_client::QueryServiceClient};
+use runprint_model::{text::visible, v1::query_service_client::QueryServiceClient};
 use runprint_net::client::{Bearer, ClientArgs, cause};
+use tokio::time::timeout;
 use tonic::{
     Code, Request, Response, Status,
     service::interceptor::InterceptedService,
     transport::{Channel, Uri},
 };
 
-use crate::files;
+use crate::{files, local_token};
 
 /// Past the service's own, so that its answer comes first.
 const CALL_DEADLINE: Duration = Duration::from_secs(40);
 /// A profile at all of the profiler's limits is far larger than gRPC's usual 4 MiB.
 const MAX_RESPONSE_BYTES: usize = 512 << 20;
-const MAX_TOKEN_FILE_BYTES: usize = 1 << 20;
 
 pub type Stub = QueryServiceClient<InterceptedService<Channel, Bearer>>;
 
@@ -42,7 +42,9 @@ pub struct Connection {
 
 #[derive(Clone)]
 pub struct Client {
-    stub: Stub,
+    channel: Channel,
+    /// Without one, the api's own is used if it runs on this host.
+    token: Option<String>,
     url: Uri,
 }
 
@@ -51,15 +53,19 @@ impl Connection {
         &self,
         work: impl AsyncFnOnce(Client) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
-        let bearer = Bearer::new(self.token()?.as_deref())?;
+        let token = self.token()?;
+        Bearer::new(token.as_deref())?;
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build()?;
         let outcome = runtime.block_on(async {
             let channel = self.client.channel(&self.api_url, self.allow_plaintext);
-            let stub = QueryServiceClient::with_interceptor(channel.context("--api-url")?, bearer);
-            let stub = stub.max_decoding_message_size(MAX_RESPONSE_BYTES);
-            let url = self.api_url.clone();
-            work(Client { stub, url }).await
+            let (channel, url) = (channel.context("--api-url")?, self.api_url.clone());
+            work(Client {
+                channel,
+                token,
+                url,
+            })
+            .await
         });
         // A read of standard input would hold it up.
         runtime.shutdown_background();
@@ -71,28 +77,39 @@ impl Connection {
         let given = self.reader_token.as_deref().map(str::trim);
         match (given.filter(|it| !it.is_empty()), &self.reader_token_file) {
             (Some(_), Some(_)) => bail!("give only one of --reader-token and --reader-token-file"),
-            (token, None) => Ok(token.map(str::to_owned)),
-            (None, Some(path)) => {
-                let bytes = files::read(path, MAX_TOKEN_FILE_BYTES)?;
-                let text = saved::decode(&bytes, MAX_TOKEN_FILE_BYTES);
-                let text = text.with_context(|| files::name(path))?;
-                Ok(Some(text.trim().to_owned()))
-            }
+            (Some(token), None) => Ok(Some(token.to_owned())),
+            (None, Some(path)) => Ok(Some(files::read_text(path)?.trim().to_owned())),
+            (None, None) => Ok(None),
         }
     }
 }
 
 impl Client {
+    /// Read anew each time, since an api that starts again makes another.
+    fn token(&self) -> Option<String> {
+        let is_local = self.url.host().is_some_and(runprint_net::is_loopback);
+        let local = || local_token::find(self.url.port_u16().filter(|_| is_local)?);
+        self.token.clone().or_else(local)
+    }
+
     /// For a stream, the deadline covers only its start.
-    pub async fn try_call<Q, A, F: Future<Output = Result<Response<A>, Status>>>(
+    pub async fn try_call<Q: Clone, A, F: Future<Output = Result<Response<A>, Status>>>(
         &self,
         asked: Q,
-        method: impl FnOnce(Stub, Request<Q>) -> F,
+        method: impl Fn(Stub, Request<Q>) -> F,
     ) -> Result<A, Status> {
-        let answer = method(self.stub.clone(), Request::new(asked));
-        let answer = tokio::time::timeout(CALL_DEADLINE, answer).await;
-        let late = |_| Status::deadline_exceeded("no answer came in time");
-        Ok(answer.map_err(late)??.into_inner())
+        loop {
+            let token = self.token();
+            let bearer = Bearer::new(token.as_deref());
+            let bearer = bearer.map_err(|error| Status::unauthenticated(error.to_string()))?;
+            let stub = QueryServiceClient::with_interceptor(self.channel.clone(), bearer);
+            let stub = stub.max_decoding_message_size(MAX_RESPONSE_BYTES);
+            let answer = timeout(CALL_DEADLINE, method(stub, Request::new(asked.clone()))).await;
+            match answer.map_err(|_| Status::deadline_exceeded("no answer came in time"))? {
+                Err(status) if status.code() == Code::Unauthenticated && self.token() != token => {}
+                answer => return answer.map(Response::into_inner),
+            }
+        }
     }
 
     /// Its text is fit for a terminal.
@@ -103,7 +120,9 @@ impl Client {
                 let url = &self.url;
                 anyhow!("cannot reach the Query service at {url} (set --api-url): {text}")
             }
-            Code::Unauthenticated => anyhow!("{text} (set --reader-token-file)"),
+            Code::Unauthenticated => anyhow!(
+                "{text} (set --reader-token-file or, on the api's host, run this as its user or with sudo)"
+            ),
             Code::Unimplemented => anyhow!("{} is no Query service of this release", self.url),
             code => anyhow!("{text} ({code:?})"),
         }
@@ -137,4 +156,5 @@ macro_rules! call {
     };
 }
 
-pub(crate) use {call, try_call};
+pub(crate) use call;
+pub(crate) use try_call;

@@ -1,9 +1,12 @@
 //! The flags that choose jobs.
 
 use anyhow::{Context, anyhow};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{civil, tz::TimeZone};
 use runprint_model::{
-    Timestamp, time,
+    Timestamp,
+    kind::KINDS,
+    time,
     v1::{ActivityKind, Criteria, ProfileFilter},
 };
 
@@ -33,13 +36,10 @@ fn moment(text: &str) -> anyhow::Result<Timestamp> {
     Ok(time::from_instant(instant))
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Kind {
-    Contacted,
-    Claimed,
-    LookedUp,
-    Executed,
-    InstallScript,
+fn kind() -> impl TypedValueParser<Value = ActivityKind> {
+    let named = |name: String| KINDS.iter().find(|it| it.name == name).map(|it| it.id);
+    PossibleValuesParser::new(KINDS.map(|kind| kind.name))
+        .map(move |it| named(it).unwrap_or_default())
 }
 
 /// All of the criteria but the destination.
@@ -52,20 +52,13 @@ pub struct Activity {
     #[arg(help = "Only what this package's scripts did: [ECOSYSTEM:]NAME[@VERSION]")]
     package: Option<String>,
     /// Only these kinds of activity [default: all]
-    #[arg(long, value_delimiter = ',')]
-    kind: Vec<Kind>,
+    #[arg(long, value_delimiter = ',', value_parser = kind())]
+    kind: Vec<ActivityKind>,
 }
 
 impl Activity {
     /// `None` if no flag is set.
     pub fn criteria(self, destination: Option<String>) -> Option<Criteria> {
-        let kinds = self.kind.iter().map(|kind| match kind {
-            Kind::Contacted => ActivityKind::Contacted,
-            Kind::Claimed => ActivityKind::Claimed,
-            Kind::LookedUp => ActivityKind::LookedUp,
-            Kind::Executed => ActivityKind::Executed,
-            Kind::InstallScript => ActivityKind::InstallScript,
-        });
         let texts = [destination, self.program, self.package];
         let is_set = texts.iter().any(Option::is_some) || !self.kind.is_empty();
         let [destination, program, package] = texts.map(Option::unwrap_or_default);
@@ -73,7 +66,7 @@ impl Activity {
             destination,
             program,
             package,
-            kinds: kinds.map(Into::into).collect(),
+            kinds: self.kind.into_iter().map(Into::into).collect(),
         })
     }
 }

@@ -3,5 +3,3 @@
 pub mod client;
 pub mod flags;
 pub mod json;
-pub mod table;
-pub mod words;

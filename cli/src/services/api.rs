@@ -4,15 +4,16 @@ use std::net::SocketAddr;
 
 use anyhow::ensure;
 use runprint_api::{
-    access::Readers,
+    access::{Guests, Readers},
     query::{self, Query},
     walkthrough,
     web::Site,
 };
-use runprint_model::v1::query_service_server::SERVICE_NAME;
+use runprint_model::{secret::new_secret, v1::query_service_server::SERVICE_NAME};
 use runprint_net::{Listener, Listeners};
 
 use super::Supervisor;
+use crate::local_token;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "API")]
@@ -20,17 +21,19 @@ pub struct ApiArgs {
     /// Where the Query service listens
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7411")]
     api_listen: SocketAddr,
-    /// Beyond loopback too, let anybody who can connect read profiles with no token
+    /// Let anybody who can connect read profiles with no token, even a job on this host
     #[arg(long)]
     allow_unauthenticated_readers: bool,
-    /// On loopback too, answer only those who send a reader's token
+    /// Answer only stored reader tokens, even for this process's own user and root on its host
     #[arg(long)]
     require_reader_token: bool,
 }
 
 pub struct ApiListener {
     listener: Listener,
-    allow_anonymous: bool,
+    guests: Guests,
+    /// The secret of [`Guests::Operator`].
+    local_token: Option<String>,
 }
 
 impl ApiArgs {
@@ -40,10 +43,17 @@ impl ApiArgs {
             "set only one of --allow-unauthenticated-readers and --require-reader-token"
         );
         let listener = listeners.grpc("--api-listen", self.api_listen)?;
+        let is_default = !(self.allow_unauthenticated_readers || self.require_reader_token);
+        let local_token = is_default.then(new_secret);
+        let guests = match &local_token {
+            Some(secret) => Guests::Operator(secret.parse()?),
+            None if self.allow_unauthenticated_readers => Guests::Anybody,
+            None => Guests::Nobody,
+        };
         Ok(ApiListener {
-            allow_anonymous: self.allow_unauthenticated_readers
-                || (listener.is_loopback() && !self.require_reader_token),
             listener,
+            guests,
+            local_token,
         })
     }
 }
@@ -51,15 +61,21 @@ impl ApiArgs {
 impl ApiListener {
     pub async fn start(self, services: &mut Supervisor, site: &Site) -> anyhow::Result<()> {
         let store = site.store().clone();
-        let readers = Readers::new(store.clone(), self.allow_anonymous);
-        let query = Query::new(store);
-        let routes = query::routes(query.clone(), readers, services.shutdown());
+        let readers = Readers::new(store.clone(), self.guests);
+        let routes = query::routes(Query::new(store), readers, services.shutdown());
         let routes = walkthrough::add_service(routes, site.clone());
         let routes = services.with_health(routes, SERVICE_NAME);
-        services.spawn("index", |shutdown| async move {
-            query.index_backlog(shutdown).await;
-            anyhow::Ok(())
+        let bound = self.listener.bind("api").await?;
+        let published = self
+            .local_token
+            .map(|it| local_token::publish(bound.port(), &it));
+        if let Some(Err(error)) = &published {
+            tracing::info!(%error, "cannot save a token for this host's operator, who needs a reader's");
+        }
+        services.spawn("api", |shutdown| async move {
+            let _published = published;
+            bound.serve_grpc(routes, shutdown).await
         });
-        services.serve_grpc("api", self.listener, routes).await
+        Ok(())
     }
 }

@@ -2,17 +2,18 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use humantime::Duration;
 use runprint_commenter::{CheckRun, Commenter, Compare, Patterns, Settings, Waits};
 use runprint_eventlog::{EventLog, Topic};
 use runprint_github::{Client, webhook::Secret};
+use runprint_model::BaseUrl;
 use runprint_net::{Listener, Listeners};
-use runprint_review::{Aliases, BaseUrl, Layout, Masks, Options};
+use runprint_render::{Layout, Options};
 use runprint_store::Store;
 use tokio::sync::Notify;
 
-use super::{Supervisor, privacy::Privacy, web::Shared};
+use super::{Supervisor, web::Shared};
 use crate::github::Account;
 
 #[derive(clap::Args)]
@@ -29,10 +30,10 @@ pub struct Args {
     #[arg(long, value_name = "PATTERN")]
     ignore_job: Vec<String>,
     /// A runner that has an agent, beside those that were seen to. May be repeated
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     agent_runner: Vec<String>,
     /// A runs-on label whose runners all have an agent. May be repeated
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     agent_label: Vec<String>,
     /// The check run's name, by which branch protection requires it
     #[arg(long, value_name = "NAME", default_value = "Runprint")]
@@ -53,9 +54,6 @@ pub struct Args {
     /// The comment's layout: `contract` or `lineage`
     #[arg(long, value_name = "LAYOUT", default_value = "contract")]
     layout: Layout,
-    /// Hosts that compare equal, such as "store{0-99}.example.org". May be repeated
-    #[arg(long, value_name = "PATTERN")]
-    alias: Vec<String>,
     #[command(flatten)]
     waits: WaitArgs,
     #[command(flatten)]
@@ -120,7 +118,7 @@ pub struct Checked {
 impl Args {
     /// What the pages of the same process go by too.
     pub fn shared(&self) -> anyhow::Result<Shared> {
-        Shared::new(self.public_url.as_ref(), &self.alias, &self.account)
+        Shared::new(self.public_url.as_ref(), &self.account)
     }
 
     /// `None` if GitHub is not configured.
@@ -130,9 +128,8 @@ impl Args {
                 brand: self.brand,
                 public_url: self.public_url,
                 layout: self.layout,
-                aliases: Aliases::new(&self.alias).context("--alias")?,
+                ..Options::default()
             },
-            masks: Masks::default(),
             compare: self.compare,
             waits: self.waits.waits()?,
             ignored_jobs: Patterns::new(&self.ignore_job),
@@ -164,14 +161,11 @@ impl Args {
 
 impl Checked {
     pub async fn start(
-        mut self,
+        self,
         services: &mut Supervisor,
         log: EventLog,
         store: Store,
-        privacy: &Privacy,
     ) -> anyhow::Result<()> {
-        let aliases = &self.settings.comment.aliases;
-        self.settings.masks = privacy.masks(&store, aliases).await?;
         let commenter = Arc::new(Commenter::new(store, self.github, self.settings));
         if let Some((listener, secret)) = self.webhooks {
             let router = Arc::clone(&commenter).webhook_router(secret);

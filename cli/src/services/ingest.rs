@@ -1,7 +1,6 @@
 //! Ingest's flags, for `runprint ingest` and `runprint serve`.
 
 use std::{
-    fs,
     future::ready,
     net::SocketAddr,
     num::NonZeroU64,
@@ -17,6 +16,7 @@ use runprint_net::{Listener, Listeners};
 use runprint_store::{Store, tokens::Keyring};
 
 use super::{Supervisor, backends::Database};
+use crate::files;
 
 const MIB: NonZeroU64 = NonZeroU64::new(1 << 20).unwrap();
 const REOPEN_PAUSE: Duration = Duration::from_secs(2);
@@ -75,7 +75,7 @@ impl IngestArgs {
 
 fn read(path: &Path) -> anyhow::Result<AgentToken> {
     let unusable = || format!("cannot use --agent-token-file {}", path.display());
-    let text = fs::read_to_string(path).with_context(unusable)?;
+    let text = files::read_text(path).with_context(unusable)?;
     text.parse().with_context(unusable)
 }
 
@@ -111,8 +111,8 @@ impl IngestListener {
         log: EventLog,
         database: Option<Database>,
     ) -> anyhow::Result<()> {
-        match database.filter(|_| !self.is_open_to_all) {
-            Some(database) if self.file.is_some() => {
+        match database {
+            Some(database) if self.file.is_some() || self.is_open_to_all => {
                 let stored = Keyring::new(open_at_last(database), self.outage_grace);
                 self.start(services, log, Some(stored)).await
             }
@@ -120,7 +120,12 @@ impl IngestListener {
                 let store = database.open().await?;
                 self.start_with_store(services, log, store).await
             }
-            None => self.start(services, log, None).await,
+            None => {
+                tracing::warn!(
+                    "without --database the masks are unknown, so public jobs get no step summary"
+                );
+                self.start(services, log, None).await
+            }
         }
     }
 
@@ -134,9 +139,12 @@ impl IngestListener {
             Agents::Anybody
         } else {
             let file = self.file;
-            Agents::Holders { file, stored }
+            Agents::Holders {
+                file,
+                stored: stored.clone(),
+            }
         };
-        let routes = runprint_ingest::routes_for(log, agents, self.rates);
+        let routes = runprint_ingest::routes(log, agents, self.rates, stored);
         let routes = services.with_health(routes, SERVICE_NAME);
         services.serve_grpc("ingest", self.listener, routes).await
     }
@@ -146,7 +154,7 @@ async fn open_at_last(database: Database) -> Store {
     loop {
         match database.clone().open().await {
             Ok(store) => return store,
-            Err(error) => tracing::warn!("only the file's token can be checked: {error:#}"),
+            Err(error) => tracing::warn!("no stored token or mask is known: {error:#}"),
         }
         tokio::time::sleep(REOPEN_PAUSE).await;
     }

@@ -11,7 +11,6 @@ mod ingest;
 #[cfg(feature = "kafka")]
 mod kafka;
 pub mod maintenance;
-mod privacy;
 mod profiler;
 mod supervisor;
 mod web;
@@ -19,16 +18,19 @@ mod web;
 use std::process::ExitCode;
 
 use anyhow::Context;
-
-use crate::github::Account;
 use api::ApiArgs;
 use backends::{DatabaseArgs, LogArgs};
 use common::Common;
 use ingest::IngestArgs;
-use privacy::PrivacyArgs;
 use profiler::ProfilerArgs;
 use supervisor::Supervisor;
 use web::WebArgs;
+
+use crate::{github::Account, rules::RulesArgs};
+
+/// The services that store the aliases and masks which they are started with.
+const COMMENTER: &str = "commenter";
+const API: &str = "api";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -63,7 +65,7 @@ pub struct Serve {
     #[command(flatten)]
     web: WebArgs,
     #[command(flatten)]
-    privacy: PrivacyArgs,
+    rules: RulesArgs,
 }
 
 #[derive(clap::Args)]
@@ -101,7 +103,7 @@ pub struct Commenter {
     #[command(flatten)]
     own: commenter::Args,
     #[command(flatten)]
-    privacy: PrivacyArgs,
+    rules: RulesArgs,
 }
 
 #[derive(clap::Args)]
@@ -117,7 +119,7 @@ pub struct Api {
     #[command(flatten)]
     shared: web::SharedArgs,
     #[command(flatten)]
-    privacy: PrivacyArgs,
+    rules: RulesArgs,
 }
 
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {
@@ -140,7 +142,7 @@ impl Serve {
         let api = self.api.check(&listeners)?;
         let mut pages = self.web.check(&listeners, self.commenter.shared()?)?;
         let commenter = self.commenter.check(&listeners)?;
-        let privacy = self.privacy.check()?;
+        let rules = self.rules.check()?;
         let database = common.database(&self.database)?;
         let log = common.log(&self.log)?;
         ingest.check_tokens(is_chosen || database.may_exist())?;
@@ -149,14 +151,15 @@ impl Serve {
             database.open_for(services).await?,
             log.open_for(services).await?,
         );
+        store.put_rules(&[COMMENTER, API], &rules).await?;
         ingest
             .start_with_store(services, log.clone(), store.clone())
             .await?;
-        let site = pages.site(store.clone(), &privacy).await?;
+        let site = pages.site(store.clone());
         api.start(services, &site).await?;
         if let Some(commenter) = commenter {
             commenter
-                .start(services, log.clone(), store.clone(), &privacy)
+                .start(services, log.clone(), store.clone())
                 .await?;
         } else {
             tracing::warn!("no comment will be posted: {}", Account::LACKING);
@@ -199,7 +202,7 @@ impl Commenter {
     async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
         let commenter = self.own.check(&self.common.listeners()?)?;
         let commenter = commenter.context(Account::LACKING)?;
-        let privacy = self.privacy.check()?;
+        let rules = self.rules.check()?;
         let database = self.common.database(&self.database)?;
         let log = self.common.log(&self.log)?;
         self.common.start(services).await?;
@@ -207,7 +210,8 @@ impl Commenter {
             database.open_for(services).await?,
             log.open_for(services).await?,
         );
-        commenter.start(services, log, store, &privacy).await
+        store.put_rules(&[COMMENTER], &rules).await?;
+        commenter.start(services, log, store).await
     }
 }
 
@@ -216,11 +220,12 @@ impl Api {
         let listeners = self.common.listeners()?;
         let api = self.own.check(&listeners)?;
         let mut pages = self.web.check(&listeners, self.shared.check()?)?;
-        let privacy = self.privacy.check()?;
+        let rules = self.rules.check()?;
         let database = self.common.database(&self.database)?;
         self.common.start(services).await?;
         let store = database.open_for(services).await?;
-        let site = pages.site(store.clone(), &privacy).await?;
+        store.put_rules(&[API], &rules).await?;
+        let site = pages.site(store.clone());
         api.start(services, &site).await?;
         pages.start(services, &site).await
     }

@@ -1,7 +1,7 @@
 //! The pages' flags, for `runprint api` and `runprint serve`.
 
 use std::{
-    fs, io,
+    io,
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
 };
@@ -10,12 +10,12 @@ use anyhow::{Context, bail, ensure};
 use humantime::Duration;
 use runprint_api::web::{Settings, Site};
 use runprint_github::{Client, OAuthClient};
+use runprint_model::BaseUrl;
 use runprint_net::{Listener, Listeners};
-use runprint_review::{Aliases, BaseUrl};
 use runprint_store::Store;
 
-use super::{Supervisor, privacy::Privacy};
-use crate::github::Account;
+use super::Supervisor;
+use crate::{files, github::Account};
 
 const DEFAULT_PORT: u16 = 7412;
 const MAX_ACCESS_CACHE_SECONDS: u64 = 3600;
@@ -35,6 +35,9 @@ pub struct WebArgs {
     /// How long GitHub's word on who may read a repository is believed, up to 1h
     #[arg(long, value_name = "TIME", default_value_t = Settings::default().access_cache.into())]
     access_cache: Duration,
+    /// Ask for a sign-in on the report pages of public repositories too
+    #[arg(long)]
+    private_reports: bool,
 }
 
 /// For `api`, the flags that `serve` has through its commenter.
@@ -44,9 +47,6 @@ pub struct SharedArgs {
     /// Where browsers reach the report pages. Signing in with GitHub needs it
     #[arg(long, value_name = "URL")]
     public_url: Option<BaseUrl>,
-    /// Hosts that compare equal, as the commenter has them. May be repeated
-    #[arg(long, value_name = "PATTERN")]
-    alias: Vec<String>,
     #[command(flatten)]
     account: Account,
 }
@@ -54,19 +54,13 @@ pub struct SharedArgs {
 /// The settings that the pages have in common with the commenter.
 pub struct Shared {
     public_url: Option<BaseUrl>,
-    aliases: Aliases,
     github: Option<Client>,
 }
 
 impl Shared {
-    pub fn new(
-        url: Option<&BaseUrl>,
-        aliases: &[String],
-        account: &Account,
-    ) -> anyhow::Result<Self> {
+    pub fn new(url: Option<&BaseUrl>, account: &Account) -> anyhow::Result<Self> {
         Ok(Self {
             public_url: url.cloned(),
-            aliases: Aliases::new(aliases).context("--alias")?,
             github: account.client()?,
         })
     }
@@ -74,7 +68,7 @@ impl Shared {
 
 impl SharedArgs {
     pub fn check(&self) -> anyhow::Result<Shared> {
-        Shared::new(self.public_url.as_ref(), &self.alias, &self.account)
+        Shared::new(self.public_url.as_ref(), &self.account)
     }
 }
 
@@ -102,7 +96,7 @@ impl WebArgs {
                 );
                 let unusable =
                     || format!("cannot use --github-client-secret-file {}", path.display());
-                let secret = fs::read_to_string(path).with_context(unusable)?;
+                let secret = files::read_text(path).with_context(unusable)?;
                 Some(OAuthClient::new(id, &secret).with_context(unusable)?)
             }
             _ => bail!("--github-client-id and --github-client-secret-file go together"),
@@ -115,8 +109,7 @@ impl WebArgs {
                 github: shared.github,
                 oauth,
                 access_cache: *self.access_cache,
-                aliases: shared.aliases,
-                ..Settings::default()
+                private_reports: self.private_reports,
             },
             listener,
         })
@@ -125,16 +118,14 @@ impl WebArgs {
 
 impl Pages {
     /// What the pages share with the walkthroughs' gRPC service.
-    pub async fn site(&mut self, store: Store, privacy: &Privacy) -> anyhow::Result<Site> {
-        let mut settings = std::mem::take(&mut self.settings);
-        settings.masks = privacy.masks(&store, &settings.aliases).await?;
-        settings.private_reports = privacy.private_reports;
+    pub fn site(&mut self, store: Store) -> Site {
+        let settings = std::mem::take(&mut self.settings);
         if settings.github.is_none() {
             tracing::info!("without GitHub, only reader tokens open the pages");
         } else if settings.oauth.is_none() || settings.public_url.is_none() {
             tracing::info!("signing in with GitHub needs --public-url and --github-client-id");
         }
-        Ok(Site::new(store, settings))
+        Site::new(store, settings)
     }
 
     /// After the other listeners, one of which may have been given the default port.

@@ -115,7 +115,7 @@ fn the_gates_other_exit_codes() {
     let headline = "**Execution Profiles recording for jobs triggered by `aaaaaaa`**";
     folder.write(
         "comment.md",
-        &format!("{}\n{headline}", runprint_review::MARKER),
+        &format!("{}\n{headline}", runprint_render::MARKER),
     );
     assert_eq!(folder.gate("").code, 4);
     let missing = Folder::new().gate("");

@@ -19,7 +19,7 @@ use axum::{
     routing::get,
 };
 use runprint_github::{App, Client, NewApp, SIGN_IN_CALLBACK, webhook};
-use runprint_review::BaseUrl;
+use runprint_model::BaseUrl;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};

@@ -2,7 +2,8 @@
 
 use runprint_commenter::CheckRun;
 use runprint_fake_github::PullRequest;
-use runprint_review::gate::{Outcome, Policy, judge_comment};
+use runprint_policy::{Outcome, Policy, Verdict};
+use runprint_render::stated;
 
 use crate::world::{Shown, World, body, cut_short, profile, shown};
 
@@ -160,11 +161,10 @@ async fn neither_gate_passes_a_head_whose_jobs_all_ran_unwatched() {
     world.pass(5).await;
     assert_eq!(states(&pull), ["failure"]);
     let (body, head) = (body(&pull), pull.head().parse().unwrap());
-    assert!(
-        runprint_review::facts::parse(body.as_bytes())
-            .unwrap()
-            .incomplete
+    assert!(stated::parse(body.as_bytes()).unwrap().incomplete);
+    let verdict = Verdict::new(
+        stated::evidence("comment", body.as_bytes(), &head, None),
+        &Policy::default(),
     );
-    let verdict = judge_comment("comment", body.as_bytes(), &head, None, &Policy::default());
     assert_eq!(verdict.outcome, Outcome::NoEvidence);
 }

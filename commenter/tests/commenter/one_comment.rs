@@ -38,7 +38,7 @@ async fn a_strangers_comment_with_the_marker_is_left_alone() {
     let world = World::new().await;
     world.github.limit_page_size(2);
     let pull = world.repo.open_pull_request("bump");
-    let forged = format!("{}\nAll is well.", runprint_review::MARKER);
+    let forged = format!("{}\nAll is well.", runprint_render::MARKER);
     for _ in 0..5 {
         pull.comment_as("stranger", &forged);
     }

@@ -2,7 +2,8 @@
 
 use runprint_commenter::{CheckRun, Settings};
 use runprint_fake_github::{Job, PullRequest};
-use runprint_review::{Aliases, Masks};
+use runprint_model::{destination::Destination, v1};
+use runprint_render::Rules;
 
 use crate::{
     check_run::states,
@@ -11,9 +12,15 @@ use crate::{
 
 const POLICY: &str = ".github/runprint.toml";
 
-fn masks() -> Masks {
-    let masks = Masks::new(&["corp.test"]).unwrap();
-    masks.keyed(b"a key", &Aliases::default())
+/// Another service has stored the masks.
+async fn masked_world() -> World {
+    let world = World::with_settings(with_check).await;
+    let rules = v1::Rules {
+        masks: vec!["corp.test".into()],
+        ..v1::Rules::default()
+    };
+    world.store.put_rules(&["api"], &rules).await.unwrap();
+    world
 }
 
 fn with_check(settings: &mut Settings) {
@@ -35,11 +42,7 @@ async fn purge(world: &World, job: &Job) {
 
 #[tokio::test(start_paused = true)]
 async fn a_public_repository_sees_stand_ins_and_is_judged_on_the_real_names() {
-    let world = World::with_settings(|settings| {
-        with_check(settings);
-        settings.masks = masks();
-    })
-    .await;
+    let world = masked_world().await;
     let base = world.repo.start_run("CI");
     world.build(&base, &["db.corp.test"]).await;
     let pull = world.repo.open_pull_request("bump");
@@ -48,7 +51,9 @@ async fn a_public_repository_sees_stand_ins_and_is_judged_on_the_real_names() {
     unwatched.start("hosted 1").complete(&[]);
     world.build(&run, &["vault.corp.test"]).await;
 
-    let [vault, db] = ["vault.corp.test", "db.corp.test"].map(|it| masks().destination(it));
+    let rules = Rules::of_stored(world.store.rules().await.unwrap()).unwrap();
+    let stand_in = |host| rules.masks.stand_in(&Destination::new(host)).unwrap();
+    let [vault, db] = ["vault.corp.test", "db.corp.test"].map(stand_in);
     assert_eq!([marked(&pull, '+'), marked(&pull, '-')], [[&*vault], [&db]]);
     assert_eq!(states(&pull), ["failure"]);
     assert!(summary(&pull).contains(&vault), "{}", summary(&pull));
@@ -64,11 +69,7 @@ async fn a_public_repository_sees_stand_ins_and_is_judged_on_the_real_names() {
 
 #[tokio::test(start_paused = true)]
 async fn a_private_repository_sees_the_real_names_until_it_becomes_public() {
-    let world = World::with_settings(|settings| {
-        with_check(settings);
-        settings.masks = masks();
-    })
-    .await;
+    let world = masked_world().await;
     world.repo.set_visibility("private");
     let pull = world.landed_pull(&["db.corp.test"]).await;
     let names_it = || [body(&pull), summary(&pull)].map(|text| text.contains("db.corp"));

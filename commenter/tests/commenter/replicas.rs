@@ -14,7 +14,7 @@ use runprint_commenter::{Commenter, Settings};
 use runprint_fake_github::{FakeGitHub, Fault, PullRequest};
 use runprint_github::{Client, Endpoints, HttpTransport, Transport, webhook::Secret};
 use runprint_rig::{net, postgres::Postgres};
-use runprint_store::{DatabaseUrl, Store, github::RepoId};
+use runprint_store::{DatabaseUrl, RepoId, Store};
 use tokio::{net::TcpListener, time::sleep};
 use tokio_util::sync::CancellationToken;
 

@@ -1,10 +1,6 @@
 //! What the commenter does once old records have expired.
 
-use runprint_store::{
-    ExpiryCursor,
-    github::{RepoId, Task},
-    github_host,
-};
+use runprint_store::{ExpiryCursor, RepoId, github::Task, github_host};
 
 use crate::world::{Shown, World, assert_line, body, marked, shown};
 

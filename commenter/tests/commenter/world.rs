@@ -13,7 +13,7 @@ use runprint_model::{
     AgentName, JobId, ProfileId, Timestamp,
     v1::{self, Profile, Review},
 };
-use runprint_store::{DatabaseUrl, Store, github::RepoId};
+use runprint_store::{DatabaseUrl, RepoId, Store};
 
 pub const SECRET: &str = "made up";
 

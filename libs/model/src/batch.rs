@@ -6,7 +6,6 @@ use prost::{
     Message,
     encoding::{DecodeContext, decode_key},
 };
-
 use zstd::bulk::{Compressor, Decompressor};
 
 use crate::v1::{Batch, Compression, Envelope, Event};

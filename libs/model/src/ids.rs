@@ -1,6 +1,6 @@
 //! Identifiers, parsed once at the edge.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -23,7 +23,7 @@ impl InvalidId {
 }
 
 /// The name under which an agent reports.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
 pub struct AgentName(String);
 
 impl AgentName {
@@ -45,14 +45,9 @@ impl FromStr for AgentName {
     }
 }
 
-impl fmt::Display for AgentName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
 /// One run of one job's root process. A restarted agent derives the same id again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
+#[display("{:032x}", u128::from_be_bytes(*_0))]
 pub struct JobId([u8; 16]);
 
 impl JobId {
@@ -101,14 +96,8 @@ impl TryFrom<&[u8]> for JobId {
     }
 }
 
-impl fmt::Display for JobId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", u128::from_be_bytes(self.0))
-    }
-}
-
 /// A profile's id, the same for all its revisions.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
 pub struct ProfileId(Uuid);
 
 impl ProfileId {
@@ -137,15 +126,18 @@ impl FromStr for ProfileId {
     }
 }
 
-impl fmt::Display for ProfileId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
 /// A full commit id, in lower case.
 #[derive(
-    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+    Debug,
+    Clone,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    derive_more::Display,
 )]
 #[serde(try_from = "String")]
 pub struct CommitSha(String);
@@ -158,6 +150,13 @@ impl CommitSha {
     /// The first seven digits.
     pub fn short(&self) -> &str {
         &self.0[..7]
+    }
+}
+
+/// Git's own spelling of "none", which no gate takes for a real head.
+impl Default for CommitSha {
+    fn default() -> Self {
+        Self("0".repeat(40))
     }
 }
 
@@ -178,12 +177,6 @@ impl TryFrom<String> for CommitSha {
 
     fn try_from(text: String) -> Result<Self, InvalidId> {
         text.parse()
-    }
-}
-
-impl fmt::Display for CommitSha {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

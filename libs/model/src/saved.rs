@@ -1,7 +1,5 @@
 //! Text files as editors and shells save them.
 
-use std::borrow::Cow;
-
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     #[error("it is larger than the limit of {} MiB", limit >> 20)]
@@ -10,47 +8,21 @@ pub enum DecodeError {
     Encoding { line: usize, encoding: &'static str },
 }
 
-/// The text with no byte order mark and with `\n` line ends. Takes UTF-8, and the
-/// UTF-16 that Windows PowerShell's `>` writes. `limit` is a whole number of MiB, in bytes.
-pub fn decode(bytes: &[u8], limit: usize) -> Result<Cow<'_, str>, DecodeError> {
+/// The text with `\n` line ends. It is UTF-8, unless a byte order mark says UTF-16, as Windows
+/// PowerShell's `>` writes it. `limit` is a whole number of MiB, in bytes.
+pub fn decode(bytes: &[u8], limit: usize) -> Result<String, DecodeError> {
     if bytes.len() > limit {
         return Err(DecodeError::TooLarge { limit });
     }
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?.into(),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?.into(),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Cow::Borrowed(utf8(rest)?),
-    };
-    if text.contains('\r') {
-        return Ok(text.replace("\r\n", "\n").replace('\r', "\n").into());
+    let (text, encoding, is_broken) = encoding_rs::UTF_8.decode(bytes);
+    if is_broken {
+        let before = text.split(char::REPLACEMENT_CHARACTER).next();
+        return Err(DecodeError::Encoding {
+            line: before.unwrap_or_default().split('\n').count(),
+            encoding: encoding.name(),
+        });
     }
-    Ok(text)
-}
-
-fn utf8(bytes: &[u8]) -> Result<&str, DecodeError> {
-    str::from_utf8(bytes).map_err(|error| DecodeError::Encoding {
-        line: bytes[..error.valid_up_to()]
-            .split(|&byte| byte == b'\n')
-            .count(),
-        encoding: "UTF-8",
-    })
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, DecodeError> {
-    let broken = |text: &str| DecodeError::Encoding {
-        line: text.split('\n').count(),
-        encoding: "UTF-16",
-    };
-    let (pairs, rest) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(character.map_err(|_| broken(&text))?);
-    }
-    if rest.is_empty() {
-        Ok(text)
-    } else {
-        Err(broken(&text))
-    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]
@@ -82,7 +54,7 @@ mod tests {
         );
         assert_eq!(
             refusal(b"\xff\xfea\0b"),
-            "line 1: it is not UTF-16 text; save it as UTF-8"
+            "line 1: it is not UTF-16LE text; save it as UTF-8"
         );
         assert_eq!(
             refusal(&vec![b' '; LIMIT + 1]),

@@ -44,6 +44,21 @@ pub fn visible_json(json: &str) -> String {
     shown
 }
 
+/// The number and its noun, such as `1 job` or `2 processes`.
+pub fn counted(count: usize, noun: &str) -> String {
+    counted_with(count, " ", noun)
+}
+
+/// The same, joined by `space`.
+pub fn counted_with(count: usize, space: &str, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{count}{space}{noun}{ending}")
+}
+
 /// The address that the text spells, with or without brackets, a zone or a final dot.
 /// An IPv4-mapped address comes out as IPv4.
 pub fn ip_literal(text: &str) -> Option<IpAddr> {

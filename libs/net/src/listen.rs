@@ -113,7 +113,11 @@ impl Listener {
         let (address, tls) = (self.address, self.is_tls());
         let socket = TcpListener::bind(address).await;
         let socket = socket.with_context(|| format!("{service} cannot listen on {address}"))?;
-        tracing::info!(service, tls, address = %socket.local_addr()?, "listening");
-        Ok(Bound(Acceptor::new(service, socket, self.tls)))
+        let address = socket.local_addr()?;
+        tracing::info!(service, tls, %address, "listening");
+        Ok(Bound(
+            Acceptor::new(service, socket, self.tls),
+            address.port(),
+        ))
     }
 }

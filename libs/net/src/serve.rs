@@ -30,9 +30,13 @@ const HTTP_BUFFER_BYTES: usize = 64 << 10;
 /// One more ends the oldest.
 const HTTP_CONNECTIONS: usize = 512;
 
-pub struct Bound(pub(crate) Acceptor);
+pub struct Bound(pub(crate) Acceptor, pub(crate) u16);
 
 impl Bound {
+    pub fn port(&self) -> u16 {
+        self.1
+    }
+
     pub async fn serve_grpc(
         self,
         routes: Routes,

@@ -15,7 +15,6 @@ use std::{env, ffi::OsString, path::PathBuf};
 use clap::{
     Arg, ArgAction, Command, Parser, builder::BoolishValueParser, error::ErrorKind, value_parser,
 };
-
 use file::CONFIG;
 
 /// As the first argument, it prints the program's part of docs/settings.md.
@@ -74,6 +73,10 @@ fn with_variable(flag: Arg) -> Arg {
     };
     match flag.get_action() {
         ArgAction::SetTrue => flag.value_parser(BoolishValueParser::new()),
+        // A variable holds a list one a line, unless the flag takes commas.
+        ArgAction::Append if flag.get_value_delimiter().is_none() => {
+            flag.value_delimiter('\n').hide_env_values(true)
+        }
         // A value may be a secret, so --help must not show it.
         _ => flag.hide_env_values(true),
     }

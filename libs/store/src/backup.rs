@@ -9,7 +9,7 @@ use std::{
 
 use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 
-use crate::{DatabaseUrl, Dialect};
+use crate::database_url::{DatabaseUrl, Dialect};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BackupError {

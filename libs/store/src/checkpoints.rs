@@ -9,7 +9,7 @@ use runprint_model::{
 };
 use sqlx::AnyConnection;
 
-use crate::{Store, StoreError, jobs, now_ms};
+use crate::{Store, StoreError, jobs, rows::now_ms};
 
 /// One read of parked records ends with the first past this.
 const PARKED_BYTES_AT_ONCE: i64 = 4 << 20;

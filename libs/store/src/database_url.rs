@@ -9,7 +9,11 @@ use std::{
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use url::Url;
 
-use crate::Dialect;
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
 
 /// It does not quote the text, which may hold a password.
 #[derive(Debug, thiserror::Error)]

@@ -3,15 +3,18 @@
 use prost::Message;
 use runprint_model::{
     AgentName, CommitSha, ProfileId,
+    search::text_key,
     v1::{Profile, Run},
 };
-use runprint_review::search::text_key;
 use sqlx::{AnyConnection, Row, any::AnyRow};
-use url::Url;
 
-use crate::{Store, StoreError, now_ms, search::index};
+use crate::{
+    Store, StoreError,
+    rows::{github_host, message, now_ms, revision},
+    search::index,
+};
 
-/// Selects what `Job::from_row` reads, and whatever else is named first.
+/// Selects what `ReportedJob::from_row` reads, and whatever else is named first.
 macro_rules! select_jobs {
     ($more:literal, $rest:literal) => {
         concat!(
@@ -27,7 +30,7 @@ macro_rules! select_jobs {
 
 /// A job as its agent reported it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Job {
+pub struct ReportedJob {
     pub id: ProfileId,
     pub agent: String,
     /// Empty for a job that was sealed without an identity.
@@ -43,28 +46,15 @@ pub struct Job {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Notice {
     pub id: i64,
-    pub job: Job,
+    pub job: ReportedJob,
 }
 
-/// The host, with its port unless that is the default, that names a GitHub instance.
-/// Empty if the text is no URL.
-pub fn github_host(server_url: &str) -> String {
-    let url = Url::parse(server_url).ok();
-    match url.as_ref().map(|url| (url.host_str(), url.port())) {
-        // The longest DNS name. A longer key might not fit an index.
-        Some((Some(host), _)) if host.len() > 253 => String::new(),
-        Some((Some(host), Some(port))) => format!("{host}:{port}"),
-        Some((Some(host), None)) => host.to_owned(),
-        _ => String::new(),
-    }
-}
-
-impl Job {
+impl ReportedJob {
     fn from_row(row: &AnyRow) -> Result<Self, StoreError> {
         Ok(Self {
             id: row.try_get::<&str, _>("profile_id")?.parse()?,
             agent: row.try_get("agent")?,
-            run: Run::decode(row.try_get::<&[u8], _>("run")?)?,
+            run: message(row, "run")?,
             revision: revision(row)?,
             complete: row.try_get::<i64, _>("complete")? != 0,
             first_seen_ms: row.try_get("first_seen_ms")?,
@@ -85,17 +75,17 @@ impl Store {
         };
         Ok(Some(Profile {
             revision: revision(&row)?,
-            ..Profile::decode(row.try_get::<&[u8], _>("profile")?)?
+            ..message(&row, "profile")?
         }))
     }
 
-    pub async fn job(&self, id: ProfileId) -> Result<Option<Job>, StoreError> {
+    pub async fn job(&self, id: ProfileId) -> Result<Option<ReportedJob>, StoreError> {
         let query = sqlx::query(select_jobs!("", "WHERE jobs.profile_id = $1"));
         let row = query
             .bind(id.to_string())
             .fetch_optional(&self.pool)
             .await?;
-        row.as_ref().map(Job::from_row).transpose()
+        row.as_ref().map(ReportedJob::from_row).transpose()
     }
 
     /// Of all attempts, oldest first.
@@ -104,7 +94,7 @@ impl Store {
         github_host: &str,
         repository_id: u64,
         run_id: u64,
-    ) -> Result<Vec<Job>, StoreError> {
+    ) -> Result<Vec<ReportedJob>, StoreError> {
         let query = sqlx::query(select_jobs!(
             "",
             "WHERE github_host = $1 AND repository_id = $2 AND run_id = $3
@@ -115,7 +105,7 @@ impl Store {
             .bind(run_id.cast_signed())
             .fetch_all(&self.pool)
             .await?;
-        rows.iter().map(Job::from_row).collect()
+        rows.iter().map(ReportedJob::from_row).collect()
     }
 
     /// The oldest notices. Each stays until it is cleared.
@@ -128,7 +118,7 @@ impl Store {
         let notice = |row: &AnyRow| {
             Ok(Notice {
                 id: row.try_get("notice")?,
-                job: Job::from_row(row)?,
+                job: ReportedJob::from_row(row)?,
             })
         };
         rows.iter().map(notice).collect()
@@ -260,8 +250,4 @@ async fn add_notice(connection: &mut AnyConnection, id: ProfileId) -> Result<(),
         .execute(connection)
         .await?;
     Ok(())
-}
-
-pub(crate) fn revision(row: &AnyRow) -> Result<u32, StoreError> {
-    Ok(u32::try_from(row.try_get::<i64, _>("revision")?).unwrap_or(u32::MAX))
 }

@@ -1,5 +1,6 @@
 //! The schema's versions.
 
+mod rewrite;
 #[cfg(test)]
 mod tests;
 
@@ -10,32 +11,38 @@ use sqlx::{
     migrate::{Migration, MigrationType, Migrator},
 };
 
-use crate::{Dialect, Store, StoreError};
+use crate::{Store, StoreError, database_url::Dialect};
+
+/// Its version, and its SQL from the file of that name.
+macro_rules! migration {
+    ($version:literal, $name:literal) => {
+        (
+            $version,
+            $name,
+            include_str!(concat!(
+                "../migrations/",
+                stringify!($version),
+                "_",
+                $name,
+                ".sql"
+            )),
+        )
+    };
+}
 
 /// In PostgreSQL's spelling. A released migration never changes, not even a comment,
 /// since its checksum is stored. The release before it must still run on the result.
+#[expect(clippy::zero_prefixed_literal, reason = "as in the files' names")]
 const MIGRATIONS: &[(i64, &str, &str)] = &[
-    // (version, description, SQL)
-    (1, "jobs", include_str!("../migrations/0001_jobs.sql")),
-    (2, "reviews", include_str!("../migrations/0002_reviews.sql")),
-    (3, "tokens", include_str!("../migrations/0003_tokens.sql")),
-    (
-        4,
-        "retention",
-        include_str!("../migrations/0004_retention.sql"),
-    ),
-    (5, "search", include_str!("../migrations/0005_search.sql")),
-    (6, "pages", include_str!("../migrations/0006_pages.sql")),
-    (
-        7,
-        "walkthroughs",
-        include_str!("../migrations/0007_walkthroughs.sql"),
-    ),
-    (
-        8,
-        "parked records",
-        include_str!("../migrations/0008_parked_records.sql"),
-    ),
+    migration!(0001, "jobs"),
+    migration!(0002, "reviews"),
+    migration!(0003, "tokens"),
+    migration!(0004, "retention"),
+    migration!(0005, "search"),
+    migration!(0006, "pages"),
+    migration!(0007, "walkthroughs"),
+    migration!(0008, "parked_records"),
+    migration!(0009, "rules"),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;
@@ -48,7 +55,8 @@ impl Store {
     }
 
     pub(crate) async fn migrate(&self) -> Result<(), StoreError> {
-        self.migrate_through(MIGRATIONS).await
+        self.migrate_through(MIGRATIONS).await?;
+        self.rewrite().await
     }
 
     async fn migrate_through(&self, known: &[(i64, &'static str, &str)]) -> Result<(), StoreError> {

@@ -5,7 +5,7 @@ use prost::Message;
 use runprint_model::{CommitSha, ProfileId, v1::Review};
 use sqlx::{Row, any::AnyRow};
 
-use crate::{Store, StoreError, github::RepoId, now_ms};
+use crate::{RepoId, Store, StoreError, rows::now_ms};
 
 /// Whom a browser is signed in as.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,11 +2,13 @@
 //!
 //! Each call does a bounded amount in one short transaction, since SQLite has one writer.
 
+use runprint_model::review::BASELINE_RUNS;
 use sqlx::AnyConnection;
 
-use crate::{Dialect, Store, StoreError};
+use crate::{Store, StoreError, database_url::Dialect};
 
 const ROWS_AT_ONCE: i64 = 100;
+const _: () = assert!(BASELINE_RUNS == 10, "the statement below spells it");
 
 /// Completes a statement on `jobs` so that it touches none that is in use.
 ///

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use runprint_review::gate::{Explanation, Finding, Policy, Verdict};
+use runprint_policy::{Evidence, Explanation, Finding};
 
 use crate::{
-    Diff, HunkId, Key, Placed, Record, Reviewed, Seen, Walkthrough, cites,
+    CodeDiff, HeadChains, HunkId, Key, Placed, Reviewed, Seen, Walkthrough,
+    chains::chain_key,
+    cites,
     model::{Anchor, Block, Citation, Mark, proof::Kind},
     reading_order,
-    record::chain_key,
 };
 
 /// How many of a block's hunks a thread remembers, to find the block's successor by.
@@ -16,8 +17,8 @@ const ANCHOR_KEYS: usize = 50;
 
 pub struct Account<'a> {
     pub walkthrough: &'a Walkthrough,
-    pub record: &'a Record,
-    pub diff: Diff<'a>,
+    pub record: &'a HeadChains,
+    pub diff: CodeDiff<'a>,
     /// In the layout's order.
     pub sections: Vec<Section<'a>>,
     /// The hunks that no block covers.
@@ -42,28 +43,34 @@ pub fn has_base(walkthrough: &Walkthrough, base_ref: &str) -> bool {
     walkthrough.base_ref.is_empty() || walkthrough.base_ref == base_ref
 }
 
-/// The gate's verdict, with what the head's walkthrough explains and reviewers have marked.
+/// Adds to each finding what the head's walkthrough explains and reviewers have marked. Without
+/// this step nothing is explained or reviewed, so leaving it out can only hold.
 pub fn explain(
-    mut verdict: Verdict,
-    policy: &Policy,
+    evidence: &mut Evidence,
+    base_ref: &str,
     walkthrough: Option<&Walkthrough>,
     marks: &[Mark],
-) -> Verdict {
-    let Some(walkthrough) = walkthrough.filter(|it| it.head_sha == verdict.head.as_str()) else {
-        if policy.reads_walkthrough() && !verdict.findings.is_empty() {
+) {
+    let is_current =
+        |it: &&Walkthrough| it.head_sha == evidence.head.as_str() && has_base(it, base_ref);
+    let chains = HeadChains::added_in(evidence.clone());
+    let Some(walkthrough) = walkthrough.filter(is_current) else {
+        if !chains.added.is_empty() {
             let note = "this commit has no walkthrough: `runprint pr explain` starts one";
-            verdict.notes.push(note.to_owned());
+            evidence.notes.push(note.to_owned());
         }
-        return verdict;
+        return;
     };
-    let record = Record::new(&verdict, []);
-    let account = Account::new(walkthrough, &record);
-    verdict.explained(policy, account.explainer(marks))
+    let account = Account::new(walkthrough, &chains);
+    let explainer = account.explainer(marks);
+    for finding in evidence.findings.iter_mut().filter(|it| it.kind.holds()) {
+        finding.explanation = explainer(finding);
+    }
 }
 
 impl<'a> Account<'a> {
-    pub fn new(walkthrough: &'a Walkthrough, record: &'a Record) -> Self {
-        let diff = Diff::new(&walkthrough.files);
+    pub fn new(walkthrough: &'a Walkthrough, record: &'a HeadChains) -> Self {
+        let diff = CodeDiff::new(&walkthrough.files);
         let placed = reading_order(walkthrough).into_iter();
         let sections: Vec<_> = placed.map(|it| Section::new(it, &diff, record)).collect();
         let covered: HashSet<_> = sections.iter().flat_map(|it| &it.hunks).collect();
@@ -169,7 +176,7 @@ impl<'a> Account<'a> {
 }
 
 impl<'a> Section<'a> {
-    fn new(placed: Placed<'a>, diff: &Diff, record: &'a Record) -> Self {
+    fn new(placed: Placed<'a>, diff: &CodeDiff, record: &'a HeadChains) -> Self {
         let block = placed.block;
         let hunks = diff.covered(&block.covers);
         let mut keys: Vec<_> = hunks.iter().map(|id| diff.hunk(*id).key.clone()).collect();
@@ -199,7 +206,7 @@ impl<'a> Section<'a> {
     }
 }
 
-fn code_below(block: &Block, diff: &Diff) -> Key {
+fn code_below(block: &Block, diff: &CodeDiff) -> Key {
     let (mut keys, mut blocks) = (BTreeSet::new(), vec![block]);
     while let Some(block) = blocks.pop() {
         let hunks = diff.covered(&block.covers).into_iter();

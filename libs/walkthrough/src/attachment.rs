@@ -1,8 +1,14 @@
 //! What may be attached. No type that is accepted can run script in a browser.
 
+use std::collections::BTreeSet;
+
 use sha2::{Digest, Sha256};
 
-use crate::{limits, model::Attachment};
+use crate::{
+    Walkthrough, limits,
+    model::{Attachment, proof::Kind},
+    tree::outline,
+};
 
 /// Names an attachment that the pull request already has. A document that someone else
 /// wrote comes back with these, so that it cannot make its next editor upload a local file.
@@ -41,4 +47,15 @@ pub fn describe(path: &str, content: &[u8]) -> Result<Attachment, String> {
 
 pub(crate) fn reference(attachment: &Attachment) -> String {
     format!("{STORED}{:.16}/{}", attachment.digest, attachment.name)
+}
+
+/// Of the attachments that its proofs use.
+pub fn digests(walkthrough: &Walkthrough) -> BTreeSet<&str> {
+    let blocks = outline(walkthrough).into_iter();
+    let proofs = blocks.flat_map(|placed| &placed.block.proofs);
+    let attached = proofs.filter_map(|proof| match &proof.kind {
+        Some(Kind::Attachment(attachment)) => Some(attachment.digest.as_str()),
+        _ => None,
+    });
+    attached.collect()
 }

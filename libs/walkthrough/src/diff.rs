@@ -7,7 +7,7 @@ use crate::{
     model::{Cover, File},
 };
 
-pub struct Diff<'a> {
+pub struct CodeDiff<'a> {
     pub files: Vec<ChangedFile<'a>>,
     by_path: HashMap<&'a str, usize>,
 }
@@ -18,7 +18,7 @@ pub struct ChangedFile<'a> {
     pub hunks: Vec<Hunk<'a>>,
 }
 
-/// Positions in [`Diff::files`] and [`ChangedFile::hunks`].
+/// Positions in [`CodeDiff::files`] and [`ChangedFile::hunks`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HunkId {
     pub file: usize,
@@ -78,7 +78,7 @@ impl Omission {
     }
 }
 
-impl<'a> Diff<'a> {
+impl<'a> CodeDiff<'a> {
     pub fn new(entries: &'a [File]) -> Self {
         let paths = entries.iter().map(|entry| entry.path.as_str());
         Self {

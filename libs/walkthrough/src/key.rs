@@ -1,12 +1,10 @@
 //! Names for content.
 
-use std::fmt;
-
 use sha2::{Digest, Sha256};
 
 /// A digest of something that a reviewer can read. Keys are stored, so how they are made
 /// must not change.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
 pub struct Key(String);
 
 impl Key {
@@ -35,11 +33,5 @@ impl Key {
 impl From<String> for Key {
     fn from(stored: String) -> Self {
         Self(stored)
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }

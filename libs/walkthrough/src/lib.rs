@@ -5,26 +5,28 @@
 
 mod account;
 pub mod attachment;
+mod chains;
 mod diff;
 mod excerpt;
 mod key;
 pub mod limits;
+mod mask;
 mod read;
-mod record;
 mod reviewed;
 mod tree;
 mod words;
 pub mod write;
 
 pub use account::{Account, Section, explain, has_base};
-pub use diff::{ChangedFile, Diff, Hunk, HunkId, Line, LineKind, Omission};
+pub use chains::{Extent, HeadChains, Standing, chain_label, chain_remark, cites};
+pub use diff::{ChangedFile, CodeDiff, Hunk, HunkId, Line, LineKind, Omission};
 pub use key::Key;
+pub use mask::{admit, mask_walkthrough};
 pub use read::{Problem, Revision, Source, Wanted, attachment_paths, read, wanted};
-pub use record::{Extent, Record, Standing, chain_label, cites, job_label};
 pub use reviewed::{Reviewed, Seen};
 pub use runprint_model::v1::{Walkthrough, walkthrough as model};
 pub use tree::{Placed, outline, reading_order};
-pub use words::{Keyword, counted};
+pub use words::Keyword;
 
 /// The schema as a commented document, which `runprint docs walkthrough` prints.
 pub const SCHEMA: &str = include_str!("schema.yaml");

@@ -1,6 +1,8 @@
-//! The schema's keywords.
+//! The schema's keywords, and how a document spells a proof.
 
-use crate::model::{Attention, Layout, Level, proof::Kind};
+use std::fmt::Write;
+
+use crate::model::{Attention, Code, Layout, Level, Test, proof::Kind};
 
 /// A value that a document spells as one of a few words.
 pub trait Keyword: Copy + PartialEq + 'static {
@@ -43,7 +45,8 @@ pub(crate) fn folded(word: &str) -> String {
     word.replace("scrutinise", "scrutinize")
 }
 
-pub(crate) fn kind_word(kind: &Kind) -> &'static str {
+/// The proof's field in a document.
+pub fn proof_word(kind: &Kind) -> &'static str {
     match kind {
         Kind::Test(_) => "test",
         Kind::Command(_) => "command",
@@ -53,11 +56,6 @@ pub(crate) fn kind_word(kind: &Kind) -> &'static str {
         Kind::Note(_) => "note",
         Kind::Runtime(_) => "runtime",
     }
-}
-
-/// Such as `1 hunk` and `2 hunks`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// An id made from any text. It stays the same as long as the text does.
@@ -85,4 +83,37 @@ pub(crate) fn free_id(id: &str, taken: &mut std::collections::HashSet<String>) -
         candidate = format!("{id}-{number}");
     }
     candidate
+}
+
+/// What a proof points at. For all but an attachment and a citation, as a document spells it.
+pub fn proof_label(kind: &Kind) -> String {
+    match kind {
+        Kind::Test(Test { path, name, .. }) if path.is_empty() => name.clone(),
+        Kind::Test(Test { path, name, .. }) => format!("{path}::{name}"),
+        Kind::Code(Code {
+            path,
+            first_line,
+            last_line,
+            ..
+        }) => match (*first_line, *last_line) {
+            (0, _) => path.clone(),
+            (first, last) if first == last => format!("{path}:{first}"),
+            (first, last) => format!("{path}:{first}-{last}"),
+        },
+        Kind::Attachment(attachment) => attachment.name.clone(),
+        Kind::Command(text) | Kind::Link(text) | Kind::Note(text) => text.clone(),
+        Kind::Runtime(citation) => {
+            let names = citation.chain.iter().chain([&citation.destination]);
+            let mut label = names.map(String::as_str).collect::<Vec<_>>().join(" → ");
+            if citation.port != 0 {
+                let _ = write!(label, " port {}", citation.port);
+            }
+            let narrowed = [&*citation.package, &*citation.job];
+            let narrowed: Vec<_> = narrowed.into_iter().filter(|it| !it.is_empty()).collect();
+            if !narrowed.is_empty() {
+                let _ = write!(label, " ({})", narrowed.join("; "));
+            }
+            label
+        }
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use runprint_model::{
     AgentName, ProfileId, Timestamp,
+    capture::FIRST_SENSORS,
     v1::{
         Association, Capture, GapKind, InstallScript, Lineage, Lookup, Package, Profile, Recorder,
         RemoteName, Scope, Step,
@@ -130,6 +131,12 @@ impl ProfileBuilder {
                 .gaps
                 .add(GapKind::StartedLate, "the start was not reported", 1),
         }
+        // Only what every epoch watched was watched throughout.
+        let named = lifecycle.started.as_ref().map(|it| &it.sensors);
+        let mut watched = (named.filter(|it| !it.is_empty()).cloned())
+            .unwrap_or_else(|| FIRST_SENSORS.map(Into::into).into());
+        watched.retain(|it| self.epochs == 0 || self.capture.sensors.contains(it));
+        self.capture.sensors = watched;
         self.epochs += 1;
         self.ended |= lifecycle.ended.is_some();
 

@@ -16,16 +16,15 @@ use std::{
     time::Duration,
 };
 
+pub use dead_letters::read_dead_letters;
 use metrics::counter;
+use open_jobs::OpenJobs;
 use runprint_eventlog::{EventLog, Topic};
 use runprint_store::{Store, StoreError};
-use tokio::{sync::Notify, task::JoinError};
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
-
-pub use dead_letters::read_dead_letters;
-use open_jobs::OpenJobs;
 use shared::Shared;
 pub use shared::{ProfilerError, Settings};
+use tokio::{sync::Notify, task::JoinError};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 const GROUP: &str = "profiler";
 const RETRY_PAUSE: Duration = Duration::from_secs(1);

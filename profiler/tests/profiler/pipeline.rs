@@ -9,7 +9,7 @@ use runprint_model::{
     v1::{Envelope, EventRecord, Profile},
 };
 use runprint_profiler::service::{self, ProfilerError, Settings};
-use runprint_store::{Commit, DatabaseUrl, Job, JobUpdate, SavedJob, Store};
+use runprint_store::{Commit, DatabaseUrl, JobUpdate, ReportedJob, SavedJob, Store};
 use tempfile::TempDir;
 use tokio::{
     task::JoinHandle,
@@ -123,7 +123,7 @@ impl Pipeline {
     }
 
     /// Waits until the job has at least that revision, and demands that it has no later one.
-    pub async fn job(&self, job: u8, revision: u32) -> Job {
+    pub async fn job(&self, job: u8, revision: u32) -> ReportedJob {
         let poll = async {
             loop {
                 match self.store.job(id(job)).await.unwrap() {

@@ -82,7 +82,7 @@ impl Stack {
         let flags = [
             format!("{log} --ingest-listen {INGEST} --agent-token-file agent-token"),
             format!("{log} {store}"),
-            format!("{store} --api-listen {API}"),
+            format!("{store} --api-listen {API} --allow-unauthenticated-readers"),
         ];
         let start = |((name, cgroup), flags): (&(&str, Cgroup), String)| {
             let mut command = host.shell_in(cgroup, &format!("exec runprint {name} {flags}"));

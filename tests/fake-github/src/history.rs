@@ -51,6 +51,8 @@ fn git(folder: &Path, arguments: &[&str]) -> Result<Vec<u8>, String> {
         .args(arguments)
         .env("GIT_CONFIG_GLOBAL", "/dev/null")
         .env("GIT_CONFIG_NOSYSTEM", "1")
+        // So that the same history has the same commits whenever it is made.
+        .envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|it| (it, "2026-08-01T12:00:00Z")))
         .current_dir(folder)
         .output()
         .expect("run git");

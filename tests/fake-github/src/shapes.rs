@@ -116,10 +116,10 @@ impl State {
 
     pub(crate) fn repo(&self, id: u64) -> Value {
         let repo = &self.repos[&id];
-        if self.terse {
-            return json!({"id": id, "full_name": repo.name});
-        }
         let visibility = *self.people.visibilities.get(&id).unwrap_or(&"public");
+        if self.terse {
+            return json!({"id": id, "full_name": repo.name, "private": visibility != "public"});
+        }
         let object = json!({
             "visibility": visibility, "private": visibility != "public",
             "id": id, "full_name": repo.name, "name": repo.name.split('/').next_back(),

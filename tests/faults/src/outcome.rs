@@ -11,7 +11,7 @@ use crate::{
     jobs::{Register, Workload},
     lock::lock,
     parts::spooled,
-    tap::Ledger,
+    tap::{Batches, Ledger},
     world::World,
 };
 

@@ -7,7 +7,7 @@ use runprint_model::{
     v1::{Association, GapKind, Lineage, Profile, Run, event::Kind},
     wire,
 };
-use runprint_review::facts::{self, Facts};
+use runprint_render::stated::{self, StatedComment};
 use runprint_sensor_tests::Describe;
 
 use crate::{
@@ -177,11 +177,11 @@ fn comparable(profile: &Profile) -> Profile {
 }
 
 /// The facts of the pull request's one comment, with its commits by their place in its history.
-fn comment(outcome: &Outcome, pull: usize) -> Result<Facts, String> {
+fn comment(outcome: &Outcome, pull: usize) -> Result<StatedComment, String> {
     let [body] = &outcome.comments[pull][..] else {
         return Err(format!("has {} comments", outcome.comments[pull].len()));
     };
-    let mut facts = facts::parse(body.as_bytes()).map_err(|error| error.to_string())?;
+    let mut facts = stated::parse(body.as_bytes()).map_err(|error| error.to_string())?;
     let heads = &outcome.register.heads[&pull];
     let commit = facts.commit.take().map(|commit| commit.to_string());
     ensure(!facts.pending && commit.as_ref() == heads.last(), || {

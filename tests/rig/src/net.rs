@@ -17,6 +17,10 @@ pub fn isolate() {
         .expect("this test makes its own network namespace, which needs root: run `make test`");
     let private = MsFlags::MS_REC | MsFlags::MS_PRIVATE;
     mount(None::<&str>, "/", None::<&str>, private, None::<&str>).expect("make mounts private");
+    // The api's local tokens are named by port, and every test has the same ports.
+    let (tokens, tmpfs) = ("/run/runprint-api", Some("tmpfs"));
+    std::fs::create_dir_all(tokens).expect("make the folder of local tokens");
+    mount(tmpfs, tokens, tmpfs, MsFlags::empty(), Some("mode=700")).expect("mount it");
     ip("link set lo up");
     ip("address add 198.51.100.1/24 dev lo");
     ip("address add 2001:db8::1/64 dev lo");

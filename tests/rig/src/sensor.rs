@@ -1,6 +1,6 @@
 //! The real agent, watching the rig's cgroup.
 
-use std::{env, fs, io::Write, process::Command, sync::OnceLock};
+use std::{env, fs, io::Write, path::Path, process::Command, sync::OnceLock};
 
 use nix::sys::signal::Signal;
 
@@ -44,12 +44,18 @@ pub fn can_load_probes() -> bool {
 impl Rig {
     /// Starts the agent, and waits until it records. One started later takes over from it.
     pub fn start_agent(&self, ingest: &str, flags: &[&str]) -> Daemon {
+        self.start_agent_of(&tools::build_folder(), ingest, flags)
+    }
+
+    /// The same, with the agent in this folder.
+    pub fn start_agent_of(&self, programs: &Path, ingest: &str, flags: &[&str]) -> Daemon {
         let pins = self.path("bpf");
         if fs::create_dir(&pins).is_ok() {
             mount_new("bpf", &pins, "mode=700");
         }
-        let mut command = Command::new(tools::built("runprint-agent"));
+        let mut command = Command::new(programs.join("runprint-agent"));
         command
+            .current_dir(self.path(""))
             .args(["run", "--name", "rig", "--ingest", ingest])
             .args(flags);
         command.arg("--scope").arg(self.scope.path());

@@ -63,6 +63,11 @@ pub fn built(name: &str) -> PathBuf {
     path
 }
 
+/// What the api that listens on this port has left for its host's operator.
+pub fn local_token(port: u16) -> Option<String> {
+    fs::read_to_string(format!("/run/runprint-api/{port}.token")).ok()
+}
+
 /// Distinct loopback ports that are free in the calling thread's namespace. They are below those
 /// that the kernel gives to outgoing connections, which could take one before its server does.
 pub fn free_ports<const N: usize>() -> [u16; N] {

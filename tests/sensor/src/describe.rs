@@ -1,7 +1,8 @@
 //! Profiles as lines that a test can compare.
 
+use runprint_diff::{Baseline, Head, HeadJob};
 use runprint_model::v1::{Association, Lineage, Profile, Scope};
-use runprint_review::{Baseline, Head, Job, Options, render};
+use runprint_render::{Masks, Options, Public, render};
 
 pub trait Describe {
     /// The workload's associations, sorted: `Step: dash > curl [package] -> TCP name=address:ports ?claimed`.
@@ -22,7 +23,11 @@ impl Describe for Profile {
     }
 
     fn comment(&self, previous: Option<&Profile>) -> String {
-        render(&head_of(self, previous), &Options::default())
+        render(
+            &Public::new(head_of(self, previous), Masks::NONE),
+            &Options::default(),
+        )
+        .into_inner()
     }
 
     fn substrate(&self) -> Vec<String> {
@@ -68,18 +73,17 @@ impl Describe for Profile {
 }
 
 /// A commit whose only job is this one.
-pub fn head_of<'a>(profile: &'a Profile, previous: Option<&'a Profile>) -> Head<'a> {
-    let commit = |digit: &str| digit.repeat(40).parse().expect("a commit id");
-    let baseline = previous.map(|profile| Baseline {
-        commit: commit("b"),
-        profile,
-    });
+pub fn head_of(profile: &Profile, previous: Option<&Profile>) -> Head {
+    let baseline: Baseline = previous.into_iter().cloned().collect();
+    let job = HeadJob {
+        base: baseline.clone(),
+        previous: baseline,
+        ..HeadJob::recorded([profile.clone()])
+    };
     Head {
-        commit: commit("a"),
-        repository_url: None,
-        pending: false,
-        explainer_open: false,
-        jobs: vec![Job::Recorded { profile, baseline }],
+        commit: "a".repeat(40).parse().expect("a commit id"),
+        jobs: vec![job],
+        ..Head::default()
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use runprint_model::{
     AgentName, JobId,
     v1::{
-        Envelope, Profile, SubmitRequest, SubmitResponse,
+        Envelope, Profile, Rules, SubmitRequest, SubmitResponse,
         ingest_service_server::{IngestService, IngestServiceServer},
     },
 };
@@ -96,7 +96,10 @@ impl IngestService for Sink {
         for envelope in request.envelopes {
             received.accept(&agent, envelope);
         }
-        Ok(Response::new(SubmitResponse::default()))
+        Ok(Response::new(SubmitResponse {
+            rules: Some(Rules::default()),
+            ..SubmitResponse::default()
+        }))
     }
 }
 

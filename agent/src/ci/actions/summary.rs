@@ -10,15 +10,15 @@ use std::{
 };
 
 use anyhow::Context;
-use runprint_review::Masks;
+use runprint_render::{Masks, Public, execution_summary};
 
-use crate::sink::journal;
+use crate::{masking, sink::journal};
 
 pub const DEFAULT_HOOK_SOCKET: &str = "/run/runprint/hook.sock";
 const NO_RECORD: &str = "**Runprint has no Execution Summary for this job.** That says nothing about what the job reached.\n";
 const SCRIPT: &str = "\"${0%/*}/runprint-agent\" hook || true\n";
 
-/// Asks the agent for the calling job's record, and renders it.
+/// Asks the agent for the calling job's record, and renders it. `masks` are the hook's own.
 pub fn fetch(socket: &Path, timeout: Duration, masks: &Masks) -> anyhow::Result<String> {
     let mut stream = UnixStream::connect(socket)
         .with_context(|| format!("no agent answers at {}", socket.display()))?;
@@ -27,8 +27,19 @@ pub fn fetch(socket: &Path, timeout: Duration, masks: &Masks) -> anyhow::Result<
     stream
         .read_to_end(&mut reply)
         .context("the agent did not answer in time")?;
-    let profile = journal::profile_in(&reply)?;
-    Ok(runprint_review::execution_summary(&masks.apply(&profile)))
+    let text = execution_summary(&Public::new(journal::profile_in(&reply)?, masks));
+    if is_private() == Some(true) {
+        return Ok(text);
+    }
+    match masking::request(socket, timeout, &text) {
+        Err(_) if !masks.is_empty() => Ok(text),
+        masked => masked,
+    }
+}
+
+fn is_private() -> Option<bool> {
+    let event = fs::read(env::var_os("GITHUB_EVENT_PATH")?).ok()?;
+    serde_json::from_slice::<serde_json::Value>(&event).ok()?["repository"]["private"].as_bool()
 }
 
 /// With no summary, it says that there is none.

@@ -16,9 +16,8 @@ use std::{
 
 use metrics::{counter, gauge};
 use nix::errno::Errno;
-use runprint_model::{JobId, v1::Envelope};
-
 use room::{Account, Owner};
+use runprint_model::{JobId, v1::Envelope};
 
 const EXTENSION: &str = "batch";
 /// For batches that the disk refuses. While ingest answers, a full disk so costs nothing.

@@ -10,7 +10,7 @@ use runprint_store::{
     github::walkthroughs::{Thread, ThreadTarget, Unchanged},
 };
 use runprint_walkthrough::{
-    Account, Key, Record, limits,
+    Account, HeadChains, Key, limits,
     model::{Anchor, Person},
 };
 use serde::Deserialize;
@@ -210,7 +210,7 @@ impl Acting<'_> {
 
     /// From the walkthrough as it is stored, which a public view's masks have not touched.
     async fn anchor(&self) -> Result<Anchor, Failure> {
-        let (loaded, record) = (self.loaded, Record::default());
+        let (loaded, record) = (self.loaded, HeadChains::default());
         let stored = self
             .store
             .walkthrough(&loaded.pull, Some(&loaded.walkthrough.head_sha))

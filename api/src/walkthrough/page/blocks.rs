@@ -1,8 +1,9 @@
 //! One block: its claim, its gaps and proofs, its code, and the reviewer's mark.
 
 use maud::{Markup, html};
+use runprint_model::text::counted;
 use runprint_walkthrough::{
-    Key, Keyword, Reviewed, Section, Standing, counted,
+    Key, Keyword, Reviewed, Section, Standing,
     model::{Attention, Level, proof::Kind},
 };
 

@@ -1,53 +1,17 @@
 //! Hunks and excerpts as tables of highlighted lines.
 
-use std::{
-    cell::Cell,
-    time::{Duration, Instant},
-};
-
 use maud::{Markup, html};
-use runprint_walkthrough::{Diff, HunkId, LineKind, Reviewed, counted, model::Excerpt};
+use runprint_model::text::counted;
+use runprint_walkthrough::{CodeDiff, HunkId, LineKind, Reviewed, model::Excerpt};
 
 use super::{Reading, highlight::Highlighter};
 use crate::web::Text;
 
-/// Past this, a hunk is a link to its file's own page.
-const LINES_OF_A_PAGE: usize = 20_000;
 /// So many bytes count as one more line, since a line may have megabytes.
 const BYTES_OF_A_LINE: usize = 400;
-/// After this, code has no colours.
-const HIGHLIGHTING: Duration = Duration::from_secs(2);
-
-/// What one page may still spend.
-pub struct Budget {
-    lines: Cell<usize>,
-    until: Instant,
-    has_withheld: Cell<bool>,
-}
-
-impl Budget {
-    pub fn new() -> Self {
-        super::highlight::load();
-        Self {
-            lines: Cell::new(LINES_OF_A_PAGE),
-            until: Instant::now() + HIGHLIGHTING,
-            has_withheld: Cell::new(false),
-        }
-    }
-
-    /// Whether an unread hunk has been left out since the last call.
-    pub fn take_withheld(&self) -> bool {
-        self.has_withheld.take()
-    }
-
-    fn spend(&self, lines: usize) -> bool {
-        let left = self.lines.get().checked_sub(lines);
-        left.inspect(|left| self.lines.set(*left)).is_some()
-    }
-}
 
 /// `ids` are of one file, and there is at least one.
-pub fn file_name(diff: &Diff, ids: &[HunkId]) -> Markup {
+pub fn file_name(diff: &CodeDiff, ids: &[HunkId]) -> Markup {
     let file = &diff.files[ids[0].file];
     let counts = ids.iter().map(|id| diff.hunk(*id).counts());
     let (added, removed) = counts.fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));

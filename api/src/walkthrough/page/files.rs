@@ -1,7 +1,8 @@
 //! The diff by file: all of it, and the part that no block accounts for.
 
 use maud::{Markup, html};
-use runprint_walkthrough::{HunkId, Reviewed, counted};
+use runprint_model::text::counted;
+use runprint_walkthrough::{HunkId, Reviewed};
 
 use super::{Reading, code::file_name, frame::state_icon, proofs::chain};
 use crate::web::Text;

@@ -1,9 +1,9 @@
 //! What stands around the blocks: the heading, the outline, the summary and the keys.
 
 use maud::{Markup, html};
-use runprint_model::v1::JobState;
+use runprint_model::{text::counted, v1::JobState};
 use runprint_walkthrough::{
-    Keyword, Reviewed, counted,
+    Keyword, Reviewed,
     model::{Block, Layout, Level},
 };
 

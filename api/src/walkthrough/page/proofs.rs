@@ -1,41 +1,37 @@
 //! A block's proof panel, in which one proof is open at a time, and a recorded chain.
 
 use maud::{Markup, html};
-use runprint_review::gate::{self, Finding};
+use runprint_model::{actor::package_label, destination::Destination};
+use runprint_policy::Finding;
 use runprint_walkthrough::{
-    Standing, job_label,
+    Standing, chain_remark,
     model::{Attachment, Block, Citation, Excerpt, proof::Kind},
     write::{proof_label, proof_word},
 };
 
-use super::{Reading, attachment_route, markdown::markdown};
+use super::{
+    markdown::markdown,
+    reading::{Reading, attachment_route},
+};
 use crate::web::{Host, Text};
 
 /// Of those that one runtime proof matches.
 const MAX_CHAINS: usize = 20;
 
-/// A finding has its odd bytes spelled out already, which [`Host`] would do again.
-fn host(destination: &str) -> Markup {
-    html! {
-        @if destination.contains(['\\', ' ']) { span .host { (Text(destination)) } } @else { (Host(destination)) }
-    }
-}
-
 pub fn chain(chain: &Finding) -> Markup {
     html! {
         div .chain {
             div {
-                (host(&chain.destination))
+                @if let Some(host) = &chain.destination { (Host(host)) } @else { span .host { (Text(&chain.name)) } }
                 @if let Some(port) = chain.port { span .muted.mono { ":" (port) } }
-                @if let Some(package) = &chain.package { " " span .package { (Text(package)) } }
+                @if let Some(package) = &chain.package { " " span .package { (Text(&package_label(package))) } }
                 @if chain.claimed { " " span .badge.warn { "claimed by the job, unverified" } }
                 @if chain.instance_metadata { " " span .badge.removed { "instance metadata" } }
-                @if chain.kind == gate::Kind::Lookup { " " span .badge { "looked up, never contacted" } }
-                @if chain.kind == gate::Kind::Uncompared { " " span .badge { "no base run to compare with" } }
+                @if let Some(remark) = chain_remark(chain) { " " span .badge { (remark) } }
             }
             div .processes { @for program in &chain.chain { span { (Text(program)) } " " } }
             div .facts {
-                span { (Text(&job_label(chain))) } " "
+                span { (Text(&chain.job.to_string())) } " "
                 @if let Some(step) = &chain.step { span { (Text(step)) } }
             }
         }
@@ -164,7 +160,7 @@ fn title(kind: &Kind, caption: &str) -> Markup {
         @match kind {
             _ if !caption.is_empty() => (Text(caption)),
             Kind::Test(test) => code { (Text(&test.name)) },
-            Kind::Runtime(citation) => (host(&citation.destination)),
+            Kind::Runtime(citation) => (Host(&Destination::from_shown(&citation.destination))),
             Kind::Note(note) => (Text(&note.lines().next().unwrap_or_default().replace(['*', '`'], ""))),
             Kind::Link(_) | Kind::Attachment(_) => (Text(label.lines().next().unwrap_or_default())),
             _ => code { (Text(label.lines().next().unwrap_or_default())) },

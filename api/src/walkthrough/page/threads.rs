@@ -1,45 +1,12 @@
-//! Threads, each under the block that has taken the place of the one that it was opened on.
-
-use std::collections::HashMap;
+//! Threads, their comments, and the forms that add to them.
 
 use maud::{Markup, html};
+use runprint_model::text::counted;
 use runprint_store::github::walkthroughs::{Comment, Thread};
-use runprint_walkthrough::{Account, counted, limits, model::Block};
+use runprint_walkthrough::limits;
 
 use super::{Reading, actions::may_resolve, markdown::markdown};
 use crate::web::{Text, Time};
-
-#[derive(Default)]
-pub struct Threads<'a> {
-    by_block: HashMap<&'a str, Vec<&'a Thread>>,
-    pub unaccounted: Vec<&'a Thread>,
-    /// On blocks that have no successor in this revision.
-    pub stray: Vec<&'a Thread>,
-}
-
-impl<'a> Threads<'a> {
-    pub fn place(all: &'a [Thread], account: &Account<'a>) -> Self {
-        let mut threads = Self::default();
-        for thread in all {
-            match account.successor(&thread.anchor) {
-                _ if thread.anchor.block_id.is_empty() => threads.unaccounted.push(thread),
-                Some(section) => threads
-                    .by_block
-                    .entry(&section.placed.block.id)
-                    .or_default()
-                    .push(thread),
-                None => threads.stray.push(thread),
-            }
-        }
-        threads
-    }
-
-    pub fn on(&self, block: &Block) -> &[&'a Thread] {
-        self.by_block
-            .get(block.id.as_str())
-            .map_or(&[], Vec::as_slice)
-    }
-}
 
 fn has_draft(thread: &Thread) -> bool {
     thread.comments.iter().any(|it| it.submitted_ms.is_none())

@@ -4,17 +4,19 @@
 //! nobody reached does. So no count or page token comes straight from the store.
 
 use maud::{Markup, html};
-use runprint_model::v1::{Activity, ActivityKind, Coverage, Identity, Occurrence, Sighting};
-use runprint_review::{
-    Masks,
-    report::package_label,
+use runprint_model::{
+    actor::package_label,
+    destination::Destination,
+    kind::Kind,
     search::{Criteria, DestinationPattern},
+    v1::{Activity, ActivityKind, Coverage, Identity, Occurrence, Sighting},
 };
+use runprint_render::{Masks, Public};
 use runprint_store::search::Scope;
 
 use super::shelf::Shelf;
 use crate::web::{
-    Failure, Host, Site, Text, View,
+    Failure, Host, Site, Text, Visitor,
     report::permalink,
     text::{Time, counted, milliseconds},
 };
@@ -29,7 +31,7 @@ pub type Period = (Option<i64>, Option<i64>);
 
 #[derive(Default)]
 pub struct Findings {
-    pub sightings: Vec<Sighting>,
+    pub sightings: Vec<Public<Sighting>>,
     /// There are more.
     pub is_cut: bool,
     has_masks: bool,
@@ -38,46 +40,35 @@ pub struct Findings {
 
 /// Whether all that the criteria can match is masked.
 pub fn asks_for_masked(masks: &Masks, criteria: &Criteria) -> bool {
-    match &criteria.destination {
-        Some(DestinationPattern::Host(name) | DestinationPattern::Domain(name)) => {
-            masks.hides(name)
-        }
-        Some(DestinationPattern::Addresses(range)) => {
-            range.prefix_len() == range.max_prefix_len() && masks.hides(&range.addr().to_string())
-        }
-        None => false,
-    }
+    let root = criteria
+        .destination
+        .as_ref()
+        .and_then(DestinationPattern::root);
+    root.is_some_and(|root| masks.hides(&root))
 }
 
 /// `None` if it was found by what is masked.
-fn masked(masks: &Masks, criteria: &Criteria, mut sighting: Sighting) -> Option<Sighting> {
-    let activity = sighting.activity.as_mut()?;
+fn masked(masks: &Masks, criteria: &Criteria, sighting: Sighting) -> Option<Public<Sighting>> {
+    let activity = sighting.activity.as_ref()?;
     let matched = match activity.address.as_str() {
         "" => &activity.destination,
         address => address,
     };
-    if criteria.destination.is_some() && masks.hides(matched) {
-        return None;
-    }
-    activity.destination = masks.destination(&activity.destination);
-    (sighting.workflow, sighting.job) = (masks.text(&sighting.workflow), masks.text(&sighting.job));
-    Some(sighting)
+    let is_hidden =
+        criteria.destination.is_some() && masks.hides(&Destination::from_shown(matched));
+    (!is_hidden).then(|| Public::new(sighting, masks))
 }
 
 impl Findings {
     pub async fn search(
-        site: &Site,
+        visitor: &Visitor,
         shelves: &[Shelf],
         criteria: &Criteria,
         (since_ms, until_ms): Period,
     ) -> Result<Self, Failure> {
-        let (mut found, none) = (Self::default(), Masks::default());
+        let (site, mut found) = (visitor.site(), Self::default());
         for shelf in shelves {
-            let masks = if shelf.view == View::Public {
-                site.masks()
-            } else {
-                &none
-            };
+            let masks = visitor.masks(shelf.view);
             let scope = Scope {
                 since_ms,
                 until_ms,
@@ -196,7 +187,7 @@ pub fn occurrence(site: &Site, seen: &Occurrence) -> Markup {
     }
 }
 
-fn sighting(site: &Site, row: &Sighting) -> Markup {
+fn sighting(site: &Site, row: &Public<Sighting>) -> Markup {
     let unknown = Activity::default();
     let did = row.activity.as_ref().unwrap_or(&unknown);
     let jobs = counted(row.profile_count as usize, "job");
@@ -204,15 +195,11 @@ fn sighting(site: &Site, row: &Sighting) -> Markup {
         li {
             div .line {
                 span {
-                    @if did.destination.is_empty() { span .host { (Text(&did.program)) } } @else { (Host(&did.destination)) }
-                    @if !did.address.is_empty() { " at " (Host(&did.address)) }
-                    @match did.kind() {
-                        ActivityKind::Claimed => { " " span .badge.warn { "claimed" } }
-                        ActivityKind::LookedUp => { " " span .badge { "only looked up" } }
-                        ActivityKind::Executed => { " " span .badge { "ran" } }
-                        ActivityKind::InstallScript => { " " span .badge { "install script" } }
-                        ActivityKind::Contacted | ActivityKind::Unspecified => {}
-                    }
+                    @if !did.destination.is_empty() { (Host(&Destination::from_shown(&did.destination))) }
+                    @else { span .host { (Text(if did.name.is_empty() { &did.program } else { &did.name })) } }
+                    @if !did.address.is_empty() { " at " (Host(&Destination::new(&did.address))) }
+                    @let badge = Kind::of(did.kind()).badge;
+                    @if !badge.is_empty() { " " span .badge.warn[did.kind() == ActivityKind::Claimed] { (badge) } }
                     @if did.substrate { " " span .badge { "substrate" } }
                     @if let Some(package) = &did.package { " " span .package { (Text(&package_label(package))) } }
                 }

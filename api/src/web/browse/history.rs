@@ -5,20 +5,18 @@ use axum::{
     response::Response,
 };
 use maud::html;
-use runprint_review::{
-    report::defanged,
-    search::{Criteria, DestinationPattern},
-};
+use runprint_model::{destination::Destination, search::Criteria};
 use runprint_store::search::{Filter, Page};
 use serde::Deserialize;
 
 use super::{
     findings::{Findings, asks_for_masked, occurrence, origin},
+    parts,
     runs::{cursor, job_link},
     shelf::Named,
 };
 use crate::web::{
-    Failure, Host, View, Visitor,
+    Failure, Host, Visitor,
     text::{Time, milliseconds},
 };
 
@@ -32,16 +30,12 @@ pub struct Asked {
 }
 
 /// Only one host or address: the jobs of a whole domain would include its masked hosts'.
-fn one_destination(text: &str) -> Result<(Criteria, String), Failure> {
+fn one_destination(text: &str) -> Result<(Criteria, Destination), Failure> {
     let refuse = |why| Failure::BadRequest(format!("There is no such history: {why}."));
     let criteria = Criteria::destination(text).map_err(|error| refuse(error.to_string()))?;
-    let destination = match &criteria.destination {
-        Some(DestinationPattern::Host(name)) => name.clone(),
-        Some(DestinationPattern::Addresses(one)) if one.prefix_len() == one.max_prefix_len() => {
-            one.addr().to_string()
-        }
-        _ => return Err(refuse("a domain or a range takes a search".to_owned())),
-    };
+    let destination = criteria.exact_destination();
+    let destination =
+        destination.ok_or_else(|| refuse("a domain or a range takes a search".to_owned()))?;
     Ok((criteria, destination))
 }
 
@@ -51,12 +45,18 @@ pub async fn page(
     query: Result<Query<Asked>, QueryRejection>,
 ) -> Result<Response, Failure> {
     let Named { name, shelf, .. } = Named::find(&visitor, &format!("{owner}/{name}")).await?;
-    let (asked, site) = (super::fields(query)?, visitor.site());
-    let (criteria, destination) = one_destination(&asked.destination)?;
+    let (asked, site) = (query?.0, visitor.site());
+    let (criteria, host) = one_destination(&asked.destination)?;
+    let destination = host.to_string();
     let before = cursor(&asked.before)?;
-    let found =
-        Findings::search(site, std::slice::from_ref(&shelf), &criteria, (None, None)).await?;
-    let jobs = if shelf.view == View::Public && asks_for_masked(site.masks(), &criteria) {
+    let found = Findings::search(
+        &visitor,
+        std::slice::from_ref(&shelf),
+        &criteria,
+        (None, None),
+    )
+    .await?;
+    let jobs = if asks_for_masked(visitor.masks(shelf.view), &criteria) {
         Page {
             items: Vec::new(),
             next: None,
@@ -86,7 +86,7 @@ pub async fn page(
     let body = html! {
         header .heading {
             div {
-                h1 { span .muted { "History of " } (Host(&destination)) }
+                h1 { span .muted { "History of " } (Host(&host)) }
                 ul #seen .meta {
                     @if let Some(first) = first { li { "First seen " (occurrence(site, first)) } }
                     @if let Some(last) = last { li { "last seen " (occurrence(site, last)) } }
@@ -101,7 +101,7 @@ pub async fn page(
             h2 { "Jobs, newest first" }
             ul #jobs .card.rows {
                 @for job in &jobs.items {
-                    @let run = shelf.shown(&visitor, job.run.clone().unwrap_or_default());
+                    @let run = shelf.shown(&visitor, job);
                     li .line {
                         span {
                             (job_link(site, job, &run, true))
@@ -114,5 +114,5 @@ pub async fn page(
         }
         @if let Some(older) = older { p { a #older .button href=(older) { "Older jobs" } } }
     };
-    Ok(visitor.page(super::page(&defanged(&destination)).within(name), body))
+    Ok(visitor.page(parts::page(&host.defanged()).within(name), body))
 }

@@ -5,7 +5,11 @@ use axum::{
     response::Response,
 };
 use maud::{Markup, html};
-use runprint_model::v1::{JobResult, ProfileSummary, Run};
+use runprint_model::{
+    job::JobName,
+    v1::{JobResult, ProfileSummary, Run},
+};
+use runprint_render::Public;
 use runprint_store::{
     Store,
     search::{Cursor, Filter},
@@ -14,11 +18,12 @@ use serde::Deserialize;
 
 use super::{
     findings::{identity, origin},
+    parts,
     shelf::Named,
 };
 use crate::web::{
     Failure, Site, Text, Visitor,
-    report::{name_of, permalink},
+    report::permalink,
     text::{Time, counted, milliseconds},
 };
 
@@ -77,13 +82,17 @@ async fn list(
     ))
 }
 
-/// `run` is the job's, as the visitor may see it.
-pub fn job_link(site: &Site, job: &ProfileSummary, run: &Run, with_workflow: bool) -> Markup {
-    let name = name_of(run.clone());
+pub fn job_link(
+    site: &Site,
+    job: &ProfileSummary,
+    run: &Public<Run>,
+    with_workflow: bool,
+) -> Markup {
+    let name = JobName::of(run);
     html! {
         a href=(permalink(site, run.run_id, &job.id)) {
             @if with_workflow { (Text(&name.workflow)) " / " }
-            (Text(&name.job))
+            (Text(&name.label()))
         }
         @if run.run_attempt > 1 { " " span .badge { "attempt " (run.run_attempt) } }
         @if job.result() == JobResult::Failed { " " span .badge { "failed" } }
@@ -99,21 +108,18 @@ pub async fn page(
     query: Result<Query<Asked>, QueryRejection>,
 ) -> Result<Response, Failure> {
     let repo = Named::find(&visitor, &format!("{owner}/{name}")).await?;
-    let (asked, site) = (super::fields(query)?, visitor.site());
+    let (asked, site) = (query?.0, visitor.site());
     let (runs, next) = list(site.store(), &repo, &asked.before).await?;
-    let shown = |job: &ProfileSummary| {
-        repo.shelf
-            .shown(&visitor, job.run.clone().unwrap_or_default())
-    };
+    let shown = |job: &ProfileSummary| repo.shelf.shown(&visitor, job);
     let body = html! {
-        header .heading { h1 { "Runs" } (super::quick_search(&visitor, repo.name.as_str())) }
+        header .heading { h1 { "Runs" } (parts::quick_search(&visitor, repo.name.as_str())) }
         div .card {
             ul #runs .rows {
                 @for jobs in &runs {
-                    @let run = jobs.first().map(shown).unwrap_or_default();
+                    @let run = shown(&jobs[0]);
                     li .run {
                         div {
-                            h2 { (Text(&name_of(run.clone()).workflow)) }
+                            h2 { (Text(&JobName::of(&run).workflow)) }
                             div .facts {
                                 span { (origin(&run.commit_sha, run.pull_request, &run.git_ref)) } " "
                                 @if let Some(ended) = jobs.iter().filter_map(|job| milliseconds(job.ended_at)).max() {
@@ -138,5 +144,5 @@ pub async fn page(
             p { a #older .button href=(site.link(&format!("/repos/{}", repo.name), &[("before", &next)])) { "Older runs" } }
         }
     };
-    Ok(visitor.page(super::page("Runs").within(repo.name), body))
+    Ok(visitor.page(parts::page("Runs").within(repo.name), body))
 }

@@ -7,12 +7,12 @@ use axum::{
 };
 use jiff::{civil::Date, tz::Offset};
 use maud::{Markup, html};
-use runprint_model::{text::visible, v1};
-use runprint_review::search::Criteria;
+use runprint_model::{search::Criteria, text::visible, v1};
 use serde::Deserialize;
 
 use super::{
     findings::{Findings, Period},
+    parts,
     shelf::{Library, Named},
 };
 use crate::web::{Failure, Text, Visitor};
@@ -107,12 +107,12 @@ pub async fn page(
     visitor: Visitor,
     query: Result<Query<Asked>, QueryRejection>,
 ) -> Result<Response, Failure> {
-    let (asked, site) = (super::fields(query)?, visitor.site());
+    let (asked, site) = (query?.0, visitor.site());
     let named = match asked.repo.trim() {
         "" => None,
         name => Some(Named::find(&visitor, name).await?),
     };
-    let mut page = super::page("Search");
+    let mut page = parts::page("Search");
     if let Some(named) = &named {
         page = page.within(named.name.clone());
     }
@@ -133,7 +133,7 @@ pub async fn page(
                 },
                 None => Library::of(&visitor).await?,
             };
-            let found = Findings::search(site, &library.shelves, &criteria, period).await?;
+            let found = Findings::search(&visitor, &library.shelves, &criteria, period).await?;
             let answer = html! {
                 (found.coverage())
                 @if library.is_cut {

@@ -4,14 +4,17 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 use runprint_github::RepoName;
-use runprint_model::v1::Run;
+use runprint_model::v1::{ProfileSummary, Run};
+use runprint_render::Public;
 use runprint_store::{
-    github::RepoId,
+    RepoId,
     search::{Repositories, Scope},
 };
 
-use crate::access::Reader;
-use crate::web::{Failure, View, Visitor};
+use crate::{
+    access::Reader,
+    web::{Failure, View, Visitor},
+};
 
 /// GitHub is asked about each.
 const MAX_REPOSITORIES: usize = 100;
@@ -32,11 +35,11 @@ impl Shelf {
         }
     }
 
-    pub fn shown(&self, visitor: &Visitor, run: Run) -> Run {
-        match self.view {
-            View::Public => visitor.site().masks().run(run),
-            View::Full => run,
-        }
+    pub fn shown(&self, visitor: &Visitor, job: &ProfileSummary) -> Public<Run> {
+        Public::new(
+            job.run.clone().unwrap_or_default(),
+            visitor.masks(self.view),
+        )
     }
 }
 

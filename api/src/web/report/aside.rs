@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{Sheet, load::Comparison, permalink};
+use super::{Sheet, permalink};
 use crate::web::{Text, text::counted};
 
 impl Sheet<'_> {
@@ -11,10 +11,12 @@ impl Sheet<'_> {
     }
 
     fn siblings(&self) -> Markup {
-        let siblings = &self.loaded.siblings;
-        let title = match self.loaded.comparison {
-            Comparison::Unreviewed => "Jobs of this run",
-            _ => "Jobs of this commit",
+        let mut siblings = Vec::from_iter(&self.loaded.siblings);
+        siblings.sort_by_key(|it| (&it.name, it.run_id, it.run_attempt));
+        let title = if self.loaded.is_reviewed {
+            "Jobs of this commit"
+        } else {
+            "Jobs of this run"
         };
         html! {
             @if !siblings.is_empty() {
@@ -23,12 +25,12 @@ impl Sheet<'_> {
                     ul {
                         @for sibling in siblings {
                             @let name = html! {
-                                span .muted { (Text(&sibling.name.workflow)) " / " } (Text(&sibling.name.job))
-                                @if sibling.name.run_attempt > 1 { span .muted { " · attempt " (sibling.name.run_attempt) } }
+                                span .muted { (Text(&sibling.name.workflow)) " / " } (Text(&sibling.name.label()))
+                                @if sibling.run_attempt > 1 { span .muted { " · attempt " (sibling.run_attempt) } }
                             };
                             li {
                                 @match &sibling.profile {
-                                    Ok(id) => a href=(permalink(self.site, sibling.name.run_id, id))
+                                    Ok(id) => a href=(permalink(self.site, sibling.run_id, id))
                                         aria-current=[(*id == self.profile.id).then_some("page")] { (name) },
                                     Err(why) => div { (name) " " span .badge { (why) } },
                                 }
@@ -50,7 +52,7 @@ impl Sheet<'_> {
         } else {
             &run.head_ref
         };
-        let facts = [
+        let text = [
             ("Event", run.event.as_str()),
             (
                 if self.loaded.from_fork {
@@ -77,13 +79,13 @@ impl Sheet<'_> {
                         dt { "Traffic" } dd { (counted(attempted, "attempt")) }
                     }
                     @if run.run_attempt > 1 { dt { "Attempt" } dd { (run.run_attempt) } }
-                    @for (term, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
+                    @for (term, value) in text.iter().filter(|(_, value)| !value.is_empty()) {
                         dt { (term) } dd { (Text(value)) }
                     }
                     dt { "Profile" } dd .mono { (Text(&self.profile.id)) }
                     dt { "Revision" } dd { (self.profile.revision) }
                 }
-                @if self.is_public() && !self.site.masks().is_empty() {
+                @if !self.masks.is_empty() {
                     p #masked .muted.small { "Internal hosts are masked. The repository's members see them when signed in." }
                 }
             }

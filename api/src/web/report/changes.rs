@@ -3,18 +3,15 @@
 use std::{collections::HashSet, time::Duration};
 
 use maud::{Markup, html};
-use runprint_model::v1::Occurrence;
-use runprint_review::{
-    report::{Kind, Mark, Row},
-    search::Criteria,
-};
+use runprint_model::{capture::sensor_names, search::Criteria, v1::Occurrence};
+use runprint_render::report::Row;
 use runprint_store::search::{Repositories, Scope};
 use tokio::{
     runtime::Handle,
     time::{Instant, timeout_at},
 };
 
-use super::{Sheet, facts::Facts, load::Comparison, permalink};
+use super::{Sheet, permalink, row_text::RowText};
 use crate::web::{
     Text,
     browse::occurrence,
@@ -31,29 +28,29 @@ const HISTORY_PATIENCE: Duration = Duration::from_secs(10);
 impl Sheet<'_> {
     pub(super) fn changes(&self) -> Markup {
         let (added, removed) = (&self.report.added, &self.report.removed);
+        let of_workload = added.iter().filter(|row| !row.is_substrate()).count();
         let is_changed = !added.is_empty() || !removed.is_empty();
-        let is_compared = matches!(
-            self.loaded.comparison,
-            Comparison::With { .. } | Comparison::NewJob
-        );
         html! {
             section #changes aria-labelledby="changes-title" {
                 h2 #changes-title {
                     "What changed"
                     @if is_changed {
                         " " span .delta {
-                            span .plus { "+" (added.len()) } " " span .minus { "−" (removed.len()) }
+                            span .plus { "+" (of_workload) } " " span .minus { "−" (removed.len()) }
                         }
                     }
                 }
                 div .card {
                     p .basis { (self.basis(is_changed)) }
-                    @if is_compared && !self.gaps.is_empty() {
+                    @if self.loaded.is_compared() && !self.gaps.is_empty() {
                         p .basis.warn {
                             "This record is " a href="#gaps" { "incomplete" }
                             ", so it may lack a change."
                             @if !removed.is_empty() { " What seems removed may only have gone unseen." }
                         }
+                    }
+                    @if !self.report.uncompared.is_empty() {
+                        p .basis.warn { "Only one side watched " (sensor_names(self.report.uncompared.clone())) ", so those are not compared." }
                     }
                     (self.chains(added, "added", "All are marked in the tree below."))
                     (self.chains(removed, "removed", "The earlier record has them all."))
@@ -64,29 +61,32 @@ impl Sheet<'_> {
 
     fn basis(&self, is_changed: bool) -> Markup {
         let reached = self.report.rows.iter();
-        let reached = reached.filter(|row| !row.substrate && row.kind != Kind::Lookup);
-        let reached: HashSet<_> = reached.map(Row::destination).collect();
-        let (title, why) = match &self.loaded.comparison {
-            Comparison::With { commit, baseline } => {
-                let run_id = baseline.run.as_ref().map_or(0, |run| run.run_id);
-                let link = permalink(self.site, run_id, &baseline.id);
-                let record = html! { "Compared with " a #baseline href=(link) { "the same job" } " at " (self.commit(commit)) "." };
-                let is_unchanged = !is_changed && self.gaps.is_empty();
-                (is_unchanged.then_some("No change."), record)
-            }
-            Comparison::NewJob => (
-                Some("A new job."),
-                html! { "It has no earlier record, so all that it reached counts as added." },
-            ),
-            other => (
+        let reached = reached.filter(|row| !row.is_substrate() && row.kind().is_contact());
+        let reached: HashSet<_> = reached.map(|row| row.destination()).collect();
+        let (loaded, base) = (self.loaded, &self.loaded.job.base);
+        let (title, why) = match base.newest() {
+            _ if !loaded.is_reviewed => (
                 Some("Not compared."),
-                html! { @match other {
-                    Comparison::FirstRecord => "There is no earlier record to compare with.",
-                    Comparison::Replaced => "A later attempt has taken this record's place in the review.",
-                    Comparison::BaselineGone => "The record that it was compared with is gone or incomplete.",
-                    Comparison::Purged => "This record was purged.",
-                    _ => "Only the jobs of a pull request's head are compared.",
-                } },
+                html! { "Only the jobs of a pull request's head are compared." },
+            ),
+            _ if !loaded.is_compared() => {
+                (Some("Not compared."), html! { "This record was purged." })
+            }
+            Some(newest) => {
+                let run_id = newest.profile.run.as_ref().map_or(0, |run| run.run_id);
+                let link = permalink(self.site, run_id, &newest.profile.id);
+                let record = html! {
+                    "Compared with " (counted(base.runs.len(), "run")) " of this job on the base branch, "
+                    a #baseline href=(link) { "the latest" } " at " (self.commit(newest.commit.as_str())) "."
+                };
+                (
+                    (!is_changed && self.gaps.is_empty()).then_some("No change."),
+                    record,
+                )
+            }
+            None => (
+                Some("Nothing to compare with."),
+                html! { "The base branch has no complete run of this job, so all that it did counts as added." },
             ),
         };
         html! {
@@ -103,7 +103,7 @@ impl Sheet<'_> {
         html! {
             ul .chains {
                 @for row in open {
-                    @let first = (row.mark == Mark::Added).then(|| self.first_seen(row, deadline)).flatten();
+                    @let first = row.is_added().then(|| self.first_seen(row, deadline)).flatten();
                     (self.change(row, class, first.as_ref()))
                 }
             }
@@ -118,15 +118,15 @@ impl Sheet<'_> {
     }
 
     fn change(&self, row: &Row, class: &str, first: Option<&Occurrence>) -> Markup {
-        let facts = Facts::of(self, row);
+        let text = RowText::of(self, row);
         html! {
             li .change.(class) {
-                div .line { (facts.title()) (self.history_link(row)) }
+                div .line { (text.title()) (self.history_link(row)) }
                 div .path {
-                    @for step in &row.steps { span .step { (Text(step)) } " " }
+                    @for step in &row.steps() { span .step { (Text(step)) } " " }
                     span .processes { @for process in row.job_path() { span { (Text(&process.shown())) } " " } }
                 }
-                (facts.details())
+                (text.details())
                 @if let Some(first) = first {
                     p .seen {
                         @if first.commit_sha == self.run.commit_sha {
@@ -148,9 +148,9 @@ impl Sheet<'_> {
             confirmed_only: self.is_public(),
             ..Scope::default()
         };
-        let criteria = Criteria::destination(&row.destination()).ok()?;
+        let criteria = Criteria::destination(&row.object()).ok()?;
         // A job can make a name look like a pattern.
-        if criteria.destination.as_ref()?.to_string() != row.destination() {
+        if criteria.exact_destination().as_ref() != row.destination() {
             return None;
         }
         let search = self

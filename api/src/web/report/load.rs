@@ -1,11 +1,14 @@
 //! From a permalink to all that its visitor may see of the job.
 
+use runprint_diff::{Diff, Head, HeadJob};
 use runprint_model::{
     ProfileId,
-    v1::{Confirmation, JobState, Profile, Review, Run, Standing},
+    capture::is_purged,
+    job::JobName,
+    v1::{Confirmation, JobState, Profile, Review, Standing},
 };
-use runprint_review::{JobName, can_be_baseline, is_purged, report::Basis};
-use runprint_store::{Job, github::RepoId, github_host};
+use runprint_render::{Mask, Masks, mask_all};
+use runprint_store::{RepoId, ReportedJob, github_host};
 
 use crate::{
     access::Reader,
@@ -14,30 +17,17 @@ use crate::{
 
 /// A job whose permalink is exact, and that the visitor may see.
 pub struct Permitted {
-    job: Job,
+    job: ReportedJob,
     confirmation: Option<Confirmation>,
     /// `None` for a job that names no repository.
     pub repo: Option<Repo>,
 }
 
-pub enum Comparison {
-    With {
-        commit: String,
-        baseline: Box<Profile>,
-    },
-    /// The review's baseline was removed, or has turned out incomplete.
-    BaselineGone,
-    Purged,
-    NewJob,
-    FirstRecord,
-    Replaced,
-    /// It is no job of a pull request's head.
-    Unreviewed,
-}
-
 /// Another job of the same commit or run, or the job itself.
 pub struct Sibling {
     pub name: JobName,
+    pub run_id: u64,
+    pub run_attempt: u32,
     /// Its profile's id, or else why it has none.
     pub profile: Result<String, &'static str>,
 }
@@ -46,9 +36,37 @@ pub struct Loaded {
     pub repo: Option<Repo>,
     pub standing: Standing,
     pub from_fork: bool,
-    pub profile: Profile,
-    pub comparison: Comparison,
+    /// The id of the profile that is shown, which is one of the job's attempts.
+    id: String,
+    pub job: HeadJob,
+    /// It is a job of a pull request's head.
+    pub is_reviewed: bool,
     pub siblings: Vec<Sibling>,
+}
+
+impl Loaded {
+    pub fn profile(&self) -> &Profile {
+        let own = self.job.attempts().find(|it| it.id == self.id);
+        own.expect("the job was chosen for it")
+    }
+
+    pub fn is_compared(&self) -> bool {
+        self.is_reviewed && !is_purged(self.profile())
+    }
+
+    pub fn diff(&self, visitor: &Visitor) -> Diff<'_> {
+        if self.is_compared() {
+            return self.job.diff(visitor.aliases());
+        }
+        Diff::alone([self.profile()])
+    }
+}
+
+impl Mask for Loaded {
+    fn mask(&mut self, masks: &Masks) {
+        self.job.mask(masks);
+        mask_all(self.siblings.iter_mut().map(|it| &mut it.name), masks);
+    }
 }
 
 fn is_confirmed(confirmation: Option<&Confirmation>) -> bool {
@@ -92,6 +110,10 @@ impl Permitted {
         })
     }
 
+    pub fn view(&self) -> View {
+        self.repo.as_ref().map_or(View::Full, |repo| repo.view)
+    }
+
     /// As yet without masks.
     pub async fn profile(&self, visitor: &Visitor) -> Result<Profile, Failure> {
         let store = visitor.site().store();
@@ -113,34 +135,32 @@ impl Permitted {
         let store = visitor.site().store();
         let profile = self.profile(visitor).await?;
         let run = profile.run.clone().unwrap_or_default();
-        let review = match run.commit_sha.parse() {
-            Ok(head) => {
-                store
-                    .review_with(self.job.id, &head, run.pull_request)
-                    .await?
-            }
-            Err(_) => None,
-        };
+        let head = run.commit_sha.parse().unwrap_or_default();
+        let review = store
+            .review_with(self.job.id, &head, run.pull_request)
+            .await?;
         let own_id = self.repo.as_ref().map(|repo| repo.id.id);
         let review = review.filter(|review| Some(review.repository_id) == own_id);
-        let (comparison, mut siblings) = match &review {
-            Some(review) => (compare(visitor, review, &profile).await?, reviewed(review)),
-            None => (Comparison::Unreviewed, self.of_run(visitor).await?),
-        };
-        if self.repo.as_ref().is_some_and(|r| r.view == View::Public) {
-            let masks = visitor.site().masks();
-            for JobName { workflow, job, .. } in siblings.iter_mut().map(|s| &mut s.name) {
-                (*workflow, *job) = (masks.text(workflow), masks.text(job));
+        let (id, mut job) = (profile.id.clone(), None);
+        let siblings = match &review {
+            Some(review) => {
+                let mut profiles = store.reviewed_beside(self.job.id, &head).await?;
+                profiles.retain(|it| it.run.as_ref().map(|run| run.repository_id) == own_id);
+                profiles.push(profile.clone());
+                let mut jobs = Head::of_review(review, profiles).jobs.into_iter();
+                job = jobs.find(|job| job.attempts().any(|it| it.id == id));
+                reviewed(review)
             }
-        }
-        siblings.sort_by(|a, b| a.name.cmp(&b.name));
+            None => self.of_run(visitor).await?,
+        };
         let confirmation = self.confirmation.unwrap_or_default();
         Ok(Loaded {
             repo: self.repo,
             standing: confirmation.standing(),
             from_fork: confirmation.from_fork,
-            profile,
-            comparison,
+            id,
+            is_reviewed: job.is_some(),
+            job: job.unwrap_or_else(|| HeadJob::recorded([profile])),
             siblings,
         })
     }
@@ -154,10 +174,14 @@ impl Permitted {
             .store()
             .claims_on_run(&repo.id, run_id)
             .await?;
-        let sibling = |(job, confirmation): (Job, Option<Confirmation>)| {
+        let sibling = |(job, confirmation): (ReportedJob, Option<Confirmation>)| {
             let is_own = repo.view == View::Full && job.run.repository == self.job.run.repository;
-            (is_own || is_confirmed(confirmation.as_ref())).then(|| Sibling {
-                name: name_of(confirmation.and_then(|c| c.run).unwrap_or(job.run)),
+            let is_shown = is_own || is_confirmed(confirmation.as_ref());
+            let run = confirmation.and_then(|it| it.run).unwrap_or(job.run);
+            is_shown.then(|| Sibling {
+                name: JobName::of(&run),
+                run_id: run.run_id,
+                run_attempt: run.run_attempt,
                 profile: match job.revision {
                     0 => Err("running"),
                     _ => Ok(job.id.to_string()),
@@ -166,44 +190,6 @@ impl Permitted {
         };
         Ok(claims.into_iter().filter_map(sibling).collect())
     }
-}
-
-pub fn name_of(run: Run) -> JobName {
-    JobName::of(&Profile {
-        run: Some(run),
-        ..Profile::default()
-    })
-}
-
-async fn compare(
-    visitor: &Visitor,
-    review: &Review,
-    profile: &Profile,
-) -> Result<Comparison, Failure> {
-    if is_purged(profile) {
-        return Ok(Comparison::Purged);
-    }
-    let chosen = match Basis::of(review, &profile.id) {
-        Basis::Baseline(chosen) => chosen,
-        Basis::NewJob => return Ok(Comparison::NewJob),
-        Basis::FirstRecord => return Ok(Comparison::FirstRecord),
-        Basis::Replaced => return Ok(Comparison::Replaced),
-    };
-    let baseline = match chosen.id.parse() {
-        Ok(id) => visitor.site().store().reviewed_profile(id).await?,
-        Err(_) => None,
-    };
-    let usable = |baseline: &Profile| {
-        let repository = baseline.run.as_ref().map(|run| run.repository_id);
-        can_be_baseline(baseline) && repository == Some(review.repository_id)
-    };
-    Ok(match baseline.filter(usable) {
-        Some(baseline) => Comparison::With {
-            commit: chosen.commit_sha.clone(),
-            baseline: Box::new(baseline),
-        },
-        None => Comparison::BaselineGone,
-    })
 }
 
 fn reviewed(review: &Review) -> Vec<Sibling> {
@@ -217,12 +203,9 @@ fn reviewed(review: &Review) -> Vec<Sibling> {
             JobState::NoLongerRun => "no longer run",
         };
         Some(Sibling {
-            name: JobName {
-                workflow: job.workflow.clone(),
-                job: job.name.clone(),
-                run_id: job.run_id,
-                run_attempt: job.run_attempt,
-            },
+            name: JobName::from_labels(&job.workflow, &job.name),
+            run_id: job.run_id,
+            run_attempt: job.run_attempt,
             profile: job.profile.as_ref().map(|p| p.id.clone()).ok_or(lacking),
         })
     });

@@ -1,8 +1,11 @@
 //! What ran, with or without traffic: steps, install scripts, and what outlived the job.
 
 use maud::{Markup, html};
-use runprint_model::v1::{Lineage, Step};
-use runprint_review::report::{package_label, step_name};
+use runprint_model::{
+    actor::package_label,
+    names,
+    v1::{Lineage, Step},
+};
 
 use super::Sheet;
 use crate::web::{
@@ -50,7 +53,7 @@ impl Sheet<'_> {
         html! {
             li {
                 div .line {
-                    span { (Text(step_name(&step.name).as_deref().unwrap_or("(no name)"))) }
+                    span { (Text(names::step(&step.name).as_deref().unwrap_or("(no name)"))) }
                     @if let Some(start) = self.elapsed(step.started_at) {
                         span .when {
                             (duration(start))

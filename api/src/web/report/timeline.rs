@@ -8,8 +8,8 @@ use std::{
 };
 
 use maud::{Markup, html};
-use runprint_model::text::visible;
-use runprint_review::report::{Kind, Mark, Row, step_name};
+use runprint_model::{names, text::visible};
+use runprint_render::report::Row;
 
 use super::Sheet;
 use crate::web::text::{counted, duration};
@@ -73,9 +73,7 @@ impl<'r, 'a> Lane<'r, 'a> {
     }
 
     fn added(&self) -> impl Iterator<Item = &(i64, &'r Row<'a>)> {
-        self.contacts
-            .values()
-            .filter(|(_, row)| row.mark == Mark::Added)
+        self.contacts.values().filter(|(_, row)| row.is_added())
     }
 
     fn height(&self) -> usize {
@@ -86,10 +84,10 @@ impl<'r, 'a> Lane<'r, 'a> {
     fn dots(&self, whole: i64) -> Vec<Dot> {
         let mut dots = BTreeMap::<_, Dot>::new();
         for (name, &(at, row)) in &self.contacts {
-            let is_added = row.mark == Mark::Added;
+            let is_added = row.is_added();
             let dot = dots.entry((is_added, at * SLOTS / whole)).or_default();
             (dot.at, dot.is_added) = (at, is_added);
-            dot.is_workload |= !row.substrate;
+            dot.is_workload |= !row.is_substrate();
             dot.names.insert(name.clone());
         }
         dots.into_values().collect()
@@ -138,7 +136,7 @@ impl<'a> Sheet<'a> {
             let end = self.elapsed(step.ended_at.or(self.profile.ended_at));
             let span = self.elapsed(step.started_at).zip(end);
             places.insert(step.id, lanes.len());
-            let name = step_name(&step.name).unwrap_or("(no name)".into());
+            let name = names::step(&step.name).unwrap_or("(no name)".into());
             lanes.push(Lane::new(name, span));
         }
         let outside = lanes.len();
@@ -147,19 +145,16 @@ impl<'a> Sheet<'a> {
             .report
             .rows
             .iter()
-            .filter(|row| row.kind != Kind::Lookup)
+            .filter(|row| row.kind().is_contact())
         {
-            for association in &row.associations {
-                let Some(at) = self.elapsed(association.first_contact_at) else {
+            for activity in row.sources() {
+                let Some(at) = self.elapsed(activity.time()) else {
                     continue;
                 };
-                let step = association
-                    .lineage
-                    .as_ref()
-                    .map_or(0, |lineage| lineage.step);
+                let step = activity.actor.lineage.map_or(0, |lineage| lineage.step);
                 let lane = &mut lanes[places.get(&step).copied().unwrap_or(outside)];
                 let known = lane.contacts.entry(row.defanged()).or_insert((at, row));
-                if (row.mark != Mark::Added, at) < (known.1.mark != Mark::Added, known.0) {
+                if (!row.is_added(), at) < (!known.1.is_added(), known.0) {
                     *known = (at, row);
                 }
             }

@@ -1,13 +1,10 @@
 //! The full tree, and its filter. `report.js` matches rows in the same way while one types.
 
 use maud::{Markup, html};
-use runprint_model::text::visible;
-use runprint_review::{
-    JobName,
-    report::{Kind, Mark, Process, Row},
-};
+use runprint_model::{job::JobName, text::visible};
+use runprint_render::report::{Process, Row};
 
-use super::{Sheet, facts::Facts, permalink};
+use super::{Sheet, permalink, row_text::RowText};
 use crate::web::{Failure, Text, text::counted};
 
 const MAX_ROWS: usize = 10_000;
@@ -36,19 +33,19 @@ impl Filter {
         Ok(Self { typed, words })
     }
 
-    fn admits(&self, row: &Row, facts: &Facts) -> bool {
+    fn admits(&self, row: &Row, text: &RowText) -> bool {
         if self.words.is_empty() {
             return true;
         }
         let above = row.path.iter().map(Process::shown);
-        let above = above.chain(row.steps.iter().cloned());
-        let all: Vec<_> = above.chain(facts.words().map(Into::into)).collect();
+        let above = above.chain(row.steps());
+        let all: Vec<_> = above.chain(text.words().map(Into::into)).collect();
         let all = plain(&visible(&all.join(" ")));
         self.words.iter().all(|word| all.contains(word))
     }
 }
 
-type Leaf<'r, 'a> = (&'r Row<'a>, Facts);
+type Leaf<'r, 'a> = (&'r Row<'a>, RowText);
 
 impl Sheet<'_> {
     pub(super) fn tree(&self, name: &JobName, filter: &Filter) -> Markup {
@@ -60,8 +57,8 @@ impl Sheet<'_> {
             .report
             .rows
             .iter()
-            .map(|row| (row, Facts::of(self, row)));
-        let mut leaves = leaves.filter(|(row, facts)| filter.admits(row, facts));
+            .map(|row| (row, RowText::of(self, row)));
+        let mut leaves = leaves.filter(|(row, text)| filter.admits(row, text));
         let shown: Vec<_> = leaves.by_ref().take(MAX_ROWS).collect();
         let is_cut = leaves.next().is_some();
         let is_whole = !is_cut && filter.words.is_empty();
@@ -90,15 +87,15 @@ impl Sheet<'_> {
                         p .notice.warn { "The tree ends after " (counted(MAX_ROWS, "row")) ". The filter and the JSON reach them all." }
                     }
                     div .tree {
-                        p .root { (Text(&name.job)) " · job" }
+                        p .root { (Text(&name.label())) " · job" }
                         (self.branches(&shown, 0, 0))
                     }
                     p .legend {
                         strong { "Bold" } " is the workload and " em { "italic" } " the runner; neither says what to trust. "
-                        @if shown.iter().any(|(row, _)| row.kind == Kind::Claim) {
+                        @if shown.iter().any(|(row, _)| row.is_claimed()) {
                             span .badge.warn { "claimed" } " is a name that only the job vouches for. "
                         }
-                        span .badge { "substrate" } " is the runner's and the host's own traffic, and is not compared."
+                        span .badge { "substrate" } " is the runner's and the host's own traffic, which holds no merge."
                     }
                 }
             }
@@ -137,14 +134,14 @@ impl Sheet<'_> {
         let end = level + 1 + shared;
         let bold_from = leaves
             .iter()
-            .map(|(row, _)| row.path.len().saturating_sub(row.attributed));
+            .map(|(row, _)| row.path.len().saturating_sub(row.attributed()));
         let bold_from = bold_from.min().unwrap_or(end);
         html! {
             li .branch {
                 details open {
                     summary data-words {
                         @if first.path[level].begins_step() {
-                            @for step in &first.steps { span .step { (Text(step)) } " " }
+                            @for step in &first.steps() { span .step { (Text(step)) } " " }
                         }
                         span .processes {
                             @for (at, process) in (level..).zip(&first.path[level..end]) {
@@ -159,12 +156,12 @@ impl Sheet<'_> {
         }
     }
 
-    fn leaf(&self, (row, facts): &Leaf) -> Markup {
-        let is_quiet = row.substrate || row.kind == Kind::Lookup;
+    fn leaf(&self, (row, text): &Leaf) -> Markup {
+        let is_quiet = row.is_substrate() || !row.kind().is_contact();
         html! {
-            li .leaf.added[row.mark == Mark::Added].quiet[is_quiet] {
-                div .line { (facts.title()) (self.history_link(row)) }
-                (facts.details())
+            li .leaf.added[row.is_added()].quiet[is_quiet] {
+                div .line { (text.title()) (self.history_link(row)) }
+                (text.details())
             }
         }
     }

@@ -213,7 +213,7 @@ fn wrong_settings_are_refused_before_anything_starts() {
             "not an unencrypted RSA",
         ),
         ("--github-token a --github-token-file token", "only one of"),
-        ("--github-token-file nowhere", "cannot read nowhere"),
+        ("--github-token-file nowhere", "nowhere: No such file"),
         ("--github-token a --check-run", "needs a GitHub App"),
         ("--github-token a --github-url git.test", "is not a URL"),
         (

@@ -15,9 +15,13 @@ use runprint_model::{
         query_service_client::QueryServiceClient, *,
     },
 };
-use runprint_rig::{net, tools::Daemon};
+use runprint_net::client::Bearer;
+use runprint_rig::{
+    net,
+    tools::{self, Daemon},
+};
 use tempfile::TempDir;
-use tonic::{Code, Request, Status};
+use tonic::{Code, Request, Status, service::interceptor::InterceptedService, transport::Channel};
 
 pub const TOKEN: &str = "a-made-up-agent-token";
 pub const AGENT: &str = "vm-1";
@@ -40,7 +44,7 @@ impl Host {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_runprint"));
+        let mut command = Command::new(tools::built("runprint"));
         command
             .env_clear()
             .current_dir(&self.folder)
@@ -159,10 +163,20 @@ pub async fn submit(envelopes: &[Envelope]) {
     assert_eq!(submit_as(AGENT, Some(TOKEN), envelopes).await.unwrap(), []);
 }
 
+pub type Client = QueryServiceClient<InterceptedService<Channel, Bearer>>;
+
+pub fn client(token: Option<&str>) -> Client {
+    let channel = Channel::from_static("http://127.0.0.1:7411").connect_lazy();
+    QueryServiceClient::with_interceptor(channel, Bearer::new(token).unwrap())
+}
+
+/// With the token that the running api has left for root.
+pub fn operator() -> Client {
+    client(tools::local_token(7411).as_deref())
+}
+
 pub async fn get_profile(id: &str) -> Result<Profile, Code> {
-    let mut client = QueryServiceClient::connect("http://127.0.0.1:7411")
-        .await
-        .unwrap();
+    let mut client = operator();
     let response = client
         .get_profile(GetProfileRequest { id: id.into() })
         .await;

@@ -101,3 +101,15 @@ fn help_names_the_variables_and_shows_no_value_of_theirs_or_the_files() {
         "{help}"
     );
 }
+
+#[tokio::test]
+async fn a_variable_holds_a_list_of_aliases() {
+    let host = Host::new();
+    for list in [
+        "a{0-9}.example.org,b*.example.org",
+        "a{0-9}.example.org, b*.example.org",
+    ] {
+        let mut command = host.command("serve --agent-token-file token");
+        terminate(host.start_command(command.env("RUNPRINT_ALIAS", list))).await;
+    }
+}

@@ -225,7 +225,7 @@ impl History {
     }
 
     fn disturb(&mut self, may_close: bool) {
-        let (github, marker) = (&self.world.github, runprint_review::MARKER);
+        let (github, marker) = (&self.world.github, runprint_render::MARKER);
         let comment = own_comment(&self.pull).filter(|_| !self.is_closed);
         let limits = [
             Limit::Primary,

@@ -8,15 +8,15 @@ mod logging;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+pub use clients::KafkaSettings;
+use clients::{Clients, CurrentClients};
+pub use credentials::{KafkaCredentials, KafkaSecurity, Sasl};
 use futures::future::try_join_all;
 use metrics::counter;
 use rdkafka::{error::KafkaError, producer::FutureRecord};
 use tokio::{sync::watch, time::timeout};
 
 use crate::log::{Assignment, Log, LogError, LogRecord, Reader, Topic};
-pub use clients::KafkaSettings;
-use clients::{Clients, CurrentClients};
-pub use credentials::{KafkaCredentials, KafkaSecurity, Sasl};
 
 const CREDENTIALS_INTERVAL: Duration = Duration::from_secs(2);
 

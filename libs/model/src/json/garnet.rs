@@ -8,13 +8,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    document::unless_empty,
-    scalars::{Address, Count, Id, Port, Time},
-    traffic::zip_names,
+    scalars::{Address, Count, Id, Port, Spelled, Time},
+    twins::unless_empty,
 };
-use crate::{text::ip_literal, v1};
+use crate::{names::WORKER, text::ip_literal, v1};
 
-const WORKER: &str = "Runner.Worker";
 /// Where Garnet files the processes that it could not tie to a workflow step.
 const PSEUDO_STEP: &str = "Runner Processes";
 
@@ -164,6 +162,7 @@ impl Import {
             ended_at: timestamp.0,
             capture: Some(v1::Capture {
                 complete: true,
+                sensors: vec![v1::Sensor::Connections.into()],
                 ..v1::Capture::default()
             }),
             ..v1::Profile::default()
@@ -259,4 +258,12 @@ fn split_ordinal(label: &str) -> (u32, &str) {
 
 pub fn narrow(count: usize) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
+}
+
+pub fn zip_names(names: Vec<String>, sources: &[String]) -> Vec<v1::RemoteName> {
+    let sources = sources.iter().map(|source| v1::NameSource::value(source));
+    let pairs = names.into_iter().zip(sources.chain(std::iter::repeat(0)));
+    pairs
+        .map(|(name, source)| v1::RemoteName { name, source })
+        .collect()
 }

@@ -4,19 +4,18 @@ mod document;
 mod garnet;
 mod scalars;
 mod traffic;
+mod twins;
 
+use document::{Document, SCHEMA_VERSION};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{saved, text, v1::Profile};
-use document::Document;
 
 /// The JSON Schema of what [`write`] gives.
 pub const SCHEMA: &str = include_str!("../../schema/profile.schema.json");
 /// The most that [`read`] takes.
 pub const MAX_BYTES: usize = 128 << 20;
-
-const SCHEMA_VERSION: &str = "runprint.v1";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {

@@ -1,5 +1,8 @@
 //! Numbers, ports, addresses, times and enums as the JSON spells them.
 
+use std::marker::PhantomData;
+
+use derive_more::{From, Into};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -16,7 +19,7 @@ fn number<T: std::str::FromStr>(value: &Value, expected: &str) -> Result<T, Stri
     parsed.map_err(|_| format!("{value} is not {expected}"))
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, From, Into, Serialize, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Count(pub u32);
 
@@ -29,7 +32,7 @@ impl TryFrom<Value> for Count {
 }
 
 /// One of GitHub's ids: a string, since JavaScript rounds large numbers; empty if unknown.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, From, Into, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "String")]
 pub struct Id(pub u64);
 
@@ -89,7 +92,7 @@ impl TryFrom<String> for Address {
 }
 
 /// RFC 3339, or `null`.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, From, Into, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "Option<String>")]
 pub struct Time(pub Option<Timestamp>);
 
@@ -136,6 +139,23 @@ pub trait Spelled: TryFrom<i32> + Into<i32> {
     }
 }
 
+/// The value of the enum `E`, as [`Spelled`] has it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Word<E>(String, #[serde(skip)] PhantomData<E>);
+
+impl<E: Spelled> From<i32> for Word<E> {
+    fn from(value: i32) -> Self {
+        Self(E::spell(value), PhantomData)
+    }
+}
+
+impl<E: Spelled> From<Word<E>> for i32 {
+    fn from(word: Word<E>) -> Self {
+        E::value(&word.0)
+    }
+}
+
 macro_rules! spelled {
     ($($kind:ident $prefix:literal),*) => {$(
         impl Spelled for v1::$kind {
@@ -157,5 +177,6 @@ spelled!(
     JobResult "JOB_RESULT_",
     NameSource "NAME_SOURCE_",
     Scope "SCOPE_",
+    Sensor "SENSOR_",
     StepNameSource "STEP_NAME_SOURCE_"
 );

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    document::{Package, unless_empty},
-    garnet::{below_worker, narrow, step},
+    garnet::{below_worker, narrow, step, zip_names},
     scalars::{Address, Count, Port, Spelled, Time},
+    twins::{Package, unless_empty},
 };
 use crate::{text::ip_literal, v1};
 
@@ -167,14 +167,6 @@ impl From<Association> for v1::Association {
 fn unzip_names(names: &[v1::RemoteName]) -> (Vec<String>, Vec<String>) {
     let pair = |name: &v1::RemoteName| (name.name.clone(), v1::NameSource::spell(name.source));
     names.iter().map(pair).unzip()
-}
-
-pub fn zip_names(names: Vec<String>, sources: &[String]) -> Vec<v1::RemoteName> {
-    let sources = sources.iter().map(|source| v1::NameSource::value(source));
-    let pairs = names.into_iter().zip(sources.chain(std::iter::repeat(0)));
-    pairs
-        .map(|(name, source)| v1::RemoteName { name, source })
-        .collect()
 }
 
 #[derive(Default, Serialize, Deserialize)]

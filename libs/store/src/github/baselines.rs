@@ -2,16 +2,18 @@
 
 use runprint_model::{
     CommitSha, ProfileId,
-    v1::{ProfileRef, Run},
+    v1::{Confirmation, ProfileRef, Run},
 };
 use sqlx::{Row, any::AnyRow};
 
-use super::{RepoId, confirmations};
-use crate::{Store, StoreError};
+use crate::{
+    RepoId, Store, StoreError,
+    rows::{message, revision},
+};
 
 /// A confirmed, complete profile of a job that was not cancelled.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Record {
+pub struct BaselineRecord {
     pub profile: ProfileRef,
     /// As GitHub confirmed it.
     pub run: Run,
@@ -38,13 +40,14 @@ macro_rules! newest_of_each_job {
     };
 }
 
-impl Record {
+impl BaselineRecord {
     fn from_row(row: &AnyRow) -> Result<Self, StoreError> {
-        let run = confirmations::decode(row)?.run.unwrap_or_default();
-        let revision: i64 = row.try_get("revision")?;
+        let run = message::<Confirmation>(row, "confirmation")?
+            .run
+            .unwrap_or_default();
         let profile = ProfileRef {
             id: row.try_get("profile_id")?,
-            revision: revision.try_into().unwrap_or(u32::MAX),
+            revision: revision(row)?,
             commit_sha: run.commit_sha.clone(),
         };
         Ok(Self { profile, run })
@@ -60,7 +63,7 @@ impl Store {
         pull_request: u64,
         head: &CommitSha,
         before_run: u64,
-    ) -> Result<Vec<Record>, StoreError> {
+    ) -> Result<Vec<BaselineRecord>, StoreError> {
         // A push run names no pull request, so it is found by a head that was reviewed.
         let query = repo.query(newest_of_each_job!(
             "run_id",
@@ -77,7 +80,7 @@ impl Store {
         let before_run = i64::try_from(before_run).unwrap_or(i64::MAX);
         let query = query.bind(head.as_str()).bind(before_run);
         let rows = query.fetch_all(&self.pool).await?;
-        rows.iter().map(Record::from_row).collect()
+        rows.iter().map(BaselineRecord::from_row).collect()
     }
 
     /// Each job's latest `depth` records on a branch, other than those of `head`, as the
@@ -89,7 +92,7 @@ impl Store {
         head: &CommitSha,
         before: (i64, u64),
         depth: u32,
-    ) -> Result<Vec<Record>, StoreError> {
+    ) -> Result<Vec<BaselineRecord>, StoreError> {
         // GitHub's times are whole seconds, so the order of run ids breaks a tie.
         let query = repo.query(newest_of_each_job!(
             "entered_ms",
@@ -105,7 +108,7 @@ impl Store {
         let before_run = i64::try_from(before.1).unwrap_or(i64::MAX);
         let query = query.bind(before.0).bind(before_run);
         let rows = query.fetch_all(&self.pool).await?;
-        rows.iter().map(Record::from_row).collect()
+        rows.iter().map(BaselineRecord::from_row).collect()
     }
 
     /// Notes that these jobs' commit became the branch's tip at `entered_ms`.

@@ -5,13 +5,17 @@ use std::collections::HashMap;
 use prost::Message;
 use runprint_model::{
     CommitSha, ProfileId,
-    v1::{Confirmation, Gap, GapKind, JobResult, Profile, Run, Standing},
+    confirmation::reviewed,
+    job::JobKey,
+    v1::{Confirmation, Profile, Run, Standing},
 };
-use sha2::{Digest, Sha256};
 use sqlx::{AnyConnection, Row, any::AnyRow};
 
-use super::{RepoId, TaskLease, step_names};
-use crate::{Job, Store, StoreError};
+use super::TaskLease;
+use crate::{
+    RepoId, ReportedJob, Store, StoreError,
+    rows::{digest, message},
+};
 
 /// The confirmations that hold: an agent that changes its claim voids what was said of it.
 macro_rules! select_confirmations {
@@ -28,10 +32,8 @@ macro_rules! select_confirmations {
 
 /// A confirmation, with what it is later found by.
 #[derive(Debug, Clone, Default)]
-pub struct Finding {
+pub struct CheckedClaim {
     pub confirmation: Confirmation,
-    /// What jobs of two commits are matched on.
-    pub job_key: String,
     pub place: Place,
     /// Whether it can be a baseline, should its capture be complete.
     pub comparable: bool,
@@ -52,14 +54,8 @@ impl Place {
     }
 }
 
-/// A job's text may be too long for an index, or hold a NUL.
-fn digest(text: &str) -> Vec<u8> {
-    Sha256::digest(text)[..16].to_vec()
-}
-
-pub(super) fn decode(row: &AnyRow) -> Result<Confirmation, StoreError> {
-    let bytes: &[u8] = row.try_get("confirmation")?;
-    Ok(Confirmation::decode(bytes)?)
+fn decode(row: &AnyRow) -> Result<Confirmation, StoreError> {
+    message(row, "confirmation")
 }
 
 pub(crate) async fn forget_step_names(
@@ -92,30 +88,13 @@ impl Store {
         row.as_ref().map(decode).transpose()
     }
 
-    /// The profile as a review shows it: with GitHub's facts and final step names, and with a
-    /// gap if another claims its job. `None` unless it is sealed and GitHub has such a job.
+    /// As [`reviewed`] has it. `None` unless it is sealed and GitHub has such a job.
     pub async fn reviewed_profile(&self, id: ProfileId) -> Result<Option<Profile>, StoreError> {
         // In this order, a change of claim between the two reads voids the confirmation.
         let (profile, confirmation) = (self.profile(id).await?, self.confirmation(id).await?);
         let confirmation = confirmation.filter(|confirmation| confirmation.run.is_some());
-        let (Some(mut profile), Some(confirmation)) = (profile, confirmation) else {
-            return Ok(None);
-        };
-        step_names::correct(&mut profile.steps, &confirmation.step_names);
-        if confirmation.cancelled {
-            profile.set_result(JobResult::Cancelled);
-        }
-        if confirmation.standing() != Standing::Confirmed {
-            let capture = profile.capture.get_or_insert_default();
-            capture.complete = false;
-            capture.gaps.push(Gap {
-                kind: GapKind::ConflictingClaims.into(),
-                count: 1,
-                detail: String::new(),
-            });
-        }
-        profile.run = confirmation.run;
-        Ok(Some(profile))
+        let both = profile.zip(confirmation);
+        Ok(both.map(|(profile, confirmation)| reviewed(profile, Some(&confirmation))))
     }
 
     /// The jobs that agents reported for a run, oldest first, with what GitHub said of each.
@@ -123,7 +102,7 @@ impl Store {
         &self,
         repo: &RepoId,
         run_id: u64,
-    ) -> Result<Vec<(Job, Option<Confirmation>)>, StoreError> {
+    ) -> Result<Vec<(ReportedJob, Option<Confirmation>)>, StoreError> {
         let jobs = self.jobs_of_run(&repo.host, repo.id, run_id).await?;
         if jobs.is_empty() {
             return Ok(Vec::new());
@@ -143,11 +122,31 @@ impl Store {
                 decode(&row)?,
             );
         }
-        let claim = |job: Job| {
+        let claim = |job: ReportedJob| {
             let confirmation = found.remove(&job.id);
             (job, confirmation)
         };
         Ok(jobs.into_iter().map(claim).collect())
+    }
+
+    /// The profiles of the same job as this one, in the reviews of its head that refer to it.
+    pub async fn reviewed_beside(
+        &self,
+        id: ProfileId,
+        head: &CommitSha,
+    ) -> Result<Vec<Profile>, StoreError> {
+        let sql = "SELECT DISTINCT other.profile_id FROM review_profiles own
+            JOIN reviews r ON r.id = own.review_id AND r.head_sha = $2
+            JOIN review_profiles other ON other.review_id = own.review_id
+            JOIN confirmations c ON c.profile_id = other.profile_id
+            WHERE own.profile_id = $1 AND other.profile_id <> $1
+            AND c.job_key = (SELECT job_key FROM confirmations WHERE profile_id = $1)";
+        let query = sqlx::query_scalar(sql)
+            .bind(id.to_string())
+            .bind(head.as_str());
+        let ids: Vec<String> = query.fetch_all(&self.pool).await?;
+        self.reviewed_profiles(&ids.iter().map(String::as_str).collect())
+            .await
     }
 
     /// The runs in which a job was confirmed for this head of this pull request.
@@ -190,10 +189,10 @@ impl Store {
     }
 
     /// Stores all or none, unless the task's lease has passed to another replica.
-    pub async fn put_findings(
+    pub async fn put_checked_claims(
         &self,
         lease: &TaskLease,
-        findings: &[(&Job, Finding)],
+        claims: &[(&ReportedJob, CheckedClaim)],
         now_ms: i64,
     ) -> Result<(), StoreError> {
         let sql = "INSERT INTO confirmations (github_host, repository_id, profile_id, claimed,
@@ -206,20 +205,20 @@ impl Store {
         let mut transaction = self.begin().await?;
         lease.hold(&mut transaction).await?;
         let unknown = Run::default();
-        for (job, finding) in findings {
-            let run = finding.confirmation.run.as_ref().unwrap_or(&unknown);
+        for (job, checked) in claims {
+            let run = checked.confirmation.run.as_ref().unwrap_or(&unknown);
             (lease.repo.query(sql))
                 .bind(job.id.to_string())
                 .bind(job.run.encode_to_vec())
-                .bind(i64::from(finding.confirmation.standing))
+                .bind(i64::from(checked.confirmation.standing))
                 .bind(run.commit_sha.as_str())
                 .bind(run.pull_request.cast_signed())
-                .bind(digest(&finding.job_key))
-                .bind(digest(&finding.place.runner))
-                .bind(finding.place.pool())
-                .bind(i64::from(finding.comparable))
+                .bind(digest(JobKey::of(run).as_str()))
+                .bind(digest(&checked.place.runner))
+                .bind(checked.place.pool())
+                .bind(i64::from(checked.comparable))
                 .bind(now_ms)
-                .bind(finding.confirmation.encode_to_vec())
+                .bind(checked.confirmation.encode_to_vec())
                 .execute(&mut *transaction)
                 .await?;
         }

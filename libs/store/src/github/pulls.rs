@@ -3,8 +3,8 @@
 use runprint_model::CommitSha;
 use sqlx::Row;
 
-use super::{RepoId, TaskLease};
-use crate::{Store, StoreError};
+use super::TaskLease;
+use crate::{RepoId, Store, StoreError};
 
 /// A repository in which GitHub has confirmed a recorded job.
 #[derive(Debug, Clone, PartialEq, Eq)]

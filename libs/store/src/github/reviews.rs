@@ -5,13 +5,17 @@ use std::collections::BTreeSet;
 use prost::Message;
 use runprint_model::{
     CommitSha,
-    v1::{Profile, ProfileRef, Review},
+    review::{profile_ids, unrecorded_jobs},
+    search::text_key,
+    v1::{Profile, Review},
 };
-use runprint_review::search::text_key;
 use sqlx::Row;
 
-use super::{RepoId, TaskLease};
-use crate::{Store, StoreError, search::index};
+use super::TaskLease;
+use crate::{
+    RepoId, Store, StoreError,
+    rows::{message, narrow},
+};
 
 impl Store {
     /// The pull request's present head is in [`Self::pull`].
@@ -25,16 +29,14 @@ impl Store {
             WHERE github_host = $1 AND repository_id = $2 AND pull_request = $3 AND head_sha = $4";
         let query = repo.query(sql).bind(pull_request.cast_signed());
         let row = query.bind(head.as_str()).fetch_optional(&self.pool).await?;
-        row.map(|row| Ok(Review::decode(row.try_get::<&[u8], _>(0)?)?))
-            .transpose()
+        row.map(|row| message(&row, "review")).transpose()
     }
 
-    /// Each as [`Self::reviewed_profile`] gives it, once. One that is gone is left out.
+    /// Each as [`Self::reviewed_profile`] gives it. One that is gone is left out.
     pub async fn reviewed_profiles(
         &self,
-        wanted: &[&ProfileRef],
+        ids: &BTreeSet<&str>,
     ) -> Result<Vec<Profile>, StoreError> {
-        let ids: BTreeSet<_> = wanted.iter().map(|profile| &profile.id).collect();
         let mut profiles = Vec::with_capacity(ids.len());
         for id in ids {
             profiles.extend(self.reviewed_profile(id.parse()?).await?);
@@ -64,7 +66,7 @@ impl Store {
             .bind(now_ms)
             .bind(review.encode_to_vec())
             .bind(text_key(&review.repository))
-            .bind(index::unrecorded(review))
+            .bind(narrow(unrecorded_jobs(review)))
             .fetch_one(&mut *transaction)
             .await?;
         let id: i64 = row.try_get(0)?;
@@ -77,10 +79,7 @@ impl Store {
             sqlx::query_scalar("SELECT profile_id FROM review_profiles WHERE review_id = $1");
         let held: Vec<String> = query.bind(id).fetch_all(&mut *transaction).await?;
         let held: BTreeSet<_> = held.iter().map(String::as_str).collect();
-        let of_jobs = review.jobs.iter();
-        let of_jobs = of_jobs.flat_map(|job| job.profile.iter().chain(&job.baseline));
-        let used = of_jobs.chain(&review.replaced).chain(&review.base_records);
-        let used: BTreeSet<_> = used.map(|profile| profile.id.as_str()).collect();
+        let used = profile_ids(review);
         for profile in used.symmetric_difference(&held) {
             let query = sqlx::query(if used.contains(profile) {
                 "INSERT INTO review_profiles (review_id, profile_id) VALUES ($1, $2)"

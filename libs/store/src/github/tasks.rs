@@ -4,8 +4,7 @@
 use sqlx::{Any, AnyConnection, Row, any::AnyArguments, query::Query};
 use uuid::Uuid;
 
-use super::RepoId;
-use crate::{Store, StoreError};
+use crate::{RepoId, Store, StoreError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Task {

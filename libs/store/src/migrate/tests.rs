@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use sqlx::{AnyPool, raw_sql};
 
 use super::*;
-use crate::{Commit, DatabaseUrl, ExpiryCursor, SavedJob, github::RepoId};
+use crate::{Commit, DatabaseUrl, ExpiryCursor, RepoId, SavedJob};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/migrations/samples");
 const SAMPLE_JOB: &str = "325abfa8-e606-8ec9-8217-19a6aace5b48";

@@ -7,7 +7,7 @@ use super::{
     Scope,
     sql::{Statement, all, is_confirmed},
 };
-use crate::{Store, StoreError, now_ms};
+use crate::{Store, StoreError, rows::now_ms};
 
 /// As in the table `job_counts`.
 const WEEK_MS: i64 = 604_800_000;

@@ -2,17 +2,9 @@
 //! it gets an id of its own, no notice, and no place among its run's jobs.
 
 use prost::Message;
-use runprint_model::{AgentName, ProfileId, v1::Profile};
-use runprint_review::search::text_key;
+use runprint_model::{ProfileId, import::mark_imported, search::text_key, v1::Profile};
 
-use crate::{Store, StoreError, jobs, now_ms};
-
-/// No agent's name has a colon.
-const MARK: &str = "imported:";
-
-pub(super) fn is_imported(agent: &str) -> bool {
-    agent.starts_with(MARK)
-}
+use crate::{Store, StoreError, jobs, rows::now_ms};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Imported {
@@ -22,9 +14,9 @@ pub struct Imported {
 }
 
 impl Store {
-    /// Its id comes from its content, so an import replaces nothing, nor undoes a purge.
+    /// An import replaces nothing, nor undoes a purge.
     pub async fn import(&self, mut profile: Profile) -> Result<Imported, StoreError> {
-        let (id, agent) = adopt(&mut profile);
+        let id = mark_imported(&mut profile);
         if self.is_purged(id).await? {
             return Ok(Imported { id, is_new: false });
         }
@@ -36,7 +28,7 @@ impl Store {
              VALUES ($1, $2, '', 0, 0, 0, '', 0, $3, $4, $5) ON CONFLICT DO NOTHING",
         )
         .bind(id.to_string())
-        .bind(agent)
+        .bind(profile.recorder.clone().unwrap_or_default().agent)
         .bind(run.encode_to_vec())
         .bind(now_ms())
         .bind(text_key(&run.repository))
@@ -49,16 +41,4 @@ impl Store {
         transaction.commit().await?;
         Ok(Imported { id, is_new })
     }
-}
-
-/// Marks the profile itself, so that no copy of it passes for a recorded one either.
-fn adopt(profile: &mut Profile) -> (ProfileId, String) {
-    let recorder = profile.recorder.get_or_insert_default();
-    let named = recorder.agent.trim_start_matches(MARK).parse::<AgentName>();
-    recorder.agent = format!("{MARK}{}", named.as_ref().map_or("", AgentName::as_str));
-    let agent = recorder.agent.clone();
-    (profile.id, profile.revision) = (String::new(), 1);
-    let id = ProfileId::of_import(&profile.encode_to_vec());
-    profile.id = id.to_string();
-    (id, agent)
 }

@@ -4,14 +4,18 @@ use std::collections::{BTreeMap, HashSet};
 
 use prost::Message;
 use runprint_model::{
-    CommitSha, ProfileId, time,
-    v1::{JobState, Profile, Review, ReviewedJob, Run, Sighting},
+    CommitSha, ProfileId,
+    confirmation::summarize,
+    import::is_imported,
+    job::JobName,
+    search::{Trace, text_key, traces},
+    time,
+    v1::{Profile, Run, Sighting},
 };
-use runprint_review::search::{Trace, summarize, text_key, traces};
 use sha2::{Digest, Sha256};
 use sqlx::{AnyConnection, Row};
 
-use super::{import::is_imported, sql::Statement};
+use super::sql::Statement;
 use crate::{StoreError, github_host};
 
 type TrailId = [u8; 16];
@@ -129,18 +133,17 @@ fn trails(
     home: &Home,
     imported: bool,
 ) -> BTreeMap<TrailId, (Trace, Vec<u8>)> {
-    let label = |preferred: &str, fallback: &str| -> String {
-        let text = if preferred.is_empty() {
-            fallback
-        } else {
-            preferred
-        };
-        text.chars().take(MAX_LABEL_CHARS).collect()
-    };
+    let label = |text: &str| text.chars().take(MAX_LABEL_CHARS).collect();
+    let name = JobName::of(run);
+    let is_named = !(run.job.is_empty() && run.job_name.is_empty());
     let job = Sighting {
-        repository: label(&run.repository, ""),
-        workflow: label(&run.workflow, &run.workflow_path),
-        job: label(&run.job, &run.job_name),
+        repository: label(&run.repository),
+        workflow: label(&name.workflow),
+        job: label(&if is_named {
+            name.family()
+        } else {
+            String::new()
+        }),
         ..Sighting::default()
     };
     let job = job.encode_to_vec();
@@ -209,11 +212,4 @@ async fn add_trails(
         rows.join(", ")
     );
     statement.fetch(connection, sql).await.map(drop)
-}
-
-/// How many of a review's jobs ran and left no profile.
-pub(crate) fn unrecorded(review: &Review) -> i64 {
-    let states = review.jobs.iter().map(ReviewedJob::state);
-    let lacking = states.filter(|state| matches!(state, JobState::NoAgent | JobState::Missing));
-    lacking.count().try_into().unwrap_or(i64::MAX)
 }

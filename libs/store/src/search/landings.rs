@@ -10,7 +10,7 @@ use super::{
     sql::{Statement, all},
     summary,
 };
-use crate::{Dialect, Store, StoreError};
+use crate::{Store, StoreError, database_url::Dialect};
 
 const WRITER_POLL: Duration = Duration::from_millis(20);
 
@@ -54,7 +54,10 @@ impl Store {
         numbers: RangeInclusive<i64>,
         limit: u32,
     ) -> Result<Vec<Landing>, StoreError> {
-        let mut statement = Statement::default();
+        let mut snapshot = self.snapshot().await?;
+        let criteria = filter.matching.as_ref();
+        let mut statement =
+            Statement::matching(&mut snapshot, &scope.repositories, criteria).await?;
         let conditions = all(&statement.filtered(scope, filter));
         let sql = format!(
             "{} FROM listings l WHERE {conditions} AND l.landing BETWEEN {} AND {}
@@ -63,7 +66,6 @@ impl Store {
             statement.bind(*numbers.start()),
             statement.bind(*numbers.end())
         );
-        let mut snapshot = self.snapshot().await?;
         let rows = statement.fetch(&mut snapshot, sql).await?;
         let landing = |row: &AnyRow| {
             Ok(Landing {

@@ -1,7 +1,9 @@
 //! Lists of profiles, runs and repositories.
 
-use runprint_model::v1::ProfileSummary;
-use runprint_review::search::{KeyRange, text_key};
+use runprint_model::{
+    search::{KeyRange, text_key},
+    v1::ProfileSummary,
+};
 use sqlx::{Row, any::AnyRow};
 
 use super::{
@@ -9,7 +11,7 @@ use super::{
     sql::{Conditions, Statement, all},
     summary,
 };
-use crate::{Store, StoreError, github::RepoId};
+use crate::{RepoId, Store, StoreError};
 
 /// In one list of runs, of all their attempts.
 const MAX_JOBS_OF_RUNS: u32 = 20_000;
@@ -62,7 +64,10 @@ impl Store {
         after: Option<&Cursor>,
         limit: u32,
     ) -> Result<Page<ProfileSummary>, StoreError> {
-        let mut statement = Statement::default();
+        let mut snapshot = self.snapshot().await?;
+        let criteria = filter.matching.as_ref();
+        let mut statement =
+            Statement::matching(&mut snapshot, &scope.repositories, criteria).await?;
         let mut conditions = statement.filtered(scope, filter);
         if let Some(after) = after {
             let (time, id) = (statement.bind(after.ended_ms), statement.bind(&after.key));
@@ -76,7 +81,6 @@ impl Store {
             all(&conditions),
             u64::from(limit) + 1
         );
-        let mut snapshot = self.snapshot().await?;
         let rows = statement.fetch(&mut snapshot, sql).await?;
         let (rows, beyond) = rows.split_at(rows.len().min(limit as usize));
         let cursor = |row: &AnyRow| {

@@ -3,8 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use prost::Message;
-use runprint_model::v1::{Coverage, Occurrence, Sighting};
-use runprint_review::search::Criteria;
+use runprint_model::{
+    search::Criteria,
+    v1::{Coverage, Occurrence, Sighting},
+};
 use sqlx::{AnyConnection, Row, any::AnyRow};
 
 use super::{
@@ -51,7 +53,7 @@ async fn read(
     after: Option<&Cursor>,
     limit: u32,
 ) -> Result<Page<Sighting>, StoreError> {
-    let mut statement = Statement::default();
+    let mut statement = Statement::matching(snapshot, &scope.repositories, Some(criteria)).await?;
     let sql = statement.search(scope, criteria, after, u64::from(limit) + 1);
     let mut rows = statement.fetch(snapshot, sql).await?;
     let has_more = rows.len() > limit as usize;

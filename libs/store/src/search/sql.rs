@@ -2,15 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use runprint_model::v1::Standing;
-use runprint_review::search::{Criteria, DestinationPattern, KeyRange, text_key};
+use runprint_model::{
+    pattern::Pattern,
+    search::{Criteria, DestinationPattern, KeyRange, text_key},
+    v1::Standing,
+};
 use sqlx::{
-    Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Type,
+    Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Row, Type,
     any::{AnyArguments, AnyRow},
 };
 
 use super::{Repositories, Scope};
 use crate::StoreError;
+
+/// Below the plain end of a pattern such as `edge-*.example.org`.
+const MAX_HOSTS: usize = 5000;
 
 /// Conditions that must all hold.
 pub(super) type Conditions = Vec<String>;
@@ -32,14 +38,49 @@ pub(super) fn is_confirmed() -> String {
 }
 
 #[derive(Default)]
-pub(super) struct Statement(AnyArguments);
+pub(super) struct Statement {
+    arguments: AnyArguments,
+    /// The keys that a destination's pattern takes, where they are no one range.
+    hosts: Option<Vec<String>>,
+}
 
 impl Statement {
+    /// One that may test trails against these criteria.
+    pub async fn matching(
+        connection: &mut AnyConnection,
+        repositories: &Repositories,
+        criteria: Option<&Criteria>,
+    ) -> Result<Self, StoreError> {
+        let pattern = criteria.and_then(|it| it.destination.as_ref());
+        let Some(pattern) = pattern.filter(|it| it.is_within_keys()) else {
+            return Ok(Self::default());
+        };
+        let mut statement = Self::default();
+        let sql = format!(
+            "SELECT DISTINCT destination FROM trails t WHERE {} AND {} LIMIT {MAX_HOSTS} + 1",
+            statement.repositories("t", repositories),
+            statement.within("t.destination", pattern.keys())
+        );
+        let rows = statement.fetch(connection, sql).await?;
+        if rows.len() > MAX_HOSTS {
+            return Err(StoreError::TooManyHosts(MAX_HOSTS));
+        }
+        let mut hosts = rows
+            .iter()
+            .map(|row| row.try_get(0))
+            .collect::<Result<Vec<String>, _>>()?;
+        hosts.retain(|key| pattern.takes_key(key));
+        Ok(Self {
+            hosts: Some(hosts),
+            ..Self::default()
+        })
+    }
+
     /// Returns the value's placeholder.
     pub fn bind<'t>(&mut self, value: impl Encode<'t, Any> + Type<Any>) -> String {
-        let added = self.0.add(value);
+        let added = self.arguments.add(value);
         added.expect("numbers, text and bytes can be encoded");
-        format!("${}", self.0.len())
+        format!("${}", self.arguments.len())
     }
 
     /// It is planned anew each time: the best plan for a rare host is the worst for a common one.
@@ -48,7 +89,7 @@ impl Statement {
         connection: &mut AnyConnection,
         sql: String,
     ) -> Result<Vec<AnyRow>, StoreError> {
-        let query = sqlx::query_with(AssertSqlSafe(sql), self.0).persistent(false);
+        let query = sqlx::query_with(AssertSqlSafe(sql), self.arguments).persistent(false);
         Ok(query.fetch_all(connection).await?)
     }
 
@@ -113,10 +154,15 @@ impl Statement {
     /// On the trail `t`.
     pub fn trails(&mut self, repositories: &Repositories, criteria: &Criteria) -> Conditions {
         let mut conditions = vec![self.repositories("t", repositories)];
-        if !matches!(criteria.destination, Some(DestinationPattern::Addresses(_))) {
+        if !matches!(
+            criteria.destination,
+            Some(DestinationPattern(Pattern::Addresses(_)))
+        ) {
             conditions.push("t.by_address = 0".to_owned());
         }
-        if let Some(destination) = &criteria.destination {
+        if let Some(hosts) = self.hosts.take() {
+            conditions.push(self.one_of("t.destination", hosts));
+        } else if let Some(destination) = &criteria.destination {
             conditions.push(self.within("t.destination", destination.keys()));
         }
         if let Some(program) = &criteria.program {

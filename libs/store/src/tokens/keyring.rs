@@ -1,13 +1,13 @@
-//! The valid tokens in memory, kept current by one task, so that no request costs a query.
+//! The valid tokens and the rules in memory, kept current by one task, so that no request costs a query.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use runprint_model::{secret::Digest, token::Token, v1::Rules};
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, timeout},
 };
 
-use super::{Digest, Token};
 use crate::{Store, StoreError};
 
 /// While the database answers, no token is taken for longer than this after its revocation.
@@ -24,6 +24,7 @@ pub struct Unverifiable;
 #[derive(Default)]
 struct Known {
     by_digest: HashMap<Digest, Arc<Token>>,
+    rules: Option<Rules>,
     /// When the last read began, and the last one that succeeded.
     tried_at: Option<Instant>,
     read_at: Option<Instant>,
@@ -70,6 +71,11 @@ impl Keyring {
         self.look_up(pick).await
     }
 
+    /// As they were last read. `None` until then, and until a service has stored any.
+    pub fn rules(&self) -> Option<Rules> {
+        self.known.borrow().rules.clone()
+    }
+
     /// A token is called unknown only after a fresh read, so a new one works at once.
     async fn look_up(
         &self,
@@ -109,7 +115,8 @@ async fn follow(store: &Store, known: &watch::Sender<Known>, wanted: &Notify) {
             known.tried_at = started;
             if let Ok(changed) = read {
                 known.read_at = started;
-                if let Some(tokens) = changed {
+                if let Some((tokens, rules)) = changed {
+                    known.rules = rules;
                     let shared = |(digest, token)| (digest, Arc::new(token));
                     known.by_digest = tokens.into_iter().map(shared).collect();
                 }
@@ -127,12 +134,13 @@ async fn follow(store: &Store, known: &watch::Sender<Known>, wanted: &Notify) {
 async fn read_if_changed(
     store: &Store,
     version: &mut Option<i64>,
-) -> Result<Option<Vec<(Digest, Token)>>, StoreError> {
+) -> Result<Option<(Vec<(Digest, Token)>, Option<Rules>)>, StoreError> {
     let current = Some(store.tokens_version().await?);
     if current == *version {
         return Ok(None);
     }
     let tokens = store.valid_tokens().await?;
+    let rules = store.rules().await?.map(|(rules, _)| rules);
     *version = current;
-    Ok(Some(tokens))
+    Ok(Some((tokens, rules)))
 }

@@ -1,9 +1,6 @@
 use futures::future::join_all;
 use runprint_model::v1::{ProfileRef, Review};
-use runprint_store::{
-    DatabaseUrl, Store, StoreError,
-    github::{RepoId, Task},
-};
+use runprint_store::{DatabaseUrl, RepoId, Store, StoreError, github::Task};
 
 both!(
     one_replica_holds_a_task_and_a_former_holder_cannot_write,

@@ -4,7 +4,7 @@ use runprint_model::{
     AgentName, ProfileId,
     v1::{Capture, Profile, Recorder, Run},
 };
-use runprint_store::{DatabaseUrl, Job, Store, github_host};
+use runprint_store::{DatabaseUrl, ReportedJob, Store, github_host};
 
 both!(
     a_job_is_visible_from_its_identity_on,
@@ -93,7 +93,7 @@ async fn each_sealing_is_a_revision_with_a_notice(url: DatabaseUrl) {
 
     let notices = store.outbox(10).await.unwrap();
     assert_eq!(notices.len(), 2);
-    let job: &Job = &notices[0].job;
+    let job: &ReportedJob = &notices[0].job;
     assert_eq!((job.revision, job.complete, &job.run), (2, true, &run()));
     assert_eq!(store.outbox(1).await.unwrap(), notices[..1]);
     store.clear_notice(notices[0].id).await.unwrap();

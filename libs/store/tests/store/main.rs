@@ -21,6 +21,7 @@ mod jobs;
 mod pages;
 mod purge;
 mod retention;
+mod rules;
 mod search;
 mod tokens;
 mod walkthroughs;

@@ -4,11 +4,7 @@ use runprint_model::{
     ProfileId,
     v1::{ProfileRef, Review},
 };
-use runprint_store::{
-    DatabaseUrl, Store,
-    github::{RepoId, Task},
-    pages::Session,
-};
+use runprint_store::{DatabaseUrl, RepoId, Store, github::Task, pages::Session};
 
 both!(
     a_session_lasts_its_time_or_until_it_is_ended,

@@ -55,6 +55,4 @@ async fn no_later_commit_brings_a_purged_job_back(url: DatabaseUrl) {
     assert_eq!(store.job(id(1)).await.unwrap().unwrap().revision, 2);
     let spared = store.profile(id(3)).await.unwrap().unwrap();
     assert_eq!(spared.lookups.len(), 1);
-    let (one, other) = tokio::join!(store.mask_key(), store.mask_key());
-    assert_eq!(one.unwrap(), other.unwrap());
 }

@@ -2,8 +2,8 @@
 
 use runprint_model::v1::{Confirmation, ProfileRef, Review};
 use runprint_store::{
-    DatabaseUrl, ExpiryCursor, JobUpdate, SavedJob, Store,
-    github::{Finding, KnownPull, RepoId, Task, TaskLease},
+    DatabaseUrl, ExpiryCursor, JobUpdate, RepoId, SavedJob, Store,
+    github::{CheckedClaim, KnownPull, Task, TaskLease},
 };
 
 use crate::{
@@ -56,19 +56,18 @@ pub async fn task(store: &Store) -> TaskLease {
 
 async fn confirm(store: &Store, lease: &TaskLease, job: u8, key: &str, pull_request: u64) {
     let mut run = run();
-    run.pull_request = pull_request;
-    let finding = Finding {
+    (run.pull_request, run.job) = (pull_request, key.into());
+    let finding = CheckedClaim {
         confirmation: Confirmation {
             run: Some(run),
             ..Confirmation::default()
         },
-        job_key: key.into(),
         comparable: true,
-        ..Finding::default()
+        ..CheckedClaim::default()
     };
     let job = store.job(id(job)).await.unwrap().unwrap();
     let findings = [(&job, finding)];
-    store.put_findings(lease, &findings, 0).await.unwrap();
+    store.put_checked_claims(lease, &findings, 0).await.unwrap();
 }
 
 async fn review(store: &Store, lease: &TaskLease, number: u64, jobs: &[u8], at_ms: i64) {

@@ -2,10 +2,11 @@
 
 use std::{future, time::Duration};
 
-use runprint_store::{
-    DatabaseUrl, Store,
-    tokens::{Digest, Keyring, NewToken, Role, Scope, TokenError, new_secret},
+use runprint_model::{
+    secret::{Digest, new_secret},
+    token::{NewToken, Role, TokenError, TokenScope},
 };
+use runprint_store::{DatabaseUrl, Store, tokens::Keyring};
 
 both!(
     a_rotation_keeps_the_scope_and_a_secret_is_one_tokens_for_ever,
@@ -16,9 +17,9 @@ fn new(name: &str, repositories: &[&str], rotate: bool) -> NewToken {
     NewToken {
         name: name.into(),
         role: Role::Agent,
-        scope: Scope {
+        scope: TokenScope {
             repositories: repositories.iter().map(ToString::to_string).collect(),
-            ..Scope::default()
+            ..TokenScope::default()
         },
         rotate,
     }
@@ -30,7 +31,7 @@ fn digest() -> Digest {
 
 async fn a_rotation_keeps_the_scope_and_a_secret_is_one_tokens_for_ever(url: DatabaseUrl) {
     let store = Store::open(&url).await.unwrap();
-    let create = |new, digest| store.create_token(new, digest);
+    let create = async |new, digest| store.create_token(new, digest).await.unwrap();
     let (old, next) = (digest(), digest());
     let racers = (0..4).map(|_| create(new("raced", &[], false), digest()));
     let raced = futures::future::join_all(racers).await;
@@ -71,7 +72,7 @@ async fn the_keyring_follows_creation_and_revocation(url: DatabaseUrl) {
     let secret = digest();
     assert_eq!(keyring.find(secret).await, Ok(None));
     let token = store.create_token(new("vms", &[], false), secret).await;
-    let token = token.unwrap();
+    let token = token.unwrap().unwrap();
     assert_eq!(keyring.find(secret).await, Ok(Some(token.clone().into())));
     assert!(keyring.find_id(&token.id).await.unwrap().is_some());
 

@@ -2,9 +2,9 @@
 
 use runprint_model::v1::{ProfileRef, Review};
 use runprint_store::{
-    DatabaseUrl, Store,
+    DatabaseUrl, RepoId, Store,
     github::{
-        RepoId, Task,
+        Task,
         walkthroughs::{ExplainedPull, MAX_COMMENTS_OF_USER, ThreadTarget, Unchanged, Upload},
     },
 };

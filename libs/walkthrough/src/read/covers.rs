@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use runprint_model::text::counted;
+
 use super::{Reader, fields::Field, quoted};
-use crate::{counted, limits, model::Cover};
+use crate::{limits, model::Cover};
 
 impl Reader<'_> {
     pub(super) fn cover(&mut self, field: Field) -> Option<Cover> {

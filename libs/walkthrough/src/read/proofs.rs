@@ -1,10 +1,11 @@
 //! Proofs. What they point at must exist; whether it proves anything is for the reviewer.
 
+use runprint_model::{destination::Destination, text::counted};
 use url::Url;
 
 use super::{Reader, Source, fields::Field, quoted, yaml::Value};
 use crate::{
-    LineKind, attachment, counted, excerpt, limits,
+    LineKind, attachment, excerpt, limits,
     model::{Attachment, Citation, Code, Proof, Test, proof::Kind},
 };
 
@@ -242,7 +243,7 @@ impl<'a> Reader<'a> {
             citation.chain = split_chain(&self.text(field)?);
             citation.destination = citation.chain.pop().unwrap_or_default();
         }
-        let spelled = runprint_review::gate::destination_as_recorded(&citation.destination);
+        let spelled = as_recorded(&citation.destination);
         if spelled.is_none() {
             let (written, rule) = (
                 quoted(&citation.destination),
@@ -271,6 +272,15 @@ impl<'a> Reader<'a> {
             self.problem(field.line, &message);
         }
         port.map(u32::from)
+    }
+}
+
+/// A host or an address, spelled as a finding has it. `None` for a pattern or a URL.
+fn as_recorded(written: &str) -> Option<String> {
+    match Destination::from_shown(written) {
+        Destination::Host(_) if written.trim().contains(['*', '/', ':', ' ', '{', '@']) => None,
+        _ if written.trim().is_empty() => None,
+        destination => Some(destination.to_string()),
     }
 }
 

@@ -4,19 +4,19 @@ use std::collections::{HashMap, HashSet};
 
 use super::document::cover_name;
 use crate::{
-    Diff, Hunk, HunkId, LineKind,
+    CodeDiff, Hunk, HunkId, LineKind,
     model::{Block, Cover, proof::Kind},
 };
 
 pub(super) struct Carrier<'a> {
-    before: &'a Diff<'a>,
-    now: &'a Diff<'a>,
+    before: &'a CodeDiff<'a>,
+    now: &'a CodeDiff<'a>,
     /// What the author should look at again, by block id.
     pub remarks: HashMap<String, Vec<String>>,
 }
 
 impl<'a> Carrier<'a> {
-    pub fn new(before: &'a Diff<'a>, now: &'a Diff<'a>) -> Self {
+    pub fn new(before: &'a CodeDiff<'a>, now: &'a CodeDiff<'a>) -> Self {
         let remarks = HashMap::new();
         Self {
             before,
@@ -90,7 +90,7 @@ impl<'a> Carrier<'a> {
     }
 }
 
-fn blob<'a>(diff: &Diff<'a>, path: &str) -> Option<&'a str> {
+fn blob<'a>(diff: &CodeDiff<'a>, path: &str) -> Option<&'a str> {
     diff.position(path)
         .map(|file| diff.files[file].entry.blob_sha.as_str())
 }

@@ -5,9 +5,9 @@ use std::fmt::Write;
 use runprint_model::text::visible;
 
 use crate::{
-    Diff, Keyword, Walkthrough, attachment,
+    CodeDiff, Keyword, Walkthrough, attachment,
     model::{Attention, Block, Citation, Cover, Layout, Level, Proof, proof::Kind},
-    words::kind_word,
+    words::proof_word,
 };
 
 /// The document as it can be applied again.
@@ -190,7 +190,7 @@ impl<'a> Yaml<'a> {
         let Some(kind) = &proof.kind else {
             return;
         };
-        let lead = format!("- {}:", kind_word(kind));
+        let lead = format!("- {}:", proof_word(kind));
         match kind {
             Kind::Runtime(cited) => self.line(indent, &format!("{lead} {}", citation(cited))),
             Kind::Attachment(stored) => self.value(indent, &lead, &attachment::reference(stored)),
@@ -209,7 +209,7 @@ pub(super) fn cover_name(cover: &Cover) -> String {
 }
 
 /// Each hunk's name, and a line by which to know it.
-pub(super) fn describe_hunks(diff: &Diff, cover: &Cover) -> Vec<String> {
+pub(super) fn describe_hunks(diff: &CodeDiff, cover: &Cover) -> Vec<String> {
     let ids = diff.covered(std::slice::from_ref(cover)).into_iter();
     ids.map(|id| format!("  #{} {}", id.hunk + 1, diff.hunk(id).describe()))
         .collect()

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::{Status, proof_label};
 use crate::{
     Account, HunkId, Keyword,
+    chains::Extent,
     model::{Block, Excerpt, Person, Proof, proof::Kind},
-    record::Extent,
-    words::kind_word,
+    words::proof_word,
 };
 
 pub fn json(account: &Account, status: &Status) -> String {
@@ -88,7 +88,7 @@ fn proof(account: &Account, proof: &Proof) -> Option<Value> {
             json!({"path": it.path, "first_line": it.first_line, "text": it.text, "cut": it.cut})
         }))
     };
-    let (word, label) = (kind_word(kind), proof_label(kind));
+    let (word, label) = (proof_word(kind), proof_label(kind));
     let mut object = json!({"kind": word, "target": label, "caption": proof.caption});
     match kind {
         Kind::Test(test) => object["code"] = code(&test.excerpt),

@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
+use runprint_model::text::counted;
+
 use super::{
     carry::Carrier,
     document::{Remarks, Yaml, citation, describe_hunks, scalar},
 };
 use crate::{
-    Account, Diff, Record, Walkthrough, chain_label, counted,
+    Account, CodeDiff, HeadChains, Walkthrough, chain_label,
+    chains::citation_of,
     model::{Block, Cover, File, Layout},
-    record::citation_of,
     words::{free_id, slug},
 };
 
@@ -42,11 +44,11 @@ pub struct Subject<'a> {
     pub head: &'a str,
     pub files: &'a [File],
     pub unlisted_files: u32,
-    pub record: &'a Record,
+    pub record: &'a HeadChains,
 }
 
 struct Notes<'a> {
-    diff: &'a Diff<'a>,
+    diff: &'a CodeDiff<'a>,
     by_block: HashMap<String, Vec<String>>,
 }
 
@@ -65,7 +67,7 @@ impl Remarks for Notes<'_> {
 
 /// One block for each changed file, or the `previous` walkthrough moved onto this diff.
 pub fn scaffold(subject: &Subject, previous: Option<&Walkthrough>) -> String {
-    let diff = Diff::new(subject.files);
+    let diff = CodeDiff::new(subject.files);
     let (mut draft, by_block) = match previous {
         Some(previous) => carried(previous, &diff),
         None => fresh(&diff),
@@ -111,7 +113,7 @@ pub fn scaffold(subject: &Subject, previous: Option<&Walkthrough>) -> String {
 
 type Draft = (Walkthrough, HashMap<String, Vec<String>>);
 
-fn fresh(diff: &Diff) -> Draft {
+fn fresh(diff: &CodeDiff) -> Draft {
     let (mut ids, mut remarks) = (HashSet::new(), HashMap::new());
     let blocks = diff.files.iter().map(|file| {
         let File {
@@ -145,8 +147,8 @@ fn fresh(diff: &Diff) -> Draft {
     (draft, remarks)
 }
 
-fn carried(previous: &Walkthrough, diff: &Diff) -> Draft {
-    let before = Diff::new(&previous.files);
+fn carried(previous: &Walkthrough, diff: &CodeDiff) -> Draft {
+    let before = CodeDiff::new(&previous.files);
     let mut carrier = Carrier::new(&before, diff);
     let mut draft = previous.clone();
     carrier.carry(&mut draft.blocks);

@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use runprint_model::text::visible;
+use runprint_model::text::{counted, visible};
 
 use super::{Status, document::cover_name};
 use crate::{
-    Account, Keyword, Section, Standing, chain_label, counted,
-    model::{Code, Proof, Test, proof::Kind},
-    words::kind_word,
+    Account, Keyword, Section, Standing, chain_label,
+    model::{Proof, proof::Kind},
+    words::{proof_label, proof_word},
 };
 
 #[derive(Default)]
@@ -32,44 +32,6 @@ impl Text {
         self.add(2, &format!("{:12}{first}", format!("{label}:")));
         if !rest.is_empty() {
             self.add(14, rest);
-        }
-    }
-}
-
-/// The proof's field in a document.
-pub fn proof_word(kind: &Kind) -> &'static str {
-    kind_word(kind)
-}
-
-/// What a proof points at. For all but an attachment and a citation, as a document spells it.
-pub fn proof_label(kind: &Kind) -> String {
-    match kind {
-        Kind::Test(Test { path, name, .. }) if path.is_empty() => name.clone(),
-        Kind::Test(Test { path, name, .. }) => format!("{path}::{name}"),
-        Kind::Code(Code {
-            path,
-            first_line,
-            last_line,
-            ..
-        }) => match (*first_line, *last_line) {
-            (0, _) => path.clone(),
-            (first, last) if first == last => format!("{path}:{first}"),
-            (first, last) => format!("{path}:{first}-{last}"),
-        },
-        Kind::Attachment(attachment) => attachment.name.clone(),
-        Kind::Command(text) | Kind::Link(text) | Kind::Note(text) => text.clone(),
-        Kind::Runtime(citation) => {
-            let names = citation.chain.iter().chain([&citation.destination]);
-            let mut label = names.map(String::as_str).collect::<Vec<_>>().join(" → ");
-            if citation.port != 0 {
-                let _ = write!(label, " port {}", citation.port);
-            }
-            let narrowed = [&*citation.package, &*citation.job];
-            let narrowed: Vec<_> = narrowed.into_iter().filter(|it| !it.is_empty()).collect();
-            if !narrowed.is_empty() {
-                let _ = write!(label, " ({})", narrowed.join("; "));
-            }
-            label
         }
     }
 }
@@ -173,7 +135,7 @@ fn add_section(text: &mut Text, account: &Account, section: &Section) {
         if !caption.is_empty() {
             let _ = write!(label, "\n{caption}");
         }
-        text.labelled(kind_word(kind), &label);
+        text.labelled(proof_word(kind), &label);
     }
     for gap in &block.unproven {
         text.labelled("unproven", gap);
@@ -218,7 +180,7 @@ pub fn brief(account: &Account) -> String {
                 Kind::Test(_) => "not found in that file, so no code is shown",
                 _ => continue,
             };
-            let (word, label) = (kind_word(kind), proof_label(kind));
+            let (word, label) = (proof_word(kind), proof_label(kind));
             notes.line(
                 0,
                 &format!("note: block {}: {word} {label} is {trouble}", block.id),

@@ -1,7 +1,7 @@
 //! Every problem at once, each with its line.
 
 use insta::assert_snapshot;
-use runprint_walkthrough::{Diff, Revision, attachment, model::Attachment, read};
+use runprint_walkthrough::{CodeDiff, Revision, attachment, model::Attachment, read};
 
 use crate::build::*;
 
@@ -170,7 +170,7 @@ fn an_attachments_type_comes_from_its_content() {
 
 #[test]
 fn attachments_have_a_limit_together() {
-    let diff = Diff::new(&[]);
+    let diff = CodeDiff::new(&[]);
     let mut revision = Revision::new(HEAD, &diff);
     for name in ["a", "b", "c"] {
         let (digest, size) = (name.into(), 10 << 20);

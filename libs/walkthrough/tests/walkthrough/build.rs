@@ -3,15 +3,12 @@
 use std::{fs, process::Command};
 
 use proptest::test_runner::{Config, RngSeed};
+use runprint_diff::{Aliases, Head, HeadJob};
 use runprint_model::v1::{
     Association, Capture, Lineage, NameSource, Package, Profile, RemoteName, Run, Scope,
 };
-use runprint_review::{
-    Aliases, Head, Job,
-    gate::{Policy, Verdict, judge_profiles},
-};
 use runprint_walkthrough::{
-    Diff, Record, Revision, Source, Walkthrough, attachment,
+    CodeDiff, HeadChains, Revision, Source, Walkthrough, attachment,
     model::{File, Person},
     read,
 };
@@ -86,7 +83,7 @@ pub fn files() -> Vec<File> {
 }
 
 pub fn read_against(yaml: impl AsRef<[u8]>, files: &[File]) -> Result<Walkthrough, String> {
-    let diff = Diff::new(files);
+    let diff = CodeDiff::new(files);
     let mut revision = Revision::new(HEAD, &diff);
     for (path, text) in [("src/journal.rs", JOURNAL), ("tests/journal.rs", TESTS)] {
         revision
@@ -178,33 +175,23 @@ pub const MIRROR: &str = "bash curl > mirror.example.org";
 pub const METRICS: &str = "bash node > metrics.example.org metrics-client@2.0.0";
 pub const COLLECTOR: &str = "bash node dash node > collector.test @acme/left-pad@1.4.1";
 
-pub fn head(profile: &Profile) -> Head<'_> {
+/// Its base branch has the chain to the mirror.
+pub fn head(now: &Profile) -> Head {
+    let job = HeadJob {
+        base: [profile(&[MIRROR])].into_iter().collect(),
+        ..HeadJob::recorded([now.clone()])
+    };
     Head {
         commit: HEAD.parse().unwrap(),
-        repository_url: None,
-        pending: false,
-        explainer_open: false,
-        jobs: vec![Job::Recorded {
-            profile,
-            baseline: None,
-        }],
+        jobs: vec![job],
+        ..Head::default()
     }
 }
 
 /// Of a head that has the base branch's chain to the mirror, and these.
-pub fn record(added: &[&str]) -> Record {
+pub fn record(added: &[&str]) -> HeadChains {
     let now = profile(&[&[MIRROR], added].concat());
-    Record::new(&verdict(&head(&now), &Policy::default()), [&now])
-}
-
-pub fn verdict(head: &Head, policy: &Policy) -> Verdict {
-    judge_profiles(
-        head,
-        &[],
-        &[&profile(&[MIRROR])],
-        policy,
-        &Aliases::default(),
-    )
+    HeadChains::of(&head(&now), &Aliases::default())
 }
 
 pub fn seeded(cases: u32) -> Config {

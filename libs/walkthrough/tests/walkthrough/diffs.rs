@@ -1,24 +1,24 @@
 //! Hunks, and the changes for which GitHub gives none.
 
-use runprint_walkthrough::{Account, Diff, Key, Omission, limits, model::File};
+use runprint_walkthrough::{Account, CodeDiff, Key, Omission, limits, model::File};
 
 use crate::build::*;
 
 fn keys(file: File) -> Vec<Key> {
     let files = [file];
-    let diff = Diff::new(&files);
+    let diff = CodeDiff::new(&files);
     diff.ids().map(|id| diff.hunk(id).key.clone()).collect()
 }
 
 fn omissions(files: &[File]) -> Vec<Option<Omission>> {
-    let diff = Diff::new(files);
+    let diff = CodeDiff::new(files);
     diff.ids().map(|id| diff.hunk(id).omission).collect()
 }
 
 #[test]
 fn lines_have_their_numbers_on_both_sides() {
     let files = [changed("f", "a\n@@ b\nc", "a\n-- x\nc")];
-    let diff = Diff::new(&files);
+    let diff = CodeDiff::new(&files);
     let lines = diff.files[0].hunks[0].lines.iter();
     assert_eq!(
         lines
@@ -90,14 +90,14 @@ fn a_patch_past_the_limit_is_dropped_and_its_file_is_not() {
         ..small.clone()
     };
     assert_eq!(
-        omissions(&Diff::bounded(vec![huge, small])),
+        omissions(&CodeDiff::bounded(vec![huge, small])),
         [Some(Omission::TooLarge), None]
     );
 }
 
 #[test]
 fn a_file_that_became_a_link_is_one_file() {
-    let files = Diff::bounded(vec![changed("f", "a\n", ""), changed("f", "", "target")]);
+    let files = CodeDiff::bounded(vec![changed("f", "a\n", ""), changed("f", "", "target")]);
     assert_eq!((files.len(), omissions(&files)), (1, vec![None, None]));
 }
 

@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use proptest::prelude::*;
 use runprint_walkthrough::{
-    Account, Diff, SCHEMA, attachment_paths, limits,
+    Account, CodeDiff, SCHEMA, attachment_paths, limits,
     model::{Layout, Proof, proof::Kind},
     outline, reading_order, wanted,
     write::{self, Status},
@@ -148,7 +148,7 @@ fn a_test_named_alone_is_looked_for_in_the_diff_and_is_no_error_if_absent() {
         document(&["proofs: [test: append_is_durable, test: other, test: tests/journal.rs::gone]"]);
     let files = files();
     assert_eq!(
-        Vec::from_iter(wanted(yaml.as_bytes(), &Diff::new(&files)).files),
+        Vec::from_iter(wanted(yaml.as_bytes(), &CodeDiff::new(&files)).files),
         ["tests/journal.rs"]
     );
     let (walkthrough, record) = (valid(&yaml, &files), record(&[]));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proptest::{collection::vec, prelude::*};
 use runprint_walkthrough::{
-    Account, Diff, Record, Reviewed, Seen, Walkthrough,
+    Account, CodeDiff, HeadChains, Reviewed, Seen, Walkthrough,
     model::{Block, Cover, File},
 };
 
@@ -12,7 +12,7 @@ use crate::build::*;
 
 /// Deals the hunks out to blocks: hunk `n` goes to block `deal[n]`.
 fn blocked(files: &[File], deal: &[usize]) -> Walkthrough {
-    let diff = Diff::new(files);
+    let diff = CodeDiff::new(files);
     let mut blocks = vec![Block::default(); 4];
     for (id, block) in diff.ids().zip(deal.iter().cycle()) {
         let (path, hunks) = (
@@ -30,13 +30,13 @@ fn blocked(files: &[File], deal: &[usize]) -> Walkthrough {
 }
 
 fn read_all(walkthrough: &Walkthrough) -> Seen {
-    let record = Record::default();
+    let record = HeadChains::default();
     let sections = Account::new(walkthrough, &record).sections.into_iter();
     sections.flat_map(|section| section.keys).collect()
 }
 
 fn states(walkthrough: &Walkthrough, seen: &Seen) -> Vec<Reviewed> {
-    let record = Record::default();
+    let record = HeadChains::default();
     let sections = Account::new(walkthrough, &record).sections.into_iter();
     sections.map(|section| seen.state(&section.keys)).collect()
 }
@@ -53,7 +53,7 @@ fn bodies(file: &File) -> Vec<String> {
 #[test]
 fn a_block_is_reviewed_partial_or_unreviewed_and_shares_marks_with_its_file() {
     let revision = |additions: &[usize]| [changed("f", &server(&[]), &server(additions))];
-    let (first, record) = (blocked(&revision(&[10, 30]), &[0]), Record::default());
+    let (first, record) = (blocked(&revision(&[10, 30]), &[0]), HeadChains::default());
     let by_file: Seen = Account::new(&first, &record)
         .file_keys(0)
         .into_iter()
@@ -153,7 +153,7 @@ proptest! {
     ) {
         prop_assume!(edits.iter().any(|edit| *edit != 0));
         let revision = |shifts: &[usize]| [changed("f", &sections(&[0; 8], shifts), &sections(&edits, shifts))];
-        let (first, record) = (blocked(&revision(&[0; 8]), &first_deal), Record::default());
+        let (first, record) = (blocked(&revision(&[0; 8]), &first_deal), HeadChains::default());
         let first = Account::new(&first, &record);
         let marked: Vec<_> = first.sections.iter().zip(marked).filter(|it| it.1).map(|it| it.0).collect();
         let seen: Seen = marked.iter().flat_map(|section| section.keys.clone()).collect();
@@ -185,7 +185,7 @@ proptest! {
         let seen = read_all(&blocked(&first, &deal));
         let (before, now) = (bodies(&first[0]), bodies(&second[0]));
         let count = |bodies: &[String], body: &String| bodies.iter().filter(|it| *it == body).count();
-        let (second, record) = (blocked(&second, &deal), Record::default());
+        let (second, record) = (blocked(&second, &deal), HeadChains::default());
         let second = Account::new(&second, &record);
         for section in &second.sections {
             let was_read = |id: &runprint_walkthrough::HunkId| count(&before, &now[id.hunk]) == count(&now, &now[id.hunk]);

@@ -1,18 +1,18 @@
 //! Runtime proofs against the record, and the gate's use of them.
 
 use insta::assert_snapshot;
-use runprint_review::{
-    Head,
-    gate::{Outcome, Policy, Verdict},
-};
+use runprint_diff::{Aliases, Head};
+use runprint_model::v1::Profile;
+use runprint_policy::{Evidence, Outcome, Policy, Verdict};
+use runprint_render::{Masks, Public};
 use runprint_walkthrough::{
-    Account, Record, Standing, Walkthrough, explain,
+    Account, HeadChains, Standing, Walkthrough, explain,
     model::{Mark, proof::Kind},
 };
 
 use crate::build::*;
 
-fn standing(record: &Record, citation: &str) -> Standing {
+fn standing(record: &HeadChains, citation: &str) -> Standing {
     let walkthrough = valid(&document(&[format!("proofs: [runtime: {citation}]")]), &[]);
     let Some(Kind::Runtime(citation)) = &walkthrough.blocks[0].proofs[0].kind else {
         panic!()
@@ -51,18 +51,18 @@ fn a_citation_is_recorded_only_if_all_of_it_is() {
 
 #[test]
 fn a_record_that_is_unfinished_or_incomplete_never_looks_clean() {
-    assert_eq!(standing(&Record::default(), "a.test"), Standing::Pending);
+    assert_eq!(
+        standing(&HeadChains::default(), "a.test"),
+        Standing::Pending
+    );
     let mut now = profile(&[MIRROR]);
     let of = |now: &_, pending| {
-        Record::new(
-            &verdict(
-                &Head {
-                    pending,
-                    ..head(now)
-                },
-                &Policy::default(),
-            ),
-            [now],
+        HeadChains::of(
+            &Head {
+                pending,
+                ..head(now)
+            },
+            &Aliases::default(),
         )
     };
     let pending = of(&now, true);
@@ -101,14 +101,30 @@ fn marks(walkthrough: &Walkthrough, added: &[&str], reviewer: u64) -> Vec<Mark> 
     .collect()
 }
 
-fn judge(walkthrough: &Walkthrough, added: &[&str], marks: &[Mark], policy: &str) -> Verdict {
-    let policy = Policy::parse(policy.as_bytes()).unwrap();
+fn explained(
+    now: &Profile,
+    walkthrough: &Walkthrough,
+    marks: &[Mark],
+    policy: &str,
+) -> Public<Verdict> {
+    let mut evidence = Evidence::of(&head(now), &Aliases::default());
     explain(
-        verdict(&head(&profile(added)), &policy),
-        &policy,
+        &mut evidence,
+        &walkthrough.base_ref,
         Some(walkthrough),
         marks,
-    )
+    );
+    let policy = Policy::parse(policy.as_bytes()).unwrap();
+    Public::new(Verdict::new(evidence, &policy), Masks::NONE)
+}
+
+fn judge(
+    walkthrough: &Walkthrough,
+    added: &[&str],
+    marks: &[Mark],
+    policy: &str,
+) -> Public<Verdict> {
+    explained(&profile(added), walkthrough, marks, policy)
 }
 
 #[test]
@@ -186,14 +202,8 @@ fn a_mark_does_not_stretch_to_other_code_or_another_chain() {
 fn no_walkthrough_mends_a_record_that_is_lacking() {
     let (walkthrough, mut now) = (explaining(&[10]), profile(&[COLLECTOR]));
     now.capture = None;
-    let policy = Policy::parse(REVIEWED.as_bytes()).unwrap();
     let marks = marks(&walkthrough, &[COLLECTOR], 3);
-    let verdict = explain(
-        verdict(&head(&now), &policy),
-        &policy,
-        Some(&walkthrough),
-        &marks,
-    );
+    let verdict = explained(&now, &walkthrough, &marks, REVIEWED);
     assert_eq!(
         (verdict.outcome, verdict.allowed.len()),
         (Outcome::NoEvidence, 1)

@@ -2,14 +2,14 @@
 
 use insta::assert_snapshot;
 use runprint_walkthrough::{
-    Account, Record, SCHEMA, Walkthrough,
+    Account, HeadChains, SCHEMA, Walkthrough,
     model::File,
     write::{Subject, scaffold},
 };
 
 use crate::build::*;
 
-fn printed(files: &[File], record: &Record, previous: Option<&Walkthrough>) -> String {
+fn printed(files: &[File], record: &HeadChains, previous: Option<&Walkthrough>) -> String {
     let subject = Subject {
         repository: "acme/shop",
         number: 42,
@@ -109,7 +109,7 @@ fn a_later_revision_starts_from_the_one_before_with_its_hunks_found_again() {
 
 #[test]
 fn a_thread_follows_the_claim_or_else_the_code() {
-    let (files, record) = (files(), Record::default());
+    let (files, record) = (files(), HeadChains::default());
     let first = valid(&document(&["covers: src/server.rs#1-2"]), &files);
     let first = Account::new(&first, &record);
     let anchor = first.anchor(first.section("b0"));

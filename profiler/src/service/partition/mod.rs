@@ -12,6 +12,7 @@ use std::{
 
 use metrics::{counter, gauge};
 use runprint_eventlog::Entry;
+use state::Partition;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +21,6 @@ use super::{
     feed::Feed,
     shared::{ProfilerError, Shared},
 };
-use state::Partition;
 
 const TICK: Duration = Duration::from_millis(250);
 /// So many changed jobs are checkpointed without waiting for the interval.

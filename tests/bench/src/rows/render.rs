@@ -3,10 +3,11 @@
 use std::{hint::black_box, time::Instant};
 
 use prost::Message;
+use runprint_diff::{Baseline, Head, HeadJob};
 use runprint_model::v1::{
     Association, Capture, Lineage, NameSource, Profile, RemoteName, Run, Scope, Step,
 };
-use runprint_review::{Baseline, Head, Job, Options, render};
+use runprint_render::{Masks, Options, Public, render};
 
 use crate::{
     Plan,
@@ -76,24 +77,19 @@ fn profile(job: u32, first: u32) -> Profile {
 
 /// Each job has `changed` chains that its baseline lacks, and the other way round.
 fn milliseconds(jobs: u32, changed: u32, rounds: usize) -> Vec<f64> {
-    let commit = |digit: &str| digit.repeat(40).parse().expect("a commit");
-    let profiles: Vec<_> = (0..jobs)
-        .map(|job| (profile(job, changed), profile(job, 0)))
-        .collect();
-    let recorded = profiles.iter().map(|(profile, before)| Job::Recorded {
-        profile,
-        baseline: Some(Baseline {
-            commit: commit("a"),
-            profile: before,
-        }),
+    let recorded = (0..jobs).map(|job| {
+        let before: Baseline = [profile(job, 0)].into_iter().collect();
+        HeadJob {
+            base: before.clone(),
+            previous: before,
+            ..HeadJob::recorded([profile(job, changed)])
+        }
     });
     let head = Head {
-        commit: commit("b"),
-        repository_url: None,
-        pending: false,
-        explainer_open: false,
         jobs: recorded.collect(),
+        ..Head::default()
     };
+    let head = Public::new(head, Masks::NONE);
     let options = Options::default();
     let time = |_| {
         let started = Instant::now();

@@ -3,5 +3,6 @@
 mod haystacks;
 mod record;
 mod secrets;
+mod summary;
 mod uplink;
 mod whole_path;

@@ -25,9 +25,12 @@ fn job(version: &str) -> Job {
 fn fetch_profile(world: &World, comment: &str) -> Profile {
     let id = comment.split_once("?profile=").unwrap().1[..36].to_owned();
     world.rig.runtime.block_on(async {
+        let mut request = tonic::Request::new(GetProfileRequest { id });
+        let bearer = format!("Bearer {}", tools::local_token(7411).unwrap());
+        (request.metadata_mut()).insert("authorization", bearer.parse().unwrap());
         let mut query = QueryServiceClient::connect(API_URL).await.unwrap();
         query
-            .get_profile(GetProfileRequest { id })
+            .get_profile(request)
             .await
             .unwrap()
             .into_inner()

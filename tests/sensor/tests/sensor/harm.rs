@@ -72,7 +72,9 @@ fn the_hook_exits_zero_in_time_whatever_the_agent_does() {
         summary
     };
     bench.set_ingest_down(true);
-    assert!(hook(&bench, "").contains("Execution Summary"));
+    // The operator's masks are not known yet, but the hook's own will do.
+    assert!(hook(&bench, "").contains("no Execution Summary"));
+    assert!(hook(&bench, "--mask-host corp.test").starts_with("## Execution Summary"));
     assert_eq!(hook(&bench, "--deadline soon"), "");
     bench.signal_agent(Signal::SIGSTOP);
     assert!(hook(&bench, "--deadline 1s").contains("no Execution Summary"));

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use runprint_diff::Aliases;
 use runprint_model::v1::Profile;
-use runprint_review::{
-    Aliases,
-    gate::{Outcome, Policy, judge_profiles},
-};
+use runprint_policy::{Evidence, Outcome, Policy, Verdict};
 use runprint_rig::registry::{NPM_HOST, PYTHON_HOST};
 use runprint_sensor_tests::{Bench, Describe, bench, head_of};
 use serde_json::json;
@@ -14,14 +12,8 @@ use serde_json::json;
 const REPEATS: usize = 20;
 
 fn outcome(profile: &Profile, base: &Profile) -> Outcome {
-    judge_profiles(
-        &head_of(profile, None),
-        &[],
-        &[base],
-        &Policy::default(),
-        &Aliases::default(),
-    )
-    .outcome
+    let evidence = Evidence::of(&head_of(profile, Some(base)), &Aliases::default());
+    Verdict::new(evidence, &Policy::default()).outcome
 }
 
 /// `script` installs from `registry` a package whose script reaches download.test.

@@ -59,10 +59,7 @@ async fn a_search_says_who_since_when_and_what_it_could_not_see() {
         .await;
     assert_has(&that_day.text(), &["2 jobs"]);
     for (query, cause) in [
-        (
-            "destination=a*b.test",
-            "may have * only as its whole first label",
-        ),
+        ("destination=a.te*t", "must end in a label with no wildcard"),
         ("program=curl&since=yesterday", "is no date"),
         (
             "program=curl&since=2026-02-02&until=2026-02-01",

@@ -41,7 +41,7 @@ fn hosts(tab: &Tab) -> String {
 
 fn check_looks(tab: &Tab) {
     let background = || tab.eval("getComputedStyle(document.body).backgroundColor");
-    assert_eq!(tab.text("h2"), "What changed +2 −1");
+    assert_eq!(tab.text("h2"), "What changed +4 −1");
     assert_eq!(
         (
             tab.count(".timeline .span"),
@@ -112,6 +112,7 @@ fn check_other_pages(tab: &Tab, report: &str) {
 async fn a_report_is_read_by_eye_and_keyboard_with_scripts_or_without() {
     let world = World::new().await;
     let _serve = world.start("serve --access-cache 1h");
+    world.push(&world.repo, samples::before()).await;
     let report = format!("{SITE}{}", world.bump().await.after);
     let browser = Browser::start();
     let (tab, plain) = (browser.tab(), browser.tab());
@@ -125,7 +126,7 @@ async fn a_report_is_read_by_eye_and_keyboard_with_scripts_or_without() {
             "COLLECTOR.test",
             "collector[.]test fallback.collector[.]test",
         ),
-        ("collector[.]test added", "collector[.]test"),
+        ("collector[.]test 443", "collector[.]test"),
         ("8443", "198.51.100.66"),
         ("git-remote out", "git.example[.]org"),
         ("history", ""),

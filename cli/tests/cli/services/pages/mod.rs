@@ -4,6 +4,8 @@ mod access;
 mod browse;
 mod browser;
 mod guest;
+mod masks;
+mod readers;
 mod report;
 mod samples;
 mod sign_in;

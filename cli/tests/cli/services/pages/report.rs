@@ -12,6 +12,7 @@ use crate::services::harness;
 async fn the_comments_link_leads_to_what_changed_and_to_the_whole_record() {
     let world = World::new().await;
     let _serve = world.start("serve");
+    world.push(&world.repo, samples::before()).await;
     let bump = world.bump().await;
     assert!(bump.after.contains("&utm_source=github"));
     let comment = bump.pull.comments().remove(0).body.replace("&nbsp;", " ");
@@ -20,13 +21,16 @@ async fn the_comments_link_leads_to_what_changed_and_to_the_whole_record() {
     let page = guest.get(&bump.after).await;
     let changes = page.part("section", "changes");
     assert!(
-        changes.starts_with("What changed +2 −1 Compared with the same job at "),
+        changes
+            .starts_with("What changed +4 −1 Compared with 1 run of this job on the base branch"),
         "{changes}"
     );
     for said in [
         "collector[.]test added npm:left-pad@1.4.1 History Install dependencies Runner.Worker bash \
          node dash node 198.51.100.12 TCP 443 pid 4242 name from its own DNS lookup at 34s",
         "198.51.100.66 added npm:left-pad@1.4.1",
+        "fallback.collector[.]test added only looked up",
+        "postinstall added install script npm:left-pad@1.4.1",
         "fixtures.example[.]org removed History Test Runner.Worker bash curl 198.51.100.14",
     ] {
         assert!(changes.contains(said), "{said}\n{changes}");
@@ -34,7 +38,7 @@ async fn the_comments_link_leads_to_what_changed_and_to_the_whole_record() {
     let tree = page.part("section", "tree");
     for said in [
         "build · job systemd Runner.Listener Runner.Worker Check out node git git-remote-https git.example[.]org",
-        "fallback.collector[.]test only looked up",
+        "fallback.collector[.]test added only looked up",
         "results.example[.]org substrate",
     ] {
         assert!(tree.contains(said), "{said}\n{tree}");
@@ -64,10 +68,7 @@ async fn the_comments_link_leads_to_what_changed_and_to_the_whole_record() {
     assert_eq!(Some(profile), stored.await.unwrap().as_ref());
 
     let first = guest.get(&bump.before).await.part("section", "changes");
-    assert!(
-        first.contains("Not compared. There is no earlier record"),
-        "{first}"
-    );
+    assert!(first.contains("No change."), "{first}");
 }
 
 #[tokio::test]
@@ -118,9 +119,8 @@ async fn only_a_whole_record_that_was_compared_says_no_change() {
     let world = World::new().await;
     let _serve = world.start("serve");
     let changes = async |route: &str| Guest::new().get(route).await.part("section", "changes");
+    world.push(&world.repo, samples::before()).await;
     let pull = world.repo.open_pull_request("docs");
-    world.review(&pull, samples::before()).await;
-    pull.push();
     let same = world.review(&pull, samples::before()).await;
     assert!(changes(&same).await.contains("No change."));
 
@@ -139,14 +139,14 @@ async fn only_a_whole_record_that_was_compared_says_no_change() {
     assert!(
         changes(&new)
             .await
-            .starts_with("What changed +4 −0 A new job.")
+            .starts_with("What changed +4 −0 Nothing to compare with.")
     );
 
     world.review(&pull, samples::before()).await;
+    let said = changes(&blind).await;
     assert!(
-        changes(&blind)
-            .await
-            .contains("A later attempt has taken this record's place")
+        !said.contains("No change") && said.contains("This record is incomplete"),
+        "a later attempt does not make this one whole: {said}"
     );
     let id = same.split(['=', '&']).nth(1).unwrap();
     world

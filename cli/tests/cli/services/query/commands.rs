@@ -81,7 +81,7 @@ async fn profiles_are_listed_shown_and_compared() {
 
     for (line, cure) in [
         ("search", "name a host"),
-        ("search ev*l.test", "as in *.example.org"),
+        ("search evil.te*t", "must end in a label with no wildcard"),
         ("search a.test --since yesterday", "2026-08-01"),
         ("profile list --pr 7", "needs a repository"),
         ("profile diff 1111111 2222222", "add --repo"),

@@ -123,7 +123,7 @@ async fn gates_inside_the_gated_workflow_wait_for_every_job_but_themselves() {
         ..pull_request("acme/shop")
     };
     let holds = async |expected: &[usize]| {
-        let found = client(None)
+        let found = operator()
             .get_review(asked.clone())
             .await
             .ok()?

@@ -2,35 +2,24 @@
 
 mod commands;
 mod gate;
+mod local;
 mod outside;
 mod scope;
 mod service;
 
 use std::process::{Command, Output};
 
-use runprint_model::{
-    Timestamp,
-    v1::{query_service_client::QueryServiceClient, *},
-};
-use runprint_net::client::Bearer;
+use runprint_model::{Timestamp, v1::*};
 use runprint_store::{
-    DatabaseUrl, Store,
-    github::{Finding, KnownPull, RepoId, Task},
+    DatabaseUrl, RepoId, Store,
+    github::{CheckedClaim, KnownPull, Task},
 };
-use tonic::{service::interceptor::InterceptedService, transport::Channel};
 
-use super::harness::{Host, id};
+use super::harness::{Client, Host, client, id, operator};
 
 const API: &str = "api --data-dir runprint-data";
 /// 2026-08-01, at noon.
 const FIRST_DAY: i64 = 1_785_585_600;
-
-type Client = QueryServiceClient<InterceptedService<Channel, Bearer>>;
-
-fn client(token: Option<&str>) -> Client {
-    let channel = Channel::from_static("http://127.0.0.1:7411").connect_lazy();
-    QueryServiceClient::with_interceptor(channel, Bearer::new(token).unwrap())
-}
 
 async fn open_store(host: &Host) -> Store {
     let folder = host.folder.path().join("runprint-data");
@@ -116,14 +105,17 @@ async fn review(store: &Store, base: u8, head: u8) {
     let lease = lease.unwrap().unwrap();
     for (number, pull_request) in [(base, 0), (head, 7)] {
         let job = store.job(id(number)).await.unwrap().unwrap();
-        let mut finding = Finding::default();
+        let mut finding = CheckedClaim::default();
         finding.confirmation.set_standing(Standing::Confirmed);
         finding.confirmation.run = Some(Run {
             pull_request,
             ..job.run.clone()
         });
         let findings = [(&job, finding)];
-        store.put_findings(&lease, &findings, 0).await.unwrap();
+        store
+            .put_checked_claims(&lease, &findings, 0)
+            .await
+            .unwrap();
     }
     let reference = |number| ProfileRef {
         id: id(number).to_string(),

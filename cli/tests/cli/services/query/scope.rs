@@ -113,7 +113,7 @@ async fn a_review_from_before_a_transfer_stays_with_the_former_owner() {
     let mut reader = client(Some(&reader_token(&host)));
     let _api = host.start(API);
     assert!(
-        client(None)
+        operator()
             .get_review(pull_request("acme/vault"))
             .await
             .is_ok()
@@ -135,7 +135,8 @@ async fn a_review_does_not_show_a_baseline_from_before_a_transfer() {
     review(&store, 1, 2).await;
     let token = reader_token(&host);
     let _api = host.start(API);
-    for (token, sees_it) in [(None, true), (Some(&*token), false)] {
+    let own = runprint_rig::tools::local_token(7411);
+    for (token, sees_it) in [(own.as_deref(), true), (Some(&*token), false)] {
         let mut asked = pull_request("acme/shop");
         let found = client(token).get_review(asked.clone()).await.unwrap();
         let job = found.into_inner().jobs.remove(0);
@@ -151,8 +152,8 @@ async fn lists_counts_and_borrowed_page_tokens_stay_in_scope() {
     let host = Host::new();
     let store = filled(&host).await;
     store.put_profile(&profile(6, "", true)).await.unwrap();
-    let (mut reader, mut everybody) = (client(Some(&reader_token(&host))), client(None));
     let _api = host.start(API);
+    let (mut reader, mut everybody) = (client(Some(&reader_token(&host))), operator());
 
     let mut asked = ListProfilesRequest {
         page_size: 1,

@@ -23,7 +23,7 @@ async fn a_bad_field_is_refused_by_name() {
     let host = Host::new();
     filled(&host).await;
     let _api = host.start(API);
-    let mut client = client(None);
+    let mut client = operator();
     let check = |field: &str, refusal: String| {
         assert!(
             refusal.starts_with(&format!("InvalidArgument {field}: ")),
@@ -122,7 +122,7 @@ async fn commits_are_compared_by_each_jobs_most_trusted_latest_record() {
         store.put_profile(&lint).await.unwrap();
     }
     let _api = host.start(API);
-    let mut client = client(None);
+    let mut client = operator();
     let found = client.compare_commits(commits("Acme/Shop", 1, 2)).await;
     let found = found.unwrap().into_inner();
     let [lint, test] = &found.jobs[..] else {
@@ -151,7 +151,7 @@ async fn a_review_is_not_complete_once_its_profile_is_purged() {
     let store = filled(&host).await;
     let _api = host.start(API);
     let get = async || {
-        client(None)
+        operator()
             .get_review(pull_request("acme/shop"))
             .await
             .unwrap()
@@ -176,7 +176,7 @@ async fn a_job_counts_as_running_until_it_lands_and_is_found() {
     let host = Host::new();
     let _serve = host.start("serve --agent-token-file token --checkpoint-interval 50ms");
     let search = async || {
-        client(None)
+        operator()
             .search(searching("198.51.100.7"))
             .await
             .unwrap()
@@ -215,7 +215,7 @@ async fn a_watch_resumes_past_a_batch_and_ends_at_its_deadline() {
     let host = Host::new();
     let store = open_store(&host).await;
     let _api = host.start(API);
-    let mut client = client(None);
+    let mut client = operator();
     let mut asked = WatchProfilesRequest::default();
     let mut watch = client
         .watch_profiles(asked.clone())

@@ -5,8 +5,8 @@ use runprint_walkthrough::{
     model::{Mark, Person},
 };
 
-use super::{ExplainedPull, RepoId, Unchanged, announce};
-use crate::{Store, StoreError};
+use super::pull::{ExplainedPull, Unchanged, announce};
+use crate::{RepoId, Store, StoreError};
 
 impl Store {
     /// Only a mark by someone who `could_write` can count at the gate.

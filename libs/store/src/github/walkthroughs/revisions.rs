@@ -1,17 +1,11 @@
 //! One walkthrough for each head, with its attachments.
 
-use std::collections::BTreeSet;
-
 use prost::Message;
-use runprint_walkthrough::{
-    Walkthrough,
-    model::{Attachment, proof::Kind},
-    outline,
-};
+use runprint_walkthrough::{Walkthrough, attachment::digests, model::Attachment};
 use sqlx::{AnyConnection, Row};
 
-use super::{ExplainedPull, RepoId, Unchanged, announce};
-use crate::{Store, StoreError};
+use super::pull::{ExplainedPull, Unchanged, announce};
+use crate::{RepoId, Store, StoreError};
 
 /// For all of a pull request's walkthroughs and attachments. Anybody can open one.
 pub const MAX_PULL_BYTES: i64 = 256 << 20;
@@ -144,14 +138,4 @@ async fn attach(
         (SELECT digest FROM walkthrough_attachment_uses WHERE pull_id = $1)";
     sqlx::query(sql).bind(pull).execute(connection).await?;
     Ok(())
-}
-
-fn digests(walkthrough: &Walkthrough) -> BTreeSet<&str> {
-    let blocks = outline(walkthrough).into_iter();
-    let proofs = blocks.flat_map(|placed| &placed.block.proofs);
-    let attached = proofs.filter_map(|proof| match &proof.kind {
-        Some(Kind::Attachment(attachment)) => Some(attachment.digest.as_str()),
-        _ => None,
-    });
-    attached.collect()
 }

@@ -3,10 +3,10 @@
 
 use prost::Message;
 use runprint_walkthrough::model::{Anchor, Person};
-use sqlx::{AnyConnection, Row};
+use sqlx::Row;
 
-use super::{ExplainedPull, Unchanged, announce};
-use crate::{Store, StoreError, now_ms};
+use super::pull::{ExplainedPull, Unchanged, announce, delete_empty};
+use crate::{Store, StoreError, rows::now_ms};
 
 /// For each pull request. The second keeps one person from using up the first.
 pub const MAX_COMMENTS: i64 = 5000;
@@ -212,14 +212,4 @@ impl Store {
         }
         announce(transaction, &pull.repo, pull.number).await
     }
-}
-
-pub(super) async fn delete_empty(
-    connection: &mut AnyConnection,
-    pull: &ExplainedPull,
-) -> Result<(), sqlx::Error> {
-    let sql = "DELETE FROM walkthrough_threads WHERE pull_id = $1
-        AND id NOT IN (SELECT thread_id FROM walkthrough_comments WHERE pull_id = $1)";
-    let deleted = sqlx::query(sql).bind(pull.id).execute(connection).await;
-    deleted.map(drop)
 }

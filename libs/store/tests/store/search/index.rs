@@ -58,7 +58,7 @@ async fn seal_unindexed(connection: &mut AnyConnection, profile: &Profile, bytes
 }
 
 async fn what_an_earlier_release_stored_is_found(url: DatabaseUrl) {
-    let store = filled(&url, [job(1, 1, &["before.test"])]).await;
+    filled(&url, [job(1, 1, &["before.test"])]).await;
     let mut connection = connect(&url).await;
     let mut transaction = connection.begin().await.unwrap();
     for profile in (1..=60).map(|n| job(n, 1, &["a.test"])) {
@@ -75,18 +75,14 @@ async fn what_an_earlier_release_stored_is_found(url: DatabaseUrl) {
         repositories: Repositories::Named(vec!["acme/app".into()]),
         ..Scope::default()
     };
-    // A slow machine may need several tries, but no answer is ever from a part.
-    let coverage = loop {
-        match store.coverage(&scope).await {
-            Err(runprint_store::StoreError::Indexing) => {}
-            answer => break answer.unwrap(),
-        }
-    };
+    let sql = "INSERT INTO pending_rewrites (name) VALUES ('search index')";
+    sqlx::query(sql).execute(&mut connection).await.unwrap();
+    let store = Store::open(&url).await.unwrap();
+    let coverage = store.coverage(&scope).await.unwrap();
     assert_eq!(coverage.searched_jobs, 61);
     assert_eq!(counts(&store, &scope).await, [61, 1, 1]);
     assert_eq!(search(&store, &scope, "a.test").await[0].profile_count, 60);
     assert_eq!(search(&store, &scope, "before.test").await, []);
-    assert!(!store.index_backlog().await.unwrap());
 }
 
 async fn writers_that_meet_lose_and_double_nothing(url: DatabaseUrl) {

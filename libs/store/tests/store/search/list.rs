@@ -105,7 +105,7 @@ async fn an_import_is_kept_from_all_that_github_confirms(url: DatabaseUrl) {
     assert_eq!(store.profile(id(1)).await.unwrap(), Some(recorded));
     assert_eq!(store.claims_on_run(&repo(), 1).await.unwrap().len(), 1);
     assert_eq!(store.outbox(9).await.unwrap().len(), 1);
-    let (copy, summary) = store.summarized_profile(first.id).await.unwrap().unwrap();
+    let (copy, summary, _) = store.summarized_profile(first.id).await.unwrap().unwrap();
     assert_eq!(summary.identity(), Identity::Imported);
     assert_eq!(copy.recorder.as_ref().unwrap().agent, "imported:vm-1");
     assert_eq!(store.import(copy).await.unwrap(), again);

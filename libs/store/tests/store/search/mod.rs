@@ -7,11 +7,10 @@ mod sightings;
 
 use std::fmt::Write;
 
-use runprint_model::{Timestamp, v1::*};
-use runprint_review::search::Criteria;
+use runprint_model::{Timestamp, search::Criteria, v1::*};
 use runprint_store::{
-    DatabaseUrl, Store,
-    github::{Finding, RepoId, Task, TaskLease},
+    DatabaseUrl, RepoId, Store,
+    github::{CheckedClaim, Task, TaskLease},
     search::{Filter, Scope},
 };
 use sqlx::{AnyConnection, Connection};
@@ -104,7 +103,7 @@ async fn lease(store: &Store) -> TaskLease {
 
 async fn confirm(store: &Store, lease: &TaskLease, job: u8, standing: Standing) {
     let job = store.job(id(job)).await.unwrap().unwrap();
-    let finding = Finding {
+    let finding = CheckedClaim {
         confirmation: Confirmation {
             standing: standing.into(),
             run: (standing != Standing::Refuted).then(|| Run {
@@ -113,10 +112,10 @@ async fn confirm(store: &Store, lease: &TaskLease, job: u8, standing: Standing) 
             }),
             ..Confirmation::default()
         },
-        ..Finding::default()
+        ..CheckedClaim::default()
     };
     let findings = [(&job, finding)];
-    store.put_findings(lease, &findings, 0).await.unwrap();
+    store.put_checked_claims(lease, &findings, 0).await.unwrap();
 }
 
 /// Past the store, as another release or an operator would connect.

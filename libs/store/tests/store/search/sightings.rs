@@ -1,5 +1,7 @@
-use runprint_model::v1::{self, *};
-use runprint_review::search::Criteria;
+use runprint_model::{
+    search::Criteria,
+    v1::{self, *},
+};
 use runprint_store::{
     DatabaseUrl, Store,
     search::{Repositories, Scope},

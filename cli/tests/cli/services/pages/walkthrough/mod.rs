@@ -4,4 +4,4 @@ mod browser;
 mod command;
 mod forms;
 mod hook;
-mod story;
+pub mod story;

@@ -9,7 +9,7 @@ use std::{
 use runprint_fake_github::{CheckRun, FakeGitHub, History, PullRequest};
 use runprint_model::v1::{Package, Profile};
 use runprint_rig::tools::Daemon;
-use runprint_store::github::RepoId;
+use runprint_store::RepoId;
 
 use crate::services::{
     harness::eventually,

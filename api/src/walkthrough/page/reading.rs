@@ -1,0 +1,106 @@
+//! One visitor's view of one revision, and the address that asks for it.
+
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+use runprint_render::Public;
+use runprint_walkthrough::{Account, Seen, page_route};
+use serde::Deserialize;
+
+use super::{budget::Budget, placement::Threads};
+use crate::{
+    walkthrough::load::Loaded,
+    web::{Failure, Repo, Visitor},
+};
+
+#[derive(Deserialize)]
+pub struct Address {
+    pub owner: String,
+    pub name: String,
+    pub number: String,
+    #[serde(default)]
+    pub digest: String,
+}
+
+impl Address {
+    pub async fn open(&self, visitor: &Visitor) -> Result<(Repo, u64), Failure> {
+        let number = self.number.parse().map_err(|_| Failure::NotFound)?;
+        let repo = visitor
+            .repository(&format!("{}/{}", self.owner, self.name))
+            .await?;
+        Ok((repo, number))
+    }
+}
+
+/// Which part of which revision. Forms post to their page's own address, so they have it too.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Selection {
+    pub revision: String,
+    /// `files` for the diff by file.
+    pub view: String,
+    /// In that view, this path alone.
+    pub file: String,
+}
+
+impl Selection {
+    pub fn is_files(&self) -> bool {
+        self.view == "files"
+    }
+
+    pub fn link(&self, visitor: &Visitor, loaded: &Loaded) -> String {
+        let revision = ("revision", loaded.walkthrough.head_sha.as_str());
+        let query = [revision, ("view", &self.view), ("file", &self.file)];
+        visitor.site().link(&loaded.route(), &query)
+    }
+}
+
+/// One visitor's view of one revision.
+pub struct Reading<'a> {
+    pub visitor: &'a Visitor,
+    pub loaded: &'a Public<Loaded>,
+    pub selection: &'a Selection,
+    pub account: &'a Account<'a>,
+    pub seen: Seen,
+    /// By block id, whose marks the gate would count.
+    pub approvals: BTreeMap<&'a str, Vec<String>>,
+    pub threads: Threads<'a>,
+    pub can_write: bool,
+    pub budget: Budget,
+}
+
+impl Reading<'_> {
+    pub fn can_act(&self) -> bool {
+        self.visitor.user().is_some() && !self.loaded.is_frozen()
+    }
+
+    pub fn link(&self, view: &str, file: &str) -> String {
+        let (view, file) = (view.to_owned(), file.to_owned());
+        Selection {
+            view,
+            file,
+            ..Selection::default()
+        }
+        .link(self.visitor, self.loaded)
+    }
+
+    /// A form that changes something. Its buttons say what.
+    pub fn form(&self, class: &str, fields: &[(&str, &str)], content: &Markup) -> Markup {
+        html! {
+            form class=(class) method="post" action=(self.selection.link(self.visitor, self.loaded)) {
+                @for (name, value) in fields { input type="hidden" name=(name) value=(value); }
+                (content)
+            }
+        }
+    }
+
+    pub fn on_github(&self, below: &str) -> Option<String> {
+        let site = self.visitor.site().github()?.endpoints().web_url();
+        Some(format!("{site}/{}/{below}", self.loaded.repo.name))
+    }
+}
+
+pub fn attachment_route(loaded: &Loaded, digest: &str) -> String {
+    let page = page_route(loaded.repo.name.as_str(), loaded.pull.number);
+    format!("{page}/attachments/{digest}")
+}

@@ -1,0 +1,193 @@
+//! The one comparison.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashMapExt};
+use runprint_model::{
+    activity::{Activity, activities},
+    capture::sensors,
+    kind::KINDS,
+    v1::{Profile, Sensor},
+};
+
+use crate::{
+    baseline::Baseline,
+    key::{Key, KeySpec},
+};
+
+/// All that a job did, and all that it no longer does.
+#[derive(Debug, Default)]
+pub struct Diff<'a> {
+    pub entries: Vec<Entry<'a>>,
+    /// Sensors that the head had and no run of the baseline did.
+    pub new_sensors: BTreeSet<Sensor>,
+    /// Sensors that a run of the baseline had and some profile of the head did not.
+    pub lost_sensors: BTreeSet<Sensor>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry<'a> {
+    pub activity: Activity<'a>,
+    /// Where ports are compared, an activity is one entry for each of its own.
+    pub port: Option<u32>,
+    pub status: Status,
+    /// The head's, or for what is gone, the baseline's.
+    pub profile: &'a Profile,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Status {
+    New,
+    /// In `runs` of the `of` runs that could have seen it.
+    Known {
+        runs: usize,
+        of: usize,
+    },
+    /// It is not compared, or no run of the baseline could have seen it.
+    Unknown,
+    /// The baseline's newest commit did it, and the head did not.
+    Gone,
+}
+
+#[derive(Default)]
+struct Seen {
+    runs: usize,
+    last_run: Option<usize>,
+    in_head: bool,
+}
+
+impl<'a> Diff<'a> {
+    /// `head` is every profile that is to be judged, such as all attempts of one job.
+    pub fn new(
+        baseline: &'a Baseline,
+        head: impl IntoIterator<Item = &'a Profile>,
+        spec: KeySpec,
+    ) -> Self {
+        let head: Vec<_> = head.into_iter().collect();
+        let read = |profile| entries(profile, |activity| spec.ports(activity));
+        let mut own: Vec<_> = head.iter().copied().flat_map(read).collect();
+        let earlier: Vec<_> = baseline.profiles().map(read).collect();
+        let watched_now: Vec<_> = head.into_iter().map(sensors).collect();
+        let watched_before: Vec<_> = baseline.profiles().map(sensors).collect();
+        let watching =
+            |side: &[Vec<_>], sensor| side.iter().filter(|it| it.contains(&sensor)).count();
+
+        let mut diff = Self::default();
+        for kind in KINDS.iter().filter(|kind| spec.covers_kind(kind)) {
+            let (now, before) = (
+                watching(&watched_now, kind.sensor),
+                watching(&watched_before, kind.sensor),
+            );
+            if now > 0 && before == 0 && !earlier.is_empty() {
+                diff.new_sensors.insert(kind.sensor);
+            } else if now < watched_now.len() && before > 0 {
+                diff.lost_sensors.insert(kind.sensor);
+            }
+        }
+
+        let mut seen = HashMap::<Key, Seen>::with_capacity(own.len());
+        for (run, entries) in earlier.iter().enumerate() {
+            for key in entries.iter().flat_map(|entry| entry.makes_known(spec)) {
+                let seen = seen.entry(key).or_default();
+                seen.runs += usize::from(seen.last_run.replace(run) != Some(run));
+            }
+        }
+        let mut status = |entry| {
+            let mut runs = 0;
+            for (place, key) in Entry::makes_known(entry, spec).enumerate() {
+                if let Some(seen) = seen.get_mut(&key) {
+                    seen.in_head = true;
+                    runs = if place == 0 { seen.runs } else { runs };
+                }
+            }
+            let Entry { activity, port, .. } = entry;
+            let of = watching(&watched_before, activity.kind().sensor).max(runs);
+            match runs {
+                1.. => Status::Known { runs, of },
+                0 if spec.key(activity, *port).is_none() => Status::Unknown,
+                // Every job has a substrate, so it is no news of a job that is new itself.
+                0 if of == 0 && (activity.is_substrate() || !earlier.is_empty()) => Status::Unknown,
+                0 => Status::New,
+            }
+        };
+        let statuses: Vec<_> = own.iter().map(&mut status).collect();
+
+        let newest = baseline.newest().map(|run| &run.commit);
+        let runs = baseline.runs.iter().zip(&earlier);
+        let newest = runs.filter(|(run, _)| Some(&run.commit) == newest);
+        let gone = newest.flat_map(|(_, entries)| entries).filter(|entry| {
+            let key = spec.key(&entry.activity, entry.port);
+            key.is_some_and(|key| !seen[&key].in_head)
+                && !entry.activity.is_substrate()
+                && !diff.lost_sensors.contains(&entry.activity.kind().sensor)
+        });
+        let gone: Vec<_> = gone.map(|entry| entry.clone().with(Status::Gone)).collect();
+
+        drop(seen);
+        for (entry, status) in own.iter_mut().zip(statuses) {
+            entry.status = status;
+        }
+        own.extend(gone);
+        diff.entries = own;
+        diff
+    }
+
+    /// What these profiles did, compared with nothing.
+    pub fn alone(profiles: impl IntoIterator<Item = &'a Profile>) -> Self {
+        let read = |profile| entries(profile, |_| &[]);
+        Self {
+            entries: profiles.into_iter().flat_map(read).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Those that only one side had.
+    pub fn uncompared_sensors(&self) -> impl Iterator<Item = Sensor> {
+        self.new_sensors.union(&self.lost_sensors).copied()
+    }
+
+    pub fn with_status(&self, status: Status) -> impl Iterator<Item = &Entry<'a>> {
+        self.entries.iter().filter(move |it| it.status == status)
+    }
+}
+
+fn entries<'a>(profile: &'a Profile, ports: impl Fn(&Activity<'a>) -> &'a [u32]) -> Vec<Entry<'a>> {
+    let all = activities(profile);
+    let mut entries = Vec::with_capacity(all.len());
+    for activity in all {
+        let ports = ports(&activity);
+        let entry = |activity, port: Option<&u32>| Entry {
+            activity,
+            port: port.copied(),
+            status: Status::Unknown,
+            profile,
+        };
+        entries.extend(
+            ports
+                .iter()
+                .skip(1)
+                .map(|it| entry(activity.clone(), Some(it))),
+        );
+        entries.push(entry(activity, ports.first()));
+    }
+    entries
+}
+
+impl Entry<'_> {
+    /// Those of the activity's that it stands for.
+    pub fn ports(&self) -> &[u32] {
+        self.port
+            .as_ref()
+            .map_or(self.activity.ports(), std::slice::from_ref)
+    }
+
+    fn with(self, status: Status) -> Self {
+        Self { status, ..self }
+    }
+
+    /// Its own key, and then any other that it makes known.
+    fn makes_known<'k>(&'k self, spec: KeySpec<'k>) -> impl Iterator<Item = Key<'k>> {
+        let own = spec.key(&self.activity, self.port);
+        own.into_iter().chain(spec.name_key(&self.activity))
+    }
+}

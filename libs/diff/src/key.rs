@@ -1,0 +1,120 @@
+//! What makes two activities the same.
+
+use runprint_model::{
+    activity::Activity,
+    destination::Destination,
+    kind::{Kind, Sameness},
+    v1::ActivityKind,
+};
+
+use crate::aliases::Aliases;
+
+/// Which activities are compared, and by which of their fields.
+#[derive(Debug, Clone, Copy)]
+pub struct KeySpec<'s> {
+    aliases: &'s Aliases,
+    is_contract: bool,
+}
+
+/// A package's version is left out, so that a bump that changes nothing is quiet.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Key<'k> {
+    class: ActivityKind,
+    object: Object<'k>,
+    path: &'k str,
+    package: Option<(&'k str, &'k str)>,
+    port: Option<u32>,
+    /// A known name that now leads to instance metadata is news.
+    is_metadata: bool,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+enum Object<'k> {
+    #[default]
+    Any,
+    Destination(&'k Destination),
+    Alias(&'k str),
+    Name(&'k str),
+}
+
+impl<'s> KeySpec<'s> {
+    /// Every kind of activity, and contacts by chain, package, name and port.
+    pub fn exact(aliases: &'s Aliases) -> Self {
+        Self {
+            aliases,
+            is_contract: false,
+        }
+    }
+
+    /// As the comment's contract has it: the workload's contacts alone, by chain and name.
+    pub fn contract(aliases: &'s Aliases) -> Self {
+        Self {
+            aliases,
+            is_contract: true,
+        }
+    }
+
+    pub(crate) fn covers_kind(self, kind: &Kind) -> bool {
+        !self.is_contract || kind.is_contact()
+    }
+
+    /// Those that are compared one by one. A loopback port is picked anew in every run.
+    pub(crate) fn ports<'a>(self, activity: &Activity<'a>) -> &'a [u32] {
+        if self.is_contract || activity.is_on_loopback() {
+            return &[];
+        }
+        activity.ports()
+    }
+
+    /// `None` if the activity is not compared.
+    pub(crate) fn key<'k>(self, activity: &'k Activity, port: Option<u32>) -> Option<Key<'k>>
+    where
+        's: 'k,
+    {
+        let kind = activity.kind();
+        if self.is_contract && (activity.is_substrate() || !kind.is_contact()) {
+            return None;
+        }
+        let package = activity.actor.package().filter(|_| !self.is_contract);
+        let of_package = Key {
+            class: kind.class,
+            package: package.map(|it| (&*it.ecosystem, &*it.name)),
+            ..Key::default()
+        };
+        match kind.sameness {
+            // The runner's own processes change with its release, so only its hosts count.
+            _ if activity.is_substrate() => self.name_key(activity),
+            Sameness::Name => self.name_key(activity),
+            Sameness::Package => Some(of_package),
+            Sameness::Chain => Some(Key {
+                object: self.object(activity),
+                path: activity.actor.path_key(),
+                port,
+                is_metadata: activity.is_metadata(),
+                ..of_package
+            }),
+        }
+    }
+
+    /// Whatever was done with a name makes the name known.
+    pub(crate) fn name_key<'k>(self, activity: &'k Activity) -> Option<Key<'k>>
+    where
+        's: 'k,
+    {
+        (!self.is_contract).then(|| Key {
+            object: self.object(activity),
+            ..Key::default()
+        })
+    }
+
+    fn object<'k>(self, activity: &'k Activity) -> Object<'k>
+    where
+        's: 'k,
+    {
+        let Some(destination) = activity.destination() else {
+            return Object::Name(activity.name());
+        };
+        let alias = self.aliases.of(destination);
+        alias.map_or(Object::Destination(destination), Object::Alias)
+    }
+}

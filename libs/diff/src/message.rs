@@ -1,0 +1,62 @@
+//! A job's comparison as the Query service gives it.
+
+use runprint_model::{
+    activity::Activity,
+    capture::is_whole,
+    v1::{Comparison, Difference, Profile, ProfileSummary},
+};
+
+use crate::{
+    aliases::Aliases,
+    diff::{Diff, Status},
+    group::Group,
+    head::HeadJob,
+};
+
+impl HeadJob {
+    /// `summary` knows who vouches for each profile.
+    pub fn comparison(
+        &self,
+        aliases: &Aliases,
+        summary: impl Fn(&Profile) -> ProfileSummary,
+    ) -> Comparison {
+        let diff = self.diff(aliases);
+        let changes = |status| diff.changes(status).into_iter();
+        let (substrate, added): (Vec<_>, Vec<_>) =
+            changes(Status::New).partition(Group::is_substrate);
+        let is_whole = |side: Vec<&Profile>| !side.is_empty() && side.into_iter().all(is_whole);
+        Comparison {
+            base: self.base.profiles().next().map(&summary),
+            head: self.attempts().next().map(&summary),
+            added: added.iter().map(difference).collect(),
+            removed: changes(Status::Gone).map(|it| difference(&it)).collect(),
+            added_substrate: substrate.iter().map(difference).collect(),
+            unchanged: narrow(unchanged(&diff)),
+            conclusive: is_whole(self.base.profiles().collect())
+                && is_whole(self.latest().collect())
+                && diff.lost_sensors.is_empty(),
+            base_runs: narrow(self.base.runs.len()),
+            uncompared_sensors: diff.uncompared_sensors().map(Into::into).collect(),
+        }
+    }
+}
+
+fn unchanged(diff: &Diff) -> usize {
+    let known = (diff.entries.iter()).filter(|it| matches!(it.status, Status::Known { .. }));
+    let known = known.map(|it| &it.activity).filter(|it| !it.is_substrate());
+    let distinct: foldhash::HashSet<_> = known.map(Activity::to_message).collect();
+    distinct.len()
+}
+
+fn difference(group: &Group) -> Difference {
+    Difference {
+        activity: Some(group.to_message()),
+        steps: group.steps().into_iter().map(Into::into).collect(),
+        ports: group.ports().into_iter().collect(),
+        instance_metadata: group.is_metadata(),
+    }
+}
+
+fn narrow(count: usize) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}

@@ -1,0 +1,134 @@
+//! Who did something: the step, the lineage and the package.
+
+use std::{borrow::Cow, rc::Rc};
+
+use foldhash::HashMap;
+
+use crate::{
+    names,
+    v1::{Lineage, Package, Profile},
+};
+
+/// The process behind an activity.
+#[derive(Debug, Clone)]
+pub struct Actor<'a> {
+    ancestry: Rc<Ancestry<'a>>,
+    pub lineage: Option<&'a Lineage>,
+    /// As it is shown.
+    pub step: Option<Cow<'a, str>>,
+}
+
+/// Many activities share an ancestry, so what follows from its names is worked out once.
+#[derive(Debug)]
+struct Ancestry<'a> {
+    recorded: Vec<&'a str>,
+    shown: Vec<&'a str>,
+    job_root: Option<usize>,
+    path_key: String,
+}
+
+impl<'a> Ancestry<'a> {
+    fn new(recorded: &'a [String]) -> Self {
+        let mut recorded: Vec<_> = recorded.iter().map(String::as_str).collect();
+        if recorded.is_empty() {
+            recorded.push(names::UNKNOWN_PROCESS);
+        }
+        let job_root = names::job_root(&recorded);
+        let mut path_key = String::new();
+        for name in &recorded[job_root.unwrap_or(0)..] {
+            // No file's name has a slash.
+            path_key.extend(["/", &names::process_key(name)]);
+        }
+        Self {
+            shown: recorded.iter().copied().map(names::process).collect(),
+            recorded,
+            job_root,
+            path_key,
+        }
+    }
+}
+
+impl<'a> Actor<'a> {
+    /// The place of the job's root in the ancestry, unless the process is outside the job.
+    pub fn job_root(&self) -> Option<usize> {
+        self.ancestry.job_root
+    }
+
+    /// The display names of all its ancestors and of itself, root first. Never empty.
+    pub fn ancestry(&self) -> &[&'a str] {
+        &self.ancestry.shown
+    }
+
+    /// The ancestry from the job's root down; all of it for a process outside the job.
+    pub fn path(&self) -> &[&'a str] {
+        &self.ancestry.shown[self.job_root().unwrap_or(0)..]
+    }
+
+    /// The path with the names as they were recorded.
+    pub fn recorded_path(&self) -> &[&'a str] {
+        &self.ancestry.recorded[self.job_root().unwrap_or(0)..]
+    }
+
+    /// The path without what differs from run to run.
+    pub fn path_key(&self) -> &str {
+        &self.ancestry.path_key
+    }
+
+    /// Its own name, as it was recorded.
+    pub fn program(&self) -> &'a str {
+        self.ancestry.recorded[self.ancestry.recorded.len() - 1]
+    }
+
+    /// How many of its names, from the end, are the workload's.
+    pub fn attributed(&self) -> usize {
+        self.lineage.map_or(0, |it| it.attributed as usize)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.lineage.map_or(0, |lineage| lineage.pid)
+    }
+
+    pub fn package(&self) -> Option<&'a Package> {
+        self.lineage?.package.as_ref()
+    }
+}
+
+/// Makes the actors of one profile.
+pub struct Actors<'a> {
+    steps: HashMap<u32, Cow<'a, str>>,
+    ancestries: HashMap<&'a [String], Rc<Ancestry<'a>>>,
+}
+
+impl<'a> Actors<'a> {
+    pub fn new(profile: &'a Profile) -> Self {
+        let steps = profile.steps.iter().filter(|step| step.id != 0);
+        let steps = steps.filter_map(|step| Some((step.id, names::step(&step.name)?)));
+        Self {
+            steps: steps.collect(),
+            ancestries: HashMap::default(),
+        }
+    }
+
+    pub fn of(&mut self, lineage: Option<&'a Lineage>) -> Actor<'a> {
+        let recorded = lineage.map_or(&[][..], |lineage| &lineage.ancestry);
+        let known = self.ancestries.entry(recorded);
+        Actor {
+            ancestry: Rc::clone(known.or_insert_with(|| Ancestry::new(recorded).into())),
+            lineage,
+            step: lineage.and_then(|lineage| self.steps.get(&lineage.step).cloned()),
+        }
+    }
+}
+
+/// Such as `npm:esbuild@0.25.0`.
+pub fn package_label(package: &Package) -> String {
+    match package.version.as_str() {
+        "" => package_name(package),
+        version => format!("{}@{version}", package_name(package)),
+    }
+}
+
+/// Such as `npm:esbuild`.
+pub fn package_name(package: &Package) -> String {
+    format!("{}:{}", package.ecosystem, package.name)
+}

@@ -1,0 +1,85 @@
+//! Reads a profile as the activities that it is found by.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::keys;
+use crate::{
+    activity::activities,
+    actor::Actors,
+    names,
+    v1::{Activity, ActivityKind, Package, Profile},
+};
+
+/// An activity with its keys, which are empty where it has no such part.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Trace {
+    pub activity: Activity,
+    pub kind: ActivityKind,
+    pub destination: String,
+    pub program: String,
+    pub package: String,
+    pub ecosystem: String,
+    pub version: String,
+    /// It repeats another trace under an address, so only a search by address wants it.
+    pub is_by_address: bool,
+}
+
+impl Trace {
+    fn new(activity: Activity, destination: String) -> Self {
+        let none = Package::default();
+        let package = activity.package.as_ref().unwrap_or(&none);
+        Self {
+            kind: activity.kind(),
+            destination,
+            program: keys::text(&activity.program),
+            package: keys::package(&package.name),
+            ecosystem: keys::text(&package.ecosystem),
+            version: keys::text(&package.version),
+            is_by_address: !activity.address.is_empty(),
+            activity,
+        }
+    }
+}
+
+/// Each once, in no order.
+pub fn traces(profile: &Profile) -> HashSet<Trace> {
+    let mut traces = HashSet::new();
+    let all = activities(profile);
+    for activity in &all {
+        let (message, own) = (activity.to_message(), activity.destination());
+        for address in activity.addresses() {
+            if own.is_none_or(|own| own.address() != Some(address)) {
+                let mut by_address = message.clone();
+                by_address.address = address.to_string();
+                traces.insert(Trace::new(by_address, keys::address(address)));
+            }
+        }
+        for name in activity.other_names() {
+            let mut by_name = message.clone();
+            by_name.destination = name.to_string();
+            traces.insert(Trace::new(by_name, keys::destination(&name)));
+        }
+        let key = own.map(keys::destination).unwrap_or_default();
+        traces.insert(Trace::new(message, key));
+    }
+
+    let of_steps = profile.steps.iter().flat_map(|step| &step.programs);
+    let mut programs: BTreeSet<_> = of_steps.map(String::as_str).collect();
+    let mut actors = Actors::new(profile);
+    let survivors = profile.survivors.iter().map(|it| actors.of(Some(it)));
+    for actor in all.into_iter().map(|it| it.actor).chain(survivors) {
+        programs.extend(&actor.recorded_path()[usize::from(actor.job_root().is_some())..]);
+    }
+    programs.remove(names::UNKNOWN_PROCESS);
+    traces.extend(programs.into_iter().map(executed));
+    traces
+}
+
+fn executed(program: &str) -> Trace {
+    let activity = Activity {
+        kind: ActivityKind::Executed.into(),
+        program: program.to_owned(),
+        ..Activity::default()
+    };
+    Trace::new(activity, String::new())
+}

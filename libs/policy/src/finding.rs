@@ -1,0 +1,149 @@
+//! One new activity, as the gate judges and cites it.
+
+use std::collections::BTreeMap;
+
+use runprint_diff::{Diff, HeadJob, Status};
+use runprint_model::{
+    actor::package_label,
+    destination::Destination,
+    inert::shown_name,
+    job::JobName,
+    kind::Kind,
+    v1::{ActivityKind, Package},
+};
+use serde::{Serialize, Serializer};
+
+/// Its strings are a job's text. Fields that a comment does not state are `None`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    #[serde(flatten)]
+    pub job: JobName,
+    pub step: Option<String>,
+    /// Where a comment does not prove the step: those that it names for the job.
+    pub candidate_steps: Vec<String>,
+    /// Process names from the job's root down, as a comment shows them.
+    pub chain: Vec<String>,
+    #[serde(serialize_with = "as_label")]
+    pub package: Option<Package>,
+    pub destination: Option<Destination>,
+    /// What it was done to, where that is no destination.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    pub port: Option<u32>,
+    /// Only the job vouches for the name.
+    pub claimed: bool,
+    pub instance_metadata: bool,
+    /// The latest attempt that did it.
+    pub attempt: Option<u32>,
+    /// The number, from 1, of the policy's rule that allows it.
+    pub rule: Option<usize>,
+    /// What the head's walkthrough says of it, where the policy asks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<Explanation>,
+    /// The policy wants it explained, and no block does so.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unexplained: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FindingKind {
+    /// The workload's, of this class of activity.
+    New(ActivityKind),
+    /// A contact of a job with nothing to compare against.
+    Uncompared,
+    Substrate,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Explanation {
+    /// The numbers, such as `2.1`, of the blocks whose runtime proofs cite the finding.
+    pub blocks: Vec<String>,
+    /// Who has marked one of them as reviewed, with write access and not as an author.
+    pub reviewed_by: Vec<String>,
+}
+
+impl FindingKind {
+    pub const ADDED: Self = Self::New(ActivityKind::Contacted);
+
+    /// Otherwise it is only reported.
+    pub fn holds(self) -> bool {
+        match self {
+            Self::New(class) => Kind::of(class).holds,
+            Self::Uncompared => true,
+            Self::Substrate => false,
+        }
+    }
+
+    /// Stands before its object.
+    pub fn news(self) -> &'static str {
+        match self {
+            Self::New(class) => Kind::of(class).news,
+            Self::Uncompared => "chain with nothing to compare against, to",
+            Self::Substrate => "new substrate destination",
+        }
+    }
+}
+
+impl Default for FindingKind {
+    fn default() -> Self {
+        Self::ADDED
+    }
+}
+
+impl Serialize for FindingKind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(match self {
+            Self::New(class) => Kind::of(*class).finding,
+            Self::Uncompared => "uncompared",
+            Self::Substrate => "substrate",
+        })
+    }
+}
+
+#[expect(clippy::ref_option, reason = "serde passes the field so")]
+fn as_label<S: Serializer>(package: &Option<Package>, serializer: S) -> Result<S::Ok, S::Error> {
+    package.as_ref().map(package_label).serialize(serializer)
+}
+
+impl Finding {
+    /// The job's entries that have a status which is `wanted`: each once, and sorted.
+    pub fn all_of(job: &HeadJob, diff: &Diff, wanted: impl Fn(Status) -> bool) -> Vec<Self> {
+        let mut attempts = BTreeMap::<_, u32>::new();
+        for entry in diff.entries.iter().filter(|entry| wanted(entry.status)) {
+            let (activity, actor) = (&entry.activity, &entry.activity.actor);
+            let is_first = entry.status == Status::New && job.base.runs.is_empty();
+            let finding = Self {
+                kind: match activity.kind() {
+                    _ if activity.is_substrate() => FindingKind::Substrate,
+                    kind if kind.is_contact() && is_first => FindingKind::Uncompared,
+                    kind => FindingKind::New(kind.class),
+                },
+                job: job.name.clone(),
+                step: actor.step.as_deref().map(str::to_owned),
+                chain: actor.path().iter().copied().map(shown_name).collect(),
+                package: actor.package().cloned(),
+                destination: activity.destination().cloned(),
+                name: activity.name().to_owned(),
+                port: entry.port,
+                claimed: activity.is_claimed(),
+                instance_metadata: activity.is_metadata(),
+                ..Self::default()
+            };
+            let attempt = entry.profile.run.as_ref().map_or(0, |run| run.run_attempt);
+            let latest = attempts.entry(finding).or_default();
+            *latest = attempt.max(*latest);
+        }
+        let with_attempt = |(finding, attempt): (_, u32)| Self {
+            attempt: (attempt > 0).then_some(attempt),
+            ..finding
+        };
+        attempts.into_iter().map(with_attempt).collect()
+    }
+
+    /// The destination or else the name.
+    pub fn object(&self) -> String {
+        let destination = self.destination.as_ref().map(ToString::to_string);
+        destination.unwrap_or_else(|| self.name.clone())
+    }
+}

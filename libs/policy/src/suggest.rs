@@ -1,0 +1,121 @@
+//! A starting policy from recorded profiles.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Write,
+};
+
+use runprint_diff::Aliases;
+use runprint_model::{
+    activity::{Activity, activities},
+    actor::package_name,
+    destination::Destination,
+    inert::{CUT, cut, shown_name},
+    job::JobName,
+    names,
+    pattern::Pattern,
+    text::visible,
+    v1::{ActivityKind, Profile},
+};
+
+/// How narrow the suggested rules are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Workflow, job and process, which a comment states too.
+    Process,
+    /// The package as well, which only the gate on full profiles can check.
+    Package,
+}
+
+const HEADER: &str = "\
+# What the recorded jobs reached. A rule here is only as good as those runs were:
+# read each one, and delete what you do not expect.
+";
+
+/// A rule's conditions in the file's order; empty ones are left out.
+type Conditions = [(&'static str, String); 5];
+
+/// TOML that allows all the workload of these profiles, each destination only for the
+/// workflow, job and process that reached it.
+pub fn suggest_policy(profiles: &[Profile], detail: Detail, aliases: &Aliases) -> String {
+    let mut rules: BTreeMap<Conditions, BTreeSet<Destination>> = BTreeMap::new();
+    for profile in profiles {
+        for activity in activities(profile) {
+            let is_judged = activity.kind().holds && !activity.is_substrate();
+            let Some(destination) = activity.destination().filter(|_| is_judged) else {
+                continue;
+            };
+            let alias = aliases.of(destination).filter(|_| !activity.is_metadata());
+            let pattern =
+                alias.map_or_else(|| destination.clone(), |it| Destination::Host(it.into()));
+            if pattern.to_string().parse::<Pattern>().is_ok() {
+                let rule = rules.entry(conditions(profile, &activity, detail));
+                rule.or_default().insert(pattern);
+            }
+        }
+    }
+
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    let mut policy = HEADER.to_owned();
+    for (conditions, destinations) in rules {
+        policy.push_str("\n[[allow]]\n");
+        for (key, value) in conditions.iter().filter(|(_, value)| !value.is_empty()) {
+            let _ = writeln!(policy, "{key} = {}", quoted(value));
+        }
+        policy.push_str("destination = [\n");
+        for destination in destinations {
+            let _ = writeln!(policy, "    {},", quoted(&destination.to_string()));
+        }
+        policy.push_str("]\n");
+    }
+    policy
+}
+
+fn conditions(profile: &Profile, activity: &Activity, detail: Detail) -> Conditions {
+    let name = JobName::of_profile(profile);
+    // The legs of a matrix share their rules; `runprint record` has no job to name.
+    let has_job = profile.run.as_ref().is_some_and(|run| !run.job.is_empty());
+    let job = if has_job {
+        name.family()
+    } else {
+        String::new()
+    };
+    let process = activity.actor.program().replace('*', "?");
+    let process = shown_name(names::process(&names::process_pattern(&process)));
+    let package = activity
+        .actor
+        .package()
+        .filter(|_| detail == Detail::Package);
+    let reason = match activity.kind().id {
+        ActivityKind::Claimed => "claimed by the job; no resolver backed it",
+        ActivityKind::Contacted if activity.is_metadata() => "instance metadata",
+        ActivityKind::Contacted => "",
+        _ => activity.kind().deed,
+    };
+    [
+        ("workflow", literal(&name.workflow)),
+        ("job", literal(&job)),
+        ("process", process.replace(CUT, "*")),
+        (
+            "package",
+            literal(&package.map(package_name).unwrap_or_default()),
+        ),
+        ("reason", reason.to_owned()),
+    ]
+}
+
+/// A glob for the name both as recorded and as a comment shows it.
+fn literal(name: &str) -> String {
+    let glob = |character: char| match character {
+        '*' => '?',
+        CUT => '*',
+        _ if visible(character.encode_utf8(&mut [0; 4])).len() > character.len_utf8() => '*',
+        _ => character,
+    };
+    let glob: String = cut(name).chars().map(glob).collect();
+    if glob.trim().is_empty() {
+        String::new()
+    } else {
+        glob
+    }
+}

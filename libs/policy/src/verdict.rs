@@ -1,0 +1,101 @@
+//! What the gate decided, and why.
+
+use runprint_model::CommitSha;
+use serde::Serialize;
+
+use crate::{
+    evidence::{Basis, Evidence},
+    finding::Finding,
+    policy::Policy,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Pass,
+    Hold,
+    NoEvidence,
+    Pending,
+}
+
+impl Outcome {
+    /// 2 is left for usage errors.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Pass => 0,
+            Self::Hold => 1,
+            Self::NoEvidence => 3,
+            Self::Pending => 4,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub head: CommitSha,
+    pub basis: Basis,
+    /// Why there is no evidence, or none yet.
+    pub reasons: Vec<String>,
+    /// What holds the merge. Listed as far as it is known, whatever the outcome.
+    pub findings: Vec<Finding>,
+    /// What would hold it without the policy.
+    pub allowed: Vec<Finding>,
+    /// What is new and holds nothing: substrate destinations and install scripts.
+    pub reported: Vec<Finding>,
+    /// What this verdict does and does not cover.
+    pub notes: Vec<String>,
+}
+
+impl Verdict {
+    pub fn new(evidence: Evidence, policy: &Policy) -> Self {
+        let (mut findings, mut allowed, mut reported) = (Vec::new(), Vec::new(), Vec::new());
+        for mut finding in evidence.findings {
+            if !finding.kind.holds() {
+                reported.push(finding);
+                continue;
+            }
+            finding.rule = policy.rule_for(&finding);
+            finding.unexplained = policy.holds_unexplained() && finding.explanation.is_none();
+            if finding.rule.is_some() && !finding.unexplained {
+                allowed.push(finding);
+            } else {
+                findings.push(finding);
+            }
+        }
+        let (mut reasons, mut notes) = (evidence.lacks, evidence.notes);
+        let outcome = if evidence.is_pending {
+            reasons.insert(0, "jobs are still being recorded".to_owned());
+            Outcome::Pending
+        } else if !reasons.is_empty() {
+            Outcome::NoEvidence
+        } else if findings.is_empty() {
+            Outcome::Pass
+        } else {
+            Outcome::Hold
+        };
+        if evidence.basis == Basis::Comment && !findings.is_empty() {
+            notes.extend(policy.needs_profiles().then(|| {
+                "a comment states no package or port, and not always the step, \
+                 so a rule that asks for one allows nothing where it is unknown"
+                    .to_owned()
+            }));
+            notes.extend(policy.reads_walkthrough().then(|| {
+                "a comment states nothing of a walkthrough, \
+                 so here no finding is explained or reviewed"
+                    .to_owned()
+            }));
+        }
+        Self {
+            outcome,
+            head: evidence.head,
+            basis: evidence.basis,
+            reasons,
+            findings,
+            allowed,
+            reported,
+            notes,
+        }
+    }
+}

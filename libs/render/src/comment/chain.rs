@@ -1,0 +1,91 @@
+//! Chains: the distinct (path, name) pairs of a record, each one leaf of a tree.
+
+use std::ops::Deref;
+
+use foldhash::HashSet;
+use runprint_diff::{Entry, Group, Status, group};
+use runprint_model::{activity::Activity, destination::Destination};
+
+use crate::tree::{self, Branch};
+
+pub struct Chain<'a> {
+    group: Group<'a>,
+    start: Start,
+    /// Its place in the order in which leaves get room in a comment.
+    pub rank: usize,
+}
+
+/// Where a chain's path starts.
+#[derive(Clone, Copy)]
+pub enum Start {
+    JobRoot,
+    FirstAncestor,
+}
+
+impl Start {
+    fn path<'s>(self, activity: &'s Activity) -> &'s [&'s str] {
+        match self {
+            Self::JobRoot => activity.actor.path(),
+            Self::FirstAncestor => activity.actor.ancestry(),
+        }
+    }
+}
+
+impl Chain<'_> {
+    pub fn is_added(&self) -> bool {
+        self.status() == Status::New
+    }
+
+    pub fn is_removed(&self) -> bool {
+        self.status() == Status::Gone
+    }
+
+    pub fn is_marked(&self) -> bool {
+        self.is_added() || self.is_removed()
+    }
+
+    /// Cut if it is long, and defanged.
+    pub fn shown(&self) -> String {
+        self.destination()
+            .map(Destination::shown)
+            .unwrap_or_default()
+    }
+}
+
+impl<'a> Deref for Chain<'a> {
+    type Target = Group<'a>;
+
+    fn deref(&self) -> &Group<'a> {
+        &self.group
+    }
+}
+
+impl Branch for Chain<'_> {
+    fn path(&self) -> &[&str] {
+        self.start.path(self)
+    }
+}
+
+/// In a tree's order.
+pub fn chains(contacts: Vec<Entry<'_>>, start: Start) -> Vec<Chain<'_>> {
+    let groups = group(contacts, |a, b| {
+        tree::order(start.path(a), start.path(b))
+            .then_with(|| a.destination().cmp(&b.destination()))
+    });
+    let chain = |group| Chain {
+        group,
+        start,
+        rank: 0,
+    };
+    groups.into_iter().map(chain).collect()
+}
+
+/// The chains that the head has, which are the ones that count.
+pub fn present<'c, 'a>(chains: &'c [Chain<'a>]) -> impl Iterator<Item = &'c Chain<'a>> {
+    chains.iter().filter(|chain| !chain.is_removed())
+}
+
+pub fn count_destinations<'c, 'a: 'c>(chains: impl Iterator<Item = &'c Chain<'a>>) -> usize {
+    let names = chains.map(|chain| chain.destination());
+    names.collect::<HashSet<_>>().len()
+}

@@ -1,0 +1,160 @@
+//! A search's sightings, and what it could not see.
+
+use std::fmt::Write;
+
+use runprint_model::{
+    actor::package_label,
+    kind::Kind,
+    text::{counted, visible},
+    v1::{Coverage, Criteria, Occurrence, SearchResponse, Sighting},
+};
+
+use super::{
+    table::{Cell, FAINT, PLAIN, STRONG, WARNING, paint, table},
+    words::{self, moment},
+};
+
+pub fn search(mut found: SearchResponse) -> String {
+    let first_seen = |it: &Sighting| Some(it.first_seen.as_ref()?.time?.seconds);
+    found.sightings.sort_by_key(first_seen);
+    let question = question(&found.criteria.unwrap_or_default());
+    let count = counted(found.sightings.len(), "sighting");
+    let mut text = match (found.sightings.len(), found.next_page_token.is_empty()) {
+        (0, _) => format!("No searched job has {question}.\n"),
+        (1, true) => format!("{count} of {question}:\n"),
+        (_, true) => format!("{count} of {question}, the earliest first:\n"),
+        (_, false) => {
+            let more = "There are MORE, maybe earlier ones: set --limit 0, or narrow the search.";
+            format!("{count} of {question}. {}\n", paint(WARNING, more))
+        }
+    };
+    for found in &found.sightings {
+        let _ = write!(text, "\n{}", sighting(found));
+    }
+    text + "\n" + &coverage(&found.coverage.unwrap_or_default())
+}
+
+fn question(criteria: &Criteria) -> String {
+    let parts = [
+        ("", &criteria.destination),
+        ("program ", &criteria.program),
+        ("package ", &criteria.package),
+    ];
+    let asked = parts.iter().filter(|(_, text)| !text.is_empty());
+    let asked = asked.map(|(label, text)| format!("{label}{}", visible(text)));
+    let question = asked.collect::<Vec<_>>().join(" with ");
+    if criteria.kinds.is_empty() {
+        return question;
+    }
+    let kinds: Vec<_> = criteria.kinds().map(|it| Kind::of(it).deed).collect();
+    format!("{question} (only: {})", kinds.join("; "))
+}
+
+fn sighting(found: &Sighting) -> String {
+    let activity = found.activity.clone().unwrap_or_default();
+    let package = activity.package.as_ref().map(package_label);
+    let package = package.as_deref().map(words::name);
+    let mut subject = match (activity.destination.as_str(), activity.name.as_str()) {
+        ("", "") => words::name(&activity.program),
+        ("", name) => words::name(name),
+        (destination, _) => visible(destination),
+    };
+    if !activity.address.is_empty() {
+        let _ = write!(subject, " at {}", visible(&activity.address));
+    }
+    let substrate = if activity.substrate {
+        ", substrate"
+    } else {
+        ""
+    };
+    let mut text = format!(
+        "{}  ({}{substrate})\n",
+        paint(STRONG, &subject),
+        Kind::of(activity.kind()).deed
+    );
+
+    let job = words::job_in(&found.workflow, &found.job);
+    let chain: Vec<_> = activity.chain.iter().map(|it| words::name(it)).collect();
+    let more = if found.count_is_capped {
+        "more than "
+    } else {
+        ""
+    };
+    for (label, value) in [
+        (
+            "job",
+            Some(format!("{} · {job}", words::name(&found.repository))),
+        ),
+        ("package", package),
+        ("chain", (!chain.is_empty()).then(|| chain.join(" → "))),
+        (
+            "seen in",
+            Some(format!(
+                "{more}{}",
+                counted(found.profile_count as usize, "profile")
+            )),
+        ),
+    ] {
+        if let Some(value) = value {
+            let _ = writeln!(text, "  {}  {value}", paint(FAINT, &format!("{label:7}")));
+        }
+    }
+    let mut ends = Vec::from_iter(found.first_seen.as_ref().map(|it| occurrence("first", it)));
+    let last = found.last_seen.as_ref().filter(|_| found.profile_count > 1);
+    ends.extend(last.map(|it| occurrence("last", it)));
+    text + &table(&ends)
+}
+
+fn occurrence(label: &str, seen: &Occurrence) -> Vec<Cell> {
+    let place = match seen.pull_request {
+        0 => words::name(seen.git_ref.trim_start_matches("refs/heads/")),
+        number => words::pull_request(number),
+    };
+    vec![
+        (FAINT, format!("  {label:7}")),
+        (PLAIN, moment(seen.time)),
+        (STRONG, words::commit(&seen.commit_sha)),
+        words::identity(seen.identity()),
+        (PLAIN, words::name(&seen.profile_id)),
+        (PLAIN, place),
+    ]
+}
+
+fn coverage(it: &Coverage) -> String {
+    let since = it
+        .since
+        .map_or("the beginning".to_owned(), |at| moment(Some(at)));
+    let mut text = format!("Period: from {since} to {}.\n", moment(it.until));
+    let _ = write!(
+        text,
+        "Searched: {}",
+        counted(it.searched_jobs.try_into().unwrap_or(usize::MAX), "job")
+    );
+    if it.searched_jobs > 0 {
+        let (oldest, newest) = (moment(it.oldest_job_at), moment(it.newest_job_at));
+        let _ = write!(text, ", which ended from {oldest} to {newest}");
+    }
+    if it.imported_jobs > 0 {
+        let _ = write!(text, "; {} imported", it.imported_jobs);
+    }
+    let blind = [
+        (it.incomplete_jobs, "incomplete"),
+        (it.unrecorded_jobs, "unrecorded"),
+        (it.running_jobs, "still running"),
+    ];
+    let blind = blind.map(|(count, how)| {
+        paint(
+            if count > 0 { WARNING } else { PLAIN },
+            &format!("{count} {how}"),
+        )
+    });
+    let _ = writeln!(text, ".\nBlind spots: {}.", blind.join(", "));
+    if it.expired_before.is_some() {
+        let expired = format!(
+            "Jobs from before {} have expired.",
+            moment(it.expired_before)
+        );
+        let _ = writeln!(text, "{}", paint(WARNING, &expired));
+    }
+    text
+}
