@@ -4,5 +4,6 @@ mod haystacks;
 mod record;
 mod secrets;
 mod summary;
+mod upgrade;
 mod uplink;
 mod whole_path;
