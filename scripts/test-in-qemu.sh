@@ -53,6 +53,8 @@ make_image() {
 export PATH=/bin CI=true
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+# One test needs more processes than a small machine allows by default.
+echo 30000 >/proc/sys/kernel/threads-max; ulimit -p 30000
 echo "Linux $(uname -rm)"
 /build/deps/sensor --test-threads 1 --nocapture capture:: lifecycle:: neighbours::
 echo "guest exit code: $?"
@@ -78,7 +80,7 @@ for kernel; do
         machine=(qemu-system-aarch64 -M virt -cpu cortex-a72) console=ttyAMA0
     fi
     [[ -f $scratch/$arch.cpio ]] || make_image "$arch" "${toolchain[@]}"
-    timeout --foreground 20m "${machine[@]}" -accel tcg -m 1024 -nodefaults -nic none -display none \
+    timeout --foreground 20m "${machine[@]}" -accel tcg -m 2048 -nodefaults -nic none -display none \
         -serial stdio -no-reboot -kernel "$tools/linux-$kernel/vmlinuz" -initrd "$scratch/$arch.cpio" \
         -append "console=$console quiet panic=-1 no_timer_check" </dev/null | tee "$scratch/log" || true
     grep -q '^guest exit code: 0' "$scratch/log" && grep -q 'test result: ok\. [1-9]' "$scratch/log" ||
