@@ -5,13 +5,12 @@ use std::{
     ffi::OsString,
     fs::File,
     io::{self, BufRead, IsTerminal, Read},
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, anyhow, ensure};
 use runprint_agent::{
-    ci::actions::installed::{Installed, RunnerHost},
+    ci::actions::installed::{Installed, RunnerHost, is_open_to_all, write_script},
     enrol::{self, Draft, Service, StoredSettings},
     sink::uplink::Uplink,
 };
@@ -253,8 +252,7 @@ fn add_hooks(
         );
     }
     let agent = env::current_exe().context("cannot find this program")?;
-    let is_closed = |path: &Path| path.metadata().is_ok_and(|found| found.mode() & 0o001 == 0);
-    if !runners.is_empty() && agent.ancestors().any(is_closed) {
+    if !runners.is_empty() && !is_open_to_all(&agent) {
         eprintln!(
             "A runner's user may be unable to run {}, and would then get no step summary: install it in /usr/local/bin.",
             shown(&agent)
@@ -263,7 +261,9 @@ fn add_hooks(
     let (mut known, mut failures) = (settings.runners()?, 0);
     for runner in runners {
         let root = shown(runner.root());
-        let hooked = match runner.add_hook(&agent, host) {
+        // The script first, so that no line ever names a file that is missing.
+        let script = write_script(settings.directory(), &agent);
+        let hooked = match script.and_then(|script| runner.add_hook(&script, host)) {
             Ok(hooked) => hooked,
             Err(error) => {
                 eprintln!("{root}: its jobs are recorded, but get no step summary: {error:#}");

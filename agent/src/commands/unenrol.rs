@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use runprint_agent::{
-    ci::actions::installed::{HOOK_FILE, RunnerHost, Unhooked},
+    ci::actions::installed::{HOOK_FILE, RunnerHost, Unhooked, remove_script},
     enrol::{self, Service},
 };
 
@@ -20,13 +20,15 @@ pub struct Args {
 pub fn run(Args { hook_only, places }: &Args) -> anyhow::Result<()> {
     let (settings, host) = (places.settings()?, RunnerHost::default());
     let (mut known, mut failures) = (settings.runners()?, 0);
-    known.retain(|root| root.exists());
     for runner in places.runners(&host, &settings)? {
         let root = shown(runner.root());
-        match runner.remove_hook(&host) {
-            Ok(Unhooked::ScriptStays) => println!(
-                "{root}: removed the hook. {HOOK_FILE} stays, since the runner calls it until it is restarted."
-            ),
+        match runner.remove_hook(known.contains(runner.root()), &host) {
+            Ok(Unhooked::ScriptStays) => {
+                known.insert(runner.root().to_owned());
+                println!(
+                    "{root}: removed the hook. {HOOK_FILE} stays, since the runner calls it until it is restarted."
+                );
+            }
             Ok(unhooked) => {
                 known.remove(runner.root());
                 if unhooked == Unhooked::Removed {
@@ -39,7 +41,16 @@ pub fn run(Args { hook_only, places }: &Args) -> anyhow::Result<()> {
             }
         }
     }
+    for gone in known.iter().filter(|root| !root.exists()) {
+        println!(
+            "{} is gone. {HOOK_FILE} stays, in case that runner was moved.",
+            shown(gone)
+        );
+    }
     settings.set_runners(&known)?;
+    if known.is_empty() && failures == 0 {
+        remove_script(settings.directory())?;
+    }
 
     if !hook_only && places.runner.is_empty() {
         if let Some(service) = Service::reading(&places.settings_dir) {

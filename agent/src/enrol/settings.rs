@@ -68,6 +68,10 @@ impl StoredSettings {
         Ok(Self { folder })
     }
 
+    pub fn directory(&self) -> &Path {
+        self.folder.path()
+    }
+
     pub fn file(&self) -> PathBuf {
         self.folder.path().join(FILE)
     }

@@ -116,8 +116,38 @@ fn undoing_it_under_a_running_job_fails_nothing() {
 
     runprint_rig::eventually("the script to go once the runner has", || {
         rig.sh(&agent("unenrol", &root, ""));
-        (!root.join("runprint-hook.sh").exists()).then_some(())
+        (!rig.path("settings/runprint-hook.sh").exists()).then_some(())
     });
+}
+
+#[test]
+fn a_runner_whose_folder_is_moved_fails_no_job_even_after_unenrolling() {
+    let rig = Rig::start();
+    let job = Job::new();
+    let runner = rig.install_runner(&job);
+    let hook = rig.write("theirs.sh", "echo theirs >>\"$GITHUB_STEP_SUMMARY\"");
+    fs::write(
+        runner.root.join(".env"),
+        format!("{HOOK}={}\n", hook.display()),
+    )
+    .unwrap();
+    // The folder is a mount, so it is moved by showing it in another place for a while.
+    rig.sh(&format!(
+        "mkdir first; mount --bind {} first",
+        runner.root.display()
+    ));
+    rig.sh(&enrol_offline(&rig.path("first")));
+    rig.sh("umount first; rmdir first");
+    let other = rig.install_runner(&job).root;
+    assert_says(
+        &rig.sh(&agent("unenrol", &other, "")),
+        "in case that runner was moved",
+    );
+    let report = run(&rig, runner, &job);
+    assert_eq!(
+        (&*report.conclusion, theirs(&report)),
+        ("succeeded", vec!["theirs"])
+    );
 }
 
 #[test]
@@ -153,6 +183,13 @@ fn what_is_wrong_is_said_and_nothing_is_changed() {
     assert_eq!(rig.sh("ls -A settings"), "");
     assert!(!root.join(".env").exists());
 
+    rig.sh("chmod 700 settings");
+    assert_says(
+        &rig.sh_fails(&enrol_offline(&root)),
+        "could not reach the hook",
+    );
+    assert!(!root.join(".env").exists());
+
     rig.sh("chmod 777 settings");
     assert_says(&rig.sh_fails(&enrol_offline(&root)), "a job could change");
 }
@@ -166,7 +203,6 @@ fn a_link_in_the_runners_folder_leads_root_nowhere() {
     link(".env");
     assert_says(&rig.sh_fails(&enrol_offline(&root)), ".env is a link");
     fs::remove_file(root.join(".env")).unwrap();
-    link("runprint-hook.sh");
     rig.sh(&enrol_offline(&root));
     assert_eq!(read(&outside), "A=1\n");
     assert_eq!(owner_and_mode(&outside).0, 0);

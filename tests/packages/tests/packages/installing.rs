@@ -147,7 +147,7 @@ fn check_removal(host: &Host) {
     host.sh("sudo apt remove --yes runprint-agent runprint");
     host.sh_fails("systemctl is-active runprint-agent runprint");
     assert_eq!(host.sh("sudo find /sys/fs/bpf/runprint -mindepth 1"), "");
-    host.sh(&format!("sudo test ! -e {RUNNER}/runprint-hook.sh"));
+    host.sh("sudo test ! -e /etc/runprint/runprint-hook.sh");
 
     // What removal keeps is enough to go on.
     host.sh("sudo apt install --yes ./next/*.deb; systemctl is-active runprint-agent");

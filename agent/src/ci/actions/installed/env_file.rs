@@ -5,7 +5,6 @@ use std::{os::unix::ffi::OsStrExt, path::Path};
 
 use anyhow::ensure;
 
-/// Beside `.env` and not in a package, so that removing the agent cannot fail a job.
 pub const HOOK_FILE: &str = "runprint-hook.sh";
 const HOOK_PREFIX: &[u8] = b"ACTIONS_RUNNER_HOOK_JOB_COMPLETED=";
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";

@@ -6,7 +6,7 @@
 # a hook that is missing or fails would fail the job.
 
 runprint_agent='@AGENT@'
-runprint_root=${0%/*}
+runprint_root=
 runprint_next=
 runprint_is_enrolled=
 
@@ -20,6 +20,9 @@ runprint_note() {
 # As the runner does: first what its Listener was started with, then each line of .env.
 runprint_find_next() {
     local line text
+    # The parent is the Worker, in the folder's bin, wherever that is now.
+    IFS= read -r -d '' text <"/proc/$PPID/cmdline"
+    runprint_root=${text%/*/*}
     while read -r line text; do
         if [[ $line == PPid: ]]; then
             while IFS= read -r -d '' line; do runprint_note "$line"; done <"/proc/$text/environ"

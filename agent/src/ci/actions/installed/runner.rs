@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
 use super::{
     discovery::{RunnerHost, is_runner},
@@ -55,18 +55,10 @@ impl Installed {
         self.seen_at(host).is_ok_and(|paths| !paths.is_empty())
     }
 
-    pub fn add_hook(&self, agent: &Path, host: &RunnerHost) -> anyhow::Result<Hooked> {
-        let is_one_word = |path: &str| {
-            let splits = |letter: char| letter.is_whitespace() || "\"'\\".contains(letter);
-            !path.contains(splits) && !path.contains(char::is_control)
-        };
-        ensure!(
-            self.root().to_str().is_some_and(is_one_word),
-            "the runner cannot run a hook from a path with spaces or quotes"
-        );
+    pub fn add_hook(&self, script: &Path, host: &RunnerHost) -> anyhow::Result<Hooked> {
         ensure!(
             self.seen_at(host)?.iter().all(|path| path == self.root()),
-            "it runs in a container, where this path does not exist"
+            "it runs in a container, where the hook does not exist"
         );
         let owner = Access::from(&self.folder.metadata()?);
         let before = self.folder.read(ENV_FILE)?.unwrap_or(Content {
@@ -77,19 +69,7 @@ impl Installed {
             },
         });
         let mut env = EnvFile::parse(&before.bytes)?;
-        env.add_hook(&self.root().join(HOOK_FILE));
-
-        let agent = agent.to_str().context("the agent's path is not UTF-8")?;
-        let script = include_str!("hook.sh").replace("@AGENT@", &agent.replace('\'', r"'\''"));
-        let script = Content {
-            bytes: script.into_bytes(),
-            access: Access {
-                mode: 0o755,
-                ..owner
-            },
-        };
-        // The script first, so that the line never names a file that is missing.
-        self.folder.write(HOOK_FILE, &script)?;
+        env.add_hook(script);
         let bytes = env.to_bytes();
         Ok(Hooked {
             is_new: self.folder.write(ENV_FILE, &Content { bytes, ..before })?,
@@ -97,8 +77,8 @@ impl Installed {
         })
     }
 
-    pub fn remove_hook(&self, host: &RunnerHost) -> anyhow::Result<Unhooked> {
-        let had_script = self.folder.has(HOOK_FILE);
+    /// `was_enrolled` says that it may call the script even if its `.env` no longer names it.
+    pub fn remove_hook(&self, was_enrolled: bool, host: &RunnerHost) -> anyhow::Result<Unhooked> {
         let env = self.folder.read(ENV_FILE).and_then(|found| {
             let parse = |before: Content| Ok((EnvFile::parse(&before.bytes)?, before.access));
             found.map(parse).transpose()
@@ -109,15 +89,17 @@ impl Installed {
                 let bytes = env.to_bytes();
                 self.folder.write(ENV_FILE, &Content { bytes, access })?
             }
-            Err(error) if had_script => return Err(error),
-            // With no script, it is a file that enrolment refused too.
+            Err(error) if was_enrolled => return Err(error),
+            // Otherwise it is a file that enrolment refused too.
             Ok(None) | Err(_) => false,
         };
-        if had_script && self.is_running(host) {
+        let had_hook = was_enrolled || had_line;
+        if had_hook && self.is_running(host) {
             return Ok(Unhooked::ScriptStays);
         }
+        // Where the first release put it.
         self.folder.remove(HOOK_FILE)?;
-        Ok(if had_script || had_line {
+        Ok(if had_hook {
             Unhooked::Removed
         } else {
             Unhooked::WasNotHooked
