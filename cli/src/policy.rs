@@ -2,10 +2,10 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use runprint_diff::Aliases;
 use runprint_model::capture::is_complete;
-use runprint_policy::{Detail, suggest_policy};
+use runprint_policy::{Detail, MAX_POLICY_BYTES, suggest_policy};
 
 use crate::files;
 
@@ -55,6 +55,13 @@ fn suggest(args: &Suggest) -> anyhow::Result<ExitCode> {
     } else {
         Detail::Process
     };
-    files::print(&suggest_policy(&profiles, detail, &aliases))?;
+    let policy = suggest_policy(&profiles, detail, &aliases);
+    ensure!(
+        policy.len() <= MAX_POLICY_BYTES,
+        "the policy would be larger than the {} MiB that the gate reads: \
+         join rotating hosts with --alias, or name fewer profiles",
+        MAX_POLICY_BYTES >> 20
+    );
+    files::print(&policy)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -138,6 +138,11 @@ impl HostPattern {
         self.text.rsplit('.').take(self.labels.len())
     }
 
+    /// Those of [`Self::labels`] that come before any wildcard.
+    pub fn literal_end(&self) -> impl Iterator<Item = &str> {
+        self.labels().take_while(|it| !it.contains(['*', '{']))
+    }
+
     /// A label that a comment has cut is unknown, so only a depth takes it.
     pub fn matches(&self, host: &str) -> bool {
         let mut labels = host.rsplit('.');

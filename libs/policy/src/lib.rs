@@ -2,8 +2,10 @@
 //! a head's whole record is "no evidence", never a pass. It compares nothing itself.
 
 pub mod base_branch;
+mod conditions;
 mod evidence;
 mod finding;
+mod index;
 mod own_job;
 mod policy;
 mod suggest;

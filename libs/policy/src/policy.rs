@@ -1,20 +1,15 @@
 //! The user's policy: which findings are allowed.
 
-use runprint_model::{
-    actor::package_name,
-    destination::Destination,
-    pattern::{Pattern, PatternError},
-    saved,
-    text::visible,
-    v1::Package,
-};
+use runprint_model::{actor::package_name, saved, text::visible};
 use serde::Deserialize;
-use toml::Value;
-use wildmatch::WildMatch;
 
-use crate::finding::Finding;
+use crate::{
+    conditions::{AnyOf, Glob, Keyed, Login, Port, Target, destination_keys},
+    finding::Finding,
+    index::{ANY, Index},
+};
 
-pub const MAX_POLICY_BYTES: usize = 1 << 20;
+pub const MAX_POLICY_BYTES: usize = 16 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum PolicyError {
@@ -36,6 +31,11 @@ pub struct Policy {
     allow: Vec<Rule>,
     #[serde(default)]
     walkthrough: WalkthroughRules,
+    /// Positions in `allow`, by the keys of the destinations and of each of [`Rule::on_names`].
+    #[serde(skip)]
+    by_destination: Index<usize>,
+    #[serde(skip)]
+    by_names: [Index<usize>; 5],
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -51,12 +51,12 @@ struct WalkthroughRules {
 #[serde(deny_unknown_fields, expecting = "an [[allow]] table")]
 struct Rule {
     #[serde(alias = "destinations")]
-    destination: AnyOf<Target>,
-    workflow: Option<AnyOf<Glob>>,
-    job: Option<AnyOf<Glob>>,
-    step: Option<AnyOf<Glob>>,
-    process: Option<AnyOf<Glob>>,
-    package: Option<AnyOf<Glob>>,
+    destination: Keyed<Target>,
+    workflow: Option<Keyed<Glob>>,
+    job: Option<Keyed<Glob>>,
+    step: Option<Keyed<Glob>>,
+    process: Option<Keyed<Glob>>,
+    package: Option<Keyed<Glob>>,
     #[serde(alias = "ports")]
     port: Option<AnyOf<Port>>,
     /// One of these has marked a block that explains the finding. No condition asks for an
@@ -70,7 +70,7 @@ struct Rule {
 impl Policy {
     pub fn parse(bytes: &[u8]) -> Result<Self, PolicyError> {
         let text = saved::decode(bytes, MAX_POLICY_BYTES)?;
-        toml::from_str(&text).map_err(|error| {
+        let mut policy: Self = toml::from_str(&text).map_err(|error| {
             let start = error.span().map_or(0, |span| span.start);
             let before = text.get(..start).unwrap_or("");
             let cause = error.message().trim().replace('\n', "; ");
@@ -80,13 +80,35 @@ impl Policy {
                 column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
                 cause: visible(&cause),
             }
-        })
+        })?;
+        for (position, rule) in policy.allow.iter().enumerate() {
+            for key in rule.destination.0.keys() {
+                policy.by_destination.add(key, position);
+            }
+            for (index, condition) in policy.by_names.iter_mut().zip(rule.on_names()) {
+                let keys = condition.map_or(vec![ANY], |it| it.0.keys().collect());
+                for key in keys {
+                    index.add(key, position);
+                }
+            }
+        }
+        Ok(policy)
     }
 
     /// The number, from 1, of the first rule that allows the finding.
     pub(crate) fn rule_for(&self, finding: &Finding) -> Option<usize> {
-        let index = self.allow.iter().position(|rule| rule.allows(finding));
-        index.map(|index| index + 1)
+        let (ends, names) = (destination_keys(finding), names(finding));
+        let candidates = self
+            .by_names
+            .iter()
+            .zip(&names)
+            .chain([(&self.by_destination, &ends)]);
+        let candidates = candidates.map(|(index, keys)| index.under(keys));
+        let size = |lists: &Vec<&[usize]>| lists.iter().map(|list| list.len()).sum::<usize>();
+        let fewest = candidates.min_by_key(size)?.into_iter();
+        let allows = |position: &&usize| self.allow[**position].allows(finding, &ends, &names);
+        let first = fewest.filter_map(|list| list.iter().find(allows)).min();
+        first.map(|position| position + 1)
     }
 
     /// Whether a verdict under this policy depends on the head's walkthrough.
@@ -106,135 +128,52 @@ impl Policy {
     }
 }
 
+/// What each of [`Rule::on_names`] may match. A condition on something unknown is not met.
+fn names(finding: &Finding) -> [Vec<String>; 5] {
+    let (job, path) = (&finding.job, finding.job.workflow_path.as_str());
+    let file = path.rsplit('/').next().unwrap_or(path);
+    let packages = finding
+        .package
+        .iter()
+        .flat_map(|it| [package_name(it), it.name.clone()]);
+    let mut names = [
+        [&job.workflow, path, file].map(str::to_owned).into(),
+        job.spellings().into(),
+        Vec::from_iter(finding.step.clone()),
+        Vec::from_iter(finding.chain.last().cloned()),
+        packages.collect(),
+    ];
+    for known in &mut names {
+        known.retain(|name| !name.is_empty());
+    }
+    names
+}
+
 impl Rule {
-    /// A condition on something unknown is not met.
-    fn allows(&self, finding: &Finding) -> bool {
-        fn meets(condition: Option<&AnyOf<Glob>>, names: &[impl AsRef<str>]) -> bool {
-            condition.is_none_or(|AnyOf(globs)| {
-                let mut known = names.iter().map(AsRef::as_ref).filter(|it| !it.is_empty());
-                known.any(|name| globs.iter().any(|glob| glob.0.matches(name)))
-            })
-        }
-        let (job, path) = (&finding.job, finding.job.workflow_path.as_str());
-        let file = path.rsplit('/').next().unwrap_or(path);
-        let packages = |it: &Package| [package_name(it), it.name.clone()];
+    fn on_names(&self) -> [Option<&Keyed<Glob>>; 5] {
+        [
+            &self.workflow,
+            &self.job,
+            &self.step,
+            &self.process,
+            &self.package,
+        ]
+        .map(Option::as_ref)
+    }
+
+    fn allows(&self, finding: &Finding, ends: &[String], names: &[Vec<String>]) -> bool {
+        let is_met = |(condition, names): (Option<&Keyed<Glob>>, &Vec<String>)| {
+            let matches = |glob: &Glob| names.iter().any(|name| glob.0.matches(name));
+            condition.is_none_or(|globs| globs.0.any(names, matches))
+        };
         let on_port = |AnyOf(ports): &AnyOf<Port>| ports.iter().any(|p| Some(p.0) == finding.port);
         let reviewed = |AnyOf(logins): &AnyOf<Login>| {
             let mut reviewers = finding.explanation.iter().flat_map(|it| &it.reviewed_by);
             reviewers.any(|reviewer| logins.iter().any(|login| login.0.matches(reviewer)))
         };
-        self.destination
-            .0
-            .iter()
-            .any(|target| target.takes(finding))
-            && meets(self.workflow.as_ref(), &[&job.workflow, path, file])
-            && meets(self.job.as_ref(), &job.spellings())
-            && meets(self.step.as_ref(), finding.step.as_slice())
-            && meets(self.process.as_ref(), finding.chain.last().as_slice())
-            && meets(
-                self.package.as_ref(),
-                &finding.package.as_ref().map(packages).unwrap_or_default(),
-            )
+        self.destination.0.any(ends, |target| target.takes(finding))
+            && self.on_names().into_iter().zip(names).all(is_met)
             && self.port.as_ref().is_none_or(on_port)
             && self.reviewed_by.as_ref().is_none_or(reviewed)
-    }
-}
-
-/// One value, or a list of them.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "Value", bound = "T: TryFrom<Value, Error = String>")]
-struct AnyOf<T>(Vec<T>);
-
-impl<T: TryFrom<Value, Error = String>> TryFrom<Value> for AnyOf<T> {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        let values = match value {
-            Value::Array(values) if values.is_empty() => return Err("the list is empty".into()),
-            Value::Array(values) => values,
-            value => vec![value],
-        };
-        let items: Result<_, _> = values.into_iter().map(T::try_from).collect();
-        items.map(Self)
-    }
-}
-
-fn string(value: Value) -> Result<String, String> {
-    match value {
-        Value::String(text) if text.trim().is_empty() => Err("the pattern is empty".into()),
-        Value::String(text) => Ok(text),
-        other => Err(format!("expected a string, found {}", other.type_str())),
-    }
-}
-
-#[derive(Debug, Clone)]
-struct Target(Pattern);
-
-impl Target {
-    fn takes(&self, finding: &Finding) -> bool {
-        // Whoever owns a name under a wildcard can point it at the metadata service,
-        // and a mask's stand-in has nothing of the name that a wildcard was meant for.
-        let needs_exact = |it: &Destination| {
-            it.address().is_none() && (finding.instance_metadata || it.is_stand_in())
-        };
-        let mut matched = finding.destination.iter().filter(|it| self.0.matches(it));
-        matched.any(|it| !needs_exact(it) || self.0.exact().is_some())
-    }
-}
-
-impl TryFrom<Value> for Target {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        let pattern = string(value)?.parse().map(Self);
-        pattern.map_err(|error: PatternError| error.to_string())
-    }
-}
-
-#[derive(Debug, Clone)]
-struct Port(u32);
-
-impl TryFrom<Value> for Port {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        let port: Option<u16> = match &value {
-            Value::Integer(number) => (*number).try_into().ok(),
-            Value::String(digits) => digits.parse().ok(),
-            _ => None,
-        };
-        let port = port.filter(|port| *port != 0).map(|port| Self(port.into()));
-        port.ok_or_else(|| format!("{value} is not a port from 1 to 65535"))
-    }
-}
-
-/// Text in which `*` stands for any run of characters and `?` for one.
-#[derive(Debug, Clone)]
-struct Glob(WildMatch);
-
-impl TryFrom<Value> for Glob {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        string(value).map(|text| Self(WildMatch::new(&text)))
-    }
-}
-
-/// A glob for GitHub logins, which have no letter case.
-#[derive(Debug, Clone)]
-struct Login(WildMatch);
-
-impl TryFrom<Value> for Login {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        let text = string(value)?;
-        let login = text.trim().trim_start_matches('@');
-        if login.contains('/') {
-            return Err(format!(
-                "{login:?} is a team; list logins, or \"*\" for anyone"
-            ));
-        }
-        Ok(Self(WildMatch::new_case_insensitive(login)))
     }
 }

@@ -57,10 +57,15 @@ pub fn suggest_policy(profiles: &[Profile], detail: Detail, aliases: &Aliases) -
 
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let mut policy = HEADER.to_owned();
-    for (conditions, destinations) in rules {
+    for (conditions, jobs, destinations) in merged(rules) {
         policy.push_str("\n[[allow]]\n");
         for (key, value) in conditions.iter().filter(|(_, value)| !value.is_empty()) {
-            let _ = writeln!(policy, "{key} = {}", quoted(value));
+            let _ = match *key {
+                "job" if jobs.len() > 1 => {
+                    writeln!(policy, "job = {}", toml::Value::from(jobs.clone()))
+                }
+                _ => writeln!(policy, "{key} = {}", quoted(value)),
+            };
         }
         policy.push_str("destination = [\n");
         for destination in destinations {
@@ -69,6 +74,24 @@ pub fn suggest_policy(profiles: &[Profile], detail: Detail, aliases: &Aliases) -
         policy.push_str("]\n");
     }
     policy
+}
+
+/// Jobs of one workflow that need the same rule share it.
+fn merged(
+    rules: BTreeMap<Conditions, BTreeSet<Destination>>,
+) -> Vec<(Conditions, Vec<String>, BTreeSet<Destination>)> {
+    let (mut all, mut places) = (Vec::<(_, Vec<_>, _)>::new(), BTreeMap::new());
+    for (conditions, destinations) in rules {
+        let mut rest = conditions.clone();
+        let job = std::mem::take(&mut rest[1].1);
+        let place = places.entry((rest, job.is_empty(), destinations.clone()));
+        let place = *place.or_insert_with(|| {
+            all.push((conditions, Vec::new(), destinations));
+            all.len() - 1
+        });
+        all[place].1.push(job);
+    }
+    all
 }
 
 fn conditions(profile: &Profile, activity: &Activity, detail: Detail) -> Conditions {

@@ -113,7 +113,7 @@ fn a_bad_policy_is_refused_with_its_place_and_cause() {
         "[[allow]]\ndestination = a.test",
         "[[allow]]\ndestination = 'a.test'\nstep = ''",
         "[[allow]]\ndestination = 'a.test'\nport = 70000",
-        &"#".repeat((1 << 20) + 1),
+        &"#".repeat((16 << 20) + 1),
     ]
     .map(|text| Policy::parse(text.as_bytes()).unwrap_err().to_string());
     assert_snapshot!(refusals.join("\n"));
