@@ -249,7 +249,7 @@ fn scope_and_bold_of_a_raw_chain_follow_its_step() {
         let profile = read(&raw(&json!([{
             "remote_address": address,
             "detections": [detection],
-            "proc_trees": [tree(step, ancestry)],
+            "proc_trees": [tree(step, ancestry), tree("2. Another", inside)],
         }])));
         let association = &profile.associations[0];
         let bold = association.lineage.as_ref().unwrap().attributed;

@@ -21,7 +21,8 @@ const PSEUDO_STEP: &str = "Runner Processes";
 pub struct Raw {
     timestamp: Time,
     scenarios: Scenarios,
-    network: Network,
+    network: Option<Network>,
+    telemetry: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,26 +105,36 @@ struct Process {
 
 impl From<Raw> for v1::Profile {
     fn from(raw: Raw) -> Self {
-        let mut import = Import::new(raw.scenarios.github, raw.timestamp);
-        for peer in &raw.network.egress.peers {
-            if peer.proc_trees.is_empty() {
-                import.add(peer, &Process::default());
-            }
-            for process in &peer.proc_trees {
-                import.add(peer, process);
-            }
+        let (peers, nobody) = (raw.network.map(|it| it.egress.peers), [Process::default()]);
+        let contacts = peers.iter().flatten().flat_map(|peer| {
+            let is_unknown = peer.proc_trees.is_empty();
+            let processes = if is_unknown {
+                &nobody[..]
+            } else {
+                &peer.proc_trees
+            };
+            processes.iter().map(move |process| (peer, process))
+        });
+        let contacts: Vec<_> = contacts.collect();
+        let mut profile = Import::of(raw.scenarios.github, raw.timestamp, &contacts);
+        let counted = raw.telemetry["network"]["egress"]["total_connections"].as_u64();
+        if peers.is_none() || (contacts.is_empty() && counted.is_some_and(|it| it > 0)) {
+            let capture = profile.capture.get_or_insert_default();
+            capture.complete = false;
+            capture.gaps.push(v1::Gap {
+                kind: v1::GapKind::EventsLost.into(),
+                count: 1,
+                detail: "the file has no list of connections".to_owned(),
+            });
         }
-        import.profile
+        profile
     }
 }
 
 impl From<Public> for v1::Profile {
     fn from(public: Public) -> Self {
-        let mut import = Import::new(public.run, public.timestamp);
-        for association in &public.associations {
-            import.add(&association.peer, &association.process);
-        }
-        import.profile
+        let contacts = public.associations.iter().map(|it| (&it.peer, &it.process));
+        Import::of(public.run, public.timestamp, &contacts.collect::<Vec<_>>())
     }
 }
 
@@ -151,10 +162,13 @@ impl From<Run> for v1::Run {
 struct Import {
     profile: v1::Profile,
     step_ids: HashMap<String, u32>,
+    /// Early profiles name no step, and some not even the Worker.
+    has_steps: bool,
+    has_worker: bool,
 }
 
 impl Import {
-    fn new(run: Run, timestamp: Time) -> Self {
+    fn of(run: Run, timestamp: Time, contacts: &[(&Peer, &Process)]) -> v1::Profile {
         let profile = v1::Profile {
             id: run.profile_id.clone(),
             revision: 1,
@@ -167,8 +181,19 @@ impl Import {
             }),
             ..v1::Profile::default()
         };
-        let step_ids = HashMap::new();
-        Self { profile, step_ids }
+        let mut processes = contacts.iter().map(|(_, process)| process);
+        let mut import = Self {
+            profile,
+            step_ids: HashMap::new(),
+            has_steps: processes
+                .clone()
+                .any(|it| !it.github_step.trim().is_empty()),
+            has_worker: processes.any(|it| it.ancestry.iter().any(|name| name == WORKER)),
+        };
+        for (peer, process) in contacts {
+            import.add(peer, process);
+        }
+        import.profile
     }
 
     fn add(&mut self, peer: &Peer, process: &Process) {
@@ -190,7 +215,11 @@ impl Import {
         // Early profiles have the address only among the names.
         let mut spellings = std::iter::once(&peer.remote_address.0).chain(&peer.remote_names);
         let address = spellings.find_map(|text| ip_literal(text));
-        let scope = if in_step && !address.is_some_and(|address| address.is_loopback()) {
+        // The substrate is not judged, so nothing is put there for lack of a word on it.
+        let may_be_of_job = !self.has_steps && (below_worker > 0 || !self.has_worker);
+        let scope = if (in_step || may_be_of_job)
+            && !address.is_some_and(|address| address.is_loopback())
+        {
             v1::Scope::Workload
         } else {
             v1::Scope::Substrate

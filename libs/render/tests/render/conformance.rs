@@ -75,10 +75,10 @@ fn five_real_jobs_make_one_comment_in_either_layout() {
 fn early_profiles_are_read_despite_their_quirks() {
     let folder = data("garnet-profiles/early");
     for (name, chains, destinations, workload) in [
-        ("normal-run.json", 1, 1, 0),
+        ("normal-run.json", 1, 1, 1),
         ("npm-install-run.json", 2, 2, 1),
-        ("sample-profile.json", 12, 9, 0),
-        ("worth-a-look-run.json", 5, 4, 0),
+        ("sample-profile.json", 12, 9, 12),
+        ("worth-a-look-run.json", 5, 4, 5),
     ] {
         let facts = parse(&rendered(
             vec![read(folder.join(name))],
