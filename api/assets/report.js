@@ -1,4 +1,5 @@
-// Filters the tree while one types. Without this, the form asks the server, which matches alike.
+// Filters the tree while one types, and keeps the filter in the address.
+// Without this, the form asks the server, which matches alike.
 
 /**
  * @param {string} text
@@ -27,20 +28,35 @@ function wordsOf(item) {
   return words;
 }
 
+const marks = document.getElementById("tree")?.dataset.marks?.split(" ") ?? [];
+
+/**
+ * @param {Element} item
+ * @param {string} word
+ * @returns {boolean}
+ */
+function has(item, word) {
+  if (marks.includes(word)) {
+    return [...item.querySelectorAll(":scope > .line .badge")].some((badge) => badge.textContent === word);
+  }
+  return /^\d+$/.test(word) ? wordsOf(item).split(/[ ,]/).includes(word) : wordsOf(item).includes(word);
+}
+
 /**
  * Shows the leaves that have all of `wanted`, in themselves or above them, and counts them.
  * @param {Element} list
  * @param {string[]} wanted
+ * @param {boolean} isAskedFor
  * @returns {number}
  */
-function narrow(list, wanted) {
+function narrow(list, wanted, isAskedFor) {
   let total = 0;
   /** @type {Element | undefined} */
   let last;
   for (const item of list.children) {
-    const lacking = wanted.filter((word) => !wordsOf(item).includes(word));
+    const lacking = wanted.filter((word) => !has(item, word));
     const below = item.querySelector(":scope > details > ul");
-    const shown = below ? narrow(below, lacking) : Number(lacking.length === 0);
+    const shown = below ? narrow(below, lacking, isAskedFor) : Number(isAskedFor && lacking.length === 0);
     below?.parentElement?.setAttribute("open", "");
     item.toggleAttribute("hidden", shown === 0);
     item.classList.remove("last");
@@ -51,21 +67,47 @@ function narrow(list, wanted) {
   return total;
 }
 
+const filterInAddress = () => new URLSearchParams(location.search).getAll("filter").join(" ");
+
+/** @param {string} typed */
+function putInAddress(typed) {
+  const address = new URL(location.href);
+  address.searchParams.delete("filter");
+  if (typed) address.searchParams.set("filter", typed);
+  history.replaceState(null, "", address);
+}
+
 /** @param {HTMLInputElement} input */
 function filterWhileTyping(input) {
-  // A tree that the server cut or filtered lacks rows that may match.
-  const list = document.querySelector("[data-whole] .tree > ul");
+  const [rows, removed] = document.querySelectorAll("[data-whole] .tree > ul");
   const status = document.getElementById("shown");
-  if (!list || !status) return;
-  const all = status.textContent;
+  if (!status) return;
+  const answered = status.textContent;
   const apply = () => {
     const wanted = plain(input.value).split(/\s+/).filter(Boolean);
-    const shown = narrow(list, wanted);
-    status.textContent = wanted.length > 0 ? `${shown} of ${all}` : all;
+    // A tree that the server cut lacks rows that may match.
+    if (!rows || !removed) {
+      const isAnswered = input.value === filterInAddress();
+      status.textContent = isAnswered ? answered : "Press Enter to filter";
+      if (!isAnswered && !input.value) input.form?.submit();
+      return;
+    }
+    const [shown, gone] = [narrow(rows, wanted, true), narrow(removed, wanted, wanted.includes("removed"))];
+    const all = status.dataset.all ?? "";
+    status.textContent = gone > 0 ? `${gone} removed` : wanted.length > 0 ? `${shown} of ${all}` : all;
+    document.getElementById("show-all")?.toggleAttribute("hidden", wanted.length === 0);
+    putInAddress(input.value.trim());
   };
   input.addEventListener("input", apply);
-  // Going back, a browser restores what was typed.
-  addEventListener("pageshow", () => input.value && apply());
+  document.getElementById("show-all")?.addEventListener("click", () => {
+    input.value = "";
+    apply();
+  });
+  // Going back, a browser may restore other text than the address has.
+  addEventListener("pageshow", () => {
+    input.value = filterInAddress();
+    if (input.value) apply();
+  });
 }
 
 /** @param {HTMLInputElement} input */

@@ -66,6 +66,20 @@ function own(selector) {
   return current ? all(selector, current).filter((it) => it.closest(".stop") === current) : [];
 }
 
+/** @param {HTMLElement} stop */
+function isInView(stop) {
+  const { top, bottom, height } = stop.getBoundingClientRect();
+  return Math.min(bottom, innerHeight) - Math.max(top, 0) >= Math.min(height, 80) && height > 0;
+}
+
+// After scrolling, the keys are for the stop at the top of the window, and not for one out of sight.
+function followScrolling() {
+  if (current ? !isInView(current) : scrollY > 0) {
+    const shown = stops.filter(isInView);
+    setCurrent(shown.filter((stop) => stop.getBoundingClientRect().top <= 0).at(-1) ?? shown[0] ?? current);
+  }
+}
+
 const place = () => (current ? stops.indexOf(current) : -1);
 
 /** @type {Record<string, () => void>} */
@@ -74,7 +88,7 @@ const commands = {
   k: () => goTo(stops[Math.max(place() - 1, 0)]),
   n: () => {
     const onward = [...stops.slice(place() + 1), ...stops];
-    goTo(onward.find((stop) => stop.matches(".unreviewed, .partial")));
+    goTo(onward.find((stop) => stop.matches(".unreviewed, .partial, :has(.news)")));
   },
   u: () => goTo(all("#unaccounted")[0]),
   o: () => own(".fold > summary")[0]?.click(),
@@ -84,8 +98,7 @@ const commands = {
   },
   r: () => {
     // Nobody marks by a stray key what they cannot see.
-    const box = current?.getBoundingClientRect();
-    if (box && box.bottom > 0 && box.top < innerHeight) {
+    if (current && isInView(current)) {
       own(".mark button")[0]?.click();
     }
   },
@@ -104,13 +117,14 @@ document.addEventListener("keydown", (event) => {
   const isModified = event.ctrlKey || event.metaKey || event.altKey;
   if (target instanceof HTMLTextAreaElement) {
     if (key === "Enter" && isModified) {
-      target.form?.querySelector("button")?.click();
+      target.parentElement?.querySelector("button")?.click();
     } else if (key === "Escape") {
       target.closest("details")?.removeAttribute("open");
       current?.focus({ preventScroll: true });
     }
   } else if (!isModified && Object.hasOwn(commands, key) && !(event.repeat && key === "r")) {
     event.preventDefault();
+    followScrolling();
     commands[key]?.();
   }
 });
@@ -122,26 +136,45 @@ document.addEventListener("pointerdown", (event) => follow(event.target));
 followAddress();
 all("#show-keys")[0]?.removeAttribute("hidden");
 
-// Every button loads the page anew, which must not cost what is typed in another form.
+/**
+ * For text whose block or thread is not on this page. Any button saves it.
+ * @param {string} name
+ * @returns {HTMLTextAreaElement}
+ */
+function addEditor(name) {
+  const notice = Object.assign(document.createElement("div"), { className: "notice warn unsaved" });
+  const area = Object.assign(document.createElement("textarea"), { name, rows: 3, ariaLabel: "Not saved" });
+  const save = { className: "button primary", name: "action", value: `save ${name}`, textContent: "Save draft" };
+  notice.append("You typed this in a place that is not on this page.", area);
+  notice.append(Object.assign(document.createElement("button"), save));
+  all(".pane")[0]?.prepend(notice);
+  return area;
+}
+
+// A button saves all that is typed. This keeps it through a reload, a link and a request that fails.
 function keepUnsavedText() {
+  const key = `${all("#who")[0]?.textContent} ${location.pathname}`;
   const [arrival] = performance.getEntriesByType("navigation");
-  const wasAccepted = arrival instanceof PerformanceNavigationTiming && arrival.type === "navigate" && arrival.redirectCount > 0;
-  const sent = sessionStorage.getItem("sent");
-  if (sent && wasAccepted) {
-    sessionStorage.removeItem(sent);
-  }
+  const wasRedirected = arrival instanceof PerformanceNavigationTiming && arrival.type === "navigate" && arrival.redirectCount > 0;
+  const wasSaved = wasRedirected && sessionStorage.getItem("sent") === key && document.referrer.includes(location.pathname);
+  /** @type {Record<string, string>} */
+  const typed = wasSaved ? {} : JSON.parse(sessionStorage.getItem(key) ?? "{}");
+  const keep = () => sessionStorage.setItem(key, JSON.stringify(typed));
   sessionStorage.removeItem("sent");
-  const reviewer = all("#who")[0]?.textContent;
-  for (const area of document.querySelectorAll("textarea")) {
-    const key = `${reviewer} ${location.pathname} ${area.dataset.key}`;
-    const text = sessionStorage.getItem(key);
-    if (text) {
-      area.value = text;
-      reveal(area);
-    }
-    area.addEventListener("input", () => sessionStorage.setItem(key, area.value));
-    area.form?.addEventListener("submit", () => sessionStorage.setItem("sent", key));
+  keep();
+  const areas = new Map([...document.querySelectorAll("textarea")].map((area) => [area.name, area]));
+  for (const [name, text] of Object.entries(typed).filter(([, text]) => text)) {
+    const area = areas.get(name) ?? addEditor(name);
+    area.value = text;
+    reveal(area);
   }
+  document.addEventListener("input", ({ target }) => {
+    if (target instanceof HTMLTextAreaElement) {
+      typed[target.name] = target.value;
+      keep();
+    }
+  });
+  all(".pane")[0]?.addEventListener("submit", () => sessionStorage.setItem("sent", key));
 }
 
 keepUnsavedText();

@@ -42,6 +42,11 @@ impl StoreArgs {
         }
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build()?;
-        runtime.block_on(async { work(&database.open().await?).await })
+        runtime.block_on(async {
+            let store = database.open().await?;
+            let outcome = work(&store).await;
+            let closed = store.close().await;
+            outcome.and_then(|it| Ok(closed.map(|()| it)?))
+        })
     }
 }

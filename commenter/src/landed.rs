@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use runprint_github::WorkflowJob;
-use runprint_model::v1::{
-    JobState, OpenRun, RemainingWork, ReviewState, ReviewedJob, Standing, UnfinishedJob,
+use runprint_model::{
+    time::from_instant,
+    v1::{JobState, OpenRun, RemainingWork, ReviewState, ReviewedJob, Standing, UnfinishedJob},
 };
 
 use crate::{
@@ -232,12 +233,15 @@ fn is_lacking(jobs: &[ListedJob], reviewed: &[ReviewedJob]) -> bool {
 
 fn reviewed(each: &ListedJob, state: JobState) -> ReviewedJob {
     let recorded = each.claim.filter(|_| state == JobState::Recorded);
+    let completed_at = each.job.completed_at;
     ReviewedJob {
         state: state.into(),
         name: each.job.name.clone(),
         run_attempt: each.job.attempt,
         github_job_id: each.job.id,
         profile: recorded.map(Claim::profile),
+        started_at: completed_at.and(each.job.started_at).map(from_instant),
+        completed_at: completed_at.map(from_instant),
         ..unlisted(each.listed)
     }
 }

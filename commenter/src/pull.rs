@@ -311,9 +311,13 @@ impl Look<'_> {
     async fn store_review(&mut self, review: &Review) -> Result<(), Error> {
         let (now, digest) = (self.commenter.now(), digest(review.encode_to_vec()));
         if self.memory.head.review != digest {
-            let store = &self.commenter.store;
+            let (store, mut review) = (&self.commenter.store, review.clone());
+            if review.state() != ReviewState::Pending {
+                let head = self.commenter.head(&review).await?;
+                head.add_deltas(&mut review, &self.rules.aliases);
+            }
             store
-                .put_review(self.lease, review, now.as_millisecond())
+                .put_review(self.lease, &review, now.as_millisecond())
                 .await?;
             let head = &mut self.memory.head;
             (head.review, head.review_changed_at) = (digest, now);

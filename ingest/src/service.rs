@@ -6,7 +6,7 @@ use std::{
 };
 
 use metrics::{counter, histogram};
-use runprint_eventlog::{EventLog, LogRecord, Topic};
+use runprint_eventlog::{EventLog, LogRecord};
 use runprint_model::{
     AgentName, grant,
     v1::{SubmitRequest, SubmitResponse, ingest_service_server::IngestService},
@@ -81,7 +81,7 @@ impl Ingest {
             return Ok(());
         }
         let started = Instant::now();
-        let appended = self.log.append(Topic::Events, records).await;
+        let appended = self.log.append_events(records).await;
         appended.map_err(|error| {
             tracing::error!(%agent, %error, "cannot append to the event log");
             let status = Status::unavailable("the event log is unavailable");

@@ -20,7 +20,7 @@ use runprint_store::{
 use tonic::Status;
 
 use super::{Query, failure, request};
-use crate::access::Reader;
+use crate::{access::Reader, work::Turn};
 
 const LIST_PAGE: u32 = 1000;
 
@@ -43,19 +43,17 @@ impl Query {
         let base = request::profile_id("base_id", &asked.base_id)?;
         let head = request::profile_id("head_id", &asked.head_id)?;
         let (_, aliases) = self.rules(&asked.aliases).await?;
-        let comparison = self.in_turn(async {
-            let mut summaries = Summaries::new();
-            let base = self.reviewed(reader, base, &mut summaries).await?;
-            let head = self.reviewed(reader, head, &mut summaries).await?;
-            let job = HeadJob {
-                base: [base].into_iter().collect(),
-                ..HeadJob::recorded([head])
-            };
-            compare(job, aliases, summaries).await
-        });
-        Ok(CompareProfilesResponse {
-            comparison: Some(comparison.await?),
-        })
+        let job = self.store.job(head).await.map_err(failure)?;
+        let turn = Turn::of(&job.map(|it| it.run.repository).unwrap_or_default()).await;
+        let mut summaries = Summaries::new();
+        let base = self.reviewed(reader, base, &mut summaries).await?;
+        let head = self.reviewed(reader, head, &mut summaries).await?;
+        let job = HeadJob {
+            base: [base].into_iter().collect(),
+            ..HeadJob::recorded([head])
+        };
+        let comparison = compare(turn, vec![job], aliases, summaries).await?.pop();
+        Ok(CompareProfilesResponse { comparison })
     }
 
     pub async fn compare_commits(
@@ -68,33 +66,54 @@ impl Query {
         let (_, aliases) = self.rules(&asked.aliases).await?;
         let name = request::repository(reader, &asked.repository)?;
         let scope = Scope {
-            repositories: self.repositories(reader, name).await?,
+            repositories: self.known_repositories(reader, name).await?,
             ..Scope::default()
         };
-        let work = async {
-            let base = self.commit(&scope, "base_sha", base).await?;
-            let head = self.commit(&scope, "head_sha", head).await?;
-            let keys: BTreeSet<_> = base.jobs.keys().chain(head.jobs.keys()).collect();
-            let mut jobs = Vec::new();
-            for key in keys {
-                let mut summaries = Summaries::new();
-                let (mut runs, earlier) = self.attempts(reader, &base, key, &mut summaries).await?;
-                runs.extend(earlier.into_iter().filter(is_whole));
-                let (latest, earlier) = self.attempts(reader, &head, key, &mut summaries).await?;
-                let job = HeadJob {
-                    earlier: earlier.into_iter().map(Into::into).collect(),
-                    base: runs.into_iter().collect(),
-                    ..HeadJob::recorded(latest)
-                };
-                jobs.push(compare(job, aliases.clone(), summaries).await?);
+        let commits = self.in_turn(async {
+            // First, so that a job that is sealed meanwhile is seen one way or the other.
+            let mut running_jobs = 0;
+            for commit in BTreeSet::from([&base, &head]) {
+                running_jobs += self
+                    .store
+                    .running_jobs(&scope, commit)
+                    .await
+                    .map_err(failure)?;
             }
-            Ok(CompareCommitsResponse {
-                base_sha: base.sha,
-                head_sha: head.sha,
-                jobs,
-            })
-        };
-        self.in_turn(work).await
+            let base = self.commit(&scope, "base_sha", base).await?;
+            Ok::<_, Status>((
+                running_jobs,
+                base,
+                self.commit(&scope, "head_sha", head).await?,
+            ))
+        });
+        let (running_jobs, base, head) = commits.await?;
+        let mut jobs = Vec::new();
+        for key in base
+            .jobs
+            .keys()
+            .chain(head.jobs.keys())
+            .collect::<BTreeSet<_>>()
+        {
+            let (turn, mut summaries) = (Turn::of(name).await, Summaries::new());
+            let (mut runs, earlier) = self.attempts(reader, &base, key, &mut summaries).await?;
+            runs.extend(earlier.into_iter().filter(is_whole));
+            let (latest, earlier) = self.attempts(reader, &head, key, &mut summaries).await?;
+            let job = HeadJob {
+                earlier: earlier.into_iter().map(Into::into).collect(),
+                base: runs.into_iter().collect(),
+                ..HeadJob::recorded(latest)
+            };
+            jobs.extend(compare(turn, vec![job], aliases.clone(), summaries).await?);
+        }
+        for job in &mut jobs {
+            job.conclusive &= running_jobs == 0;
+        }
+        Ok(CompareCommitsResponse {
+            base_sha: base.sha,
+            head_sha: head.sha,
+            jobs,
+            running_jobs,
+        })
     }
 
     async fn commit(&self, scope: &Scope, field: &str, prefix: String) -> Result<Commit, Status> {
@@ -175,11 +194,15 @@ impl Query {
 }
 
 pub(super) async fn compare(
-    job: HeadJob,
+    turn: Turn,
+    jobs: Vec<HeadJob>,
     aliases: Aliases,
     summaries: Summaries,
-) -> Result<Comparison, Status> {
-    let summary = move |profile: &Profile| summaries.get(&profile.id).cloned().unwrap_or_default();
-    let compared = tokio::task::spawn_blocking(move || job.comparison(&aliases, summary));
-    (compared.await).map_err(|_| Status::internal("the comparison failed"))
+) -> Result<Vec<Comparison>, Status> {
+    let compared = turn.run(move |wanted| {
+        let summary = |profile: &Profile| summaries.get(&profile.id).cloned().unwrap_or_default();
+        let one = |job: &HeadJob| wanted.check().map(|()| job.comparison(&aliases, summary));
+        jobs.iter().map(one).collect()
+    });
+    Ok(compared.await?)
 }

@@ -58,6 +58,22 @@ impl Query {
         Ok((rules, aliases))
     }
 
+    /// As [`Self::repositories`], for a question about the past. A mistyped name must not get an
+    /// answer that looks clean.
+    async fn known_repositories(
+        &self,
+        reader: &Reader,
+        asked: &str,
+    ) -> Result<Repositories, Status> {
+        let repositories = self.repositories(reader, asked).await?;
+        if asked.is_empty() || self.store.knows_repository(asked).await.map_err(failure)? {
+            return Ok(repositories);
+        }
+        Err(Status::not_found(format!(
+            "no job of {asked} is stored: check the name, and that its runners have the agent"
+        )))
+    }
+
     /// The one that a request names or, if it names none, all that the reader may see.
     async fn repositories(&self, reader: &Reader, asked: &str) -> Result<Repositories, Status> {
         if !asked.is_empty() {

@@ -2,11 +2,13 @@
 
 use runprint_model::{
     ProfileId,
+    search::Criteria,
     v1::{
-        Confirmation, GetProfileRequest, GetProfileResponse, ListProfilesRequest,
+        Confirmation, Coverage, GetProfileRequest, GetProfileResponse, ListProfilesRequest,
         ListProfilesResponse, Profile, ProfileSummary, SearchRequest, SearchResponse,
     },
 };
+use runprint_store::search::Scope;
 use tonic::Status;
 
 use super::{
@@ -53,15 +55,28 @@ impl Query {
         let mut scope = request::period(asked.since, asked.until)?;
         let tokens = Tokens::of("ListProfiles", &asked);
         let after = tokens.read("page_token", &token)?;
-        scope.repositories = self.repositories(reader, &conditions.repository).await?;
+        scope.repositories = self
+            .known_repositories(reader, &conditions.repository)
+            .await?;
+        let _turn = self.turns.acquire().await;
+        let mut coverage = None;
+        if let Some(criteria) = &filter.matching {
+            coverage = Some(self.coverage(&scope, criteria).await?);
+        }
         let page = self
             .store
             .list_profiles(&scope, &filter, after.as_ref(), size);
-        let page = self.in_turn(page).await.map_err(failure)?;
+        let page = page.await.map_err(failure)?;
         Ok(ListProfilesResponse {
             profiles: page.items,
+            coverage,
             next_page_token: tokens.write(page.next),
         })
+    }
+
+    async fn coverage(&self, scope: &Scope, criteria: &Criteria) -> Result<Coverage, Status> {
+        let coverage = self.store.coverage(std::slice::from_ref(scope), criteria);
+        coverage.await.map_err(failure)
     }
 
     pub async fn search(
@@ -75,11 +90,11 @@ impl Query {
         let mut scope = request::period(asked.since, asked.until)?;
         let tokens = Tokens::of("Search", &asked);
         let after = tokens.read("page_token", &token)?;
-        scope.repositories = self.repositories(reader, &asked.repository).await?;
-        let found = self
-            .store
-            .covered_search(&scope, &criteria, after.as_ref(), size);
-        let (page, coverage) = self.in_turn(found).await.map_err(failure)?;
+        scope.repositories = self.known_repositories(reader, &asked.repository).await?;
+        let _turn = self.turns.acquire().await;
+        let coverage = self.coverage(&scope, &criteria).await?;
+        let page = self.store.search(&scope, &criteria, after.as_ref(), size);
+        let page = page.await.map_err(failure)?;
         Ok(SearchResponse {
             criteria: Some((&criteria).into()),
             sightings: page.items,

@@ -19,7 +19,7 @@ use super::{
     failure,
     request::{self, invalid},
 };
-use crate::access::Reader;
+use crate::{access::Reader, work::Turn};
 
 impl Query {
     pub async fn get_review(
@@ -55,12 +55,11 @@ impl Query {
         match view {
             ReviewView::State => {}
             ReviewView::Profiles | ReviewView::Explained => {
-                response.profiles = self.in_turn(self.profiles_of(reader, &review)).await?.0;
+                let _turn = Turn::of(name).await;
+                response.profiles = self.profiles_of(reader, &review).await?.0;
             }
             ReviewView::Changes | ReviewView::Unspecified => {
-                response.jobs = self
-                    .in_turn(self.changes(reader, &mut review, &aliases))
-                    .await?;
+                response.jobs = self.changes(reader, &mut review, aliases).await?;
             }
         }
         if view == ReviewView::Explained {
@@ -113,28 +112,21 @@ impl Query {
         &self,
         reader: &Reader,
         review: &mut Review,
-        aliases: &Aliases,
+        aliases: Aliases,
     ) -> Result<Vec<Comparison>, Status> {
+        let turn = Turn::of(&review.repository).await;
         let (profiles, summaries) = self.profiles_of(reader, review).await?;
         for job in &mut review.jobs {
             if (job.profile.as_ref()).is_some_and(|own| profiles.iter().all(|it| it.id != own.id)) {
                 job.set_state(JobState::Missing);
             }
         }
-        let head = Head::of_review(review, profiles);
+        let mut head = Head::of_review(review, profiles);
         if head.is_incomplete() && review.state() == ReviewState::Complete {
             review.set_state(ReviewState::Incomplete);
         }
-        let mut comparisons = Vec::new();
-        for job in head.jobs {
-            let profiles = job.attempts().chain(job.base.profiles());
-            let own: Summaries = profiles
-                .map(|it| (it.id.clone(), summaries[&it.id].clone()))
-                .collect();
-            if !own.is_empty() {
-                comparisons.push(compare(job, aliases.clone(), own).await?);
-            }
-        }
-        Ok(comparisons)
+        head.jobs
+            .retain(|job| job.attempts().chain(job.base.profiles()).next().is_some());
+        compare(turn, head.jobs, aliases, summaries).await
     }
 }

@@ -17,10 +17,13 @@ use runprint_walkthrough::{
 use tonic::{Status, Streaming};
 
 use super::{
-    load, off_thread,
+    load,
     revision::{Caller, Pull},
 };
-use crate::web::{Failure, Permission};
+use crate::{
+    web::{Failure, Permission},
+    work::off_thread,
+};
 
 /// A valid walkthrough that has yet to be stored.
 pub struct Checked {
@@ -63,9 +66,10 @@ pub async fn check(
     let (files, unlisted_files) = pull.files().await?;
     refuse_if_merged(pull)?;
     let input = Arc::new((document.yaml, files));
-    let shared = Arc::clone(&input);
-    let wanted =
-        off_thread(move || runprint_walkthrough::wanted(&shared.0, &CodeDiff::new(&shared.1)));
+    let (shared, name) = (Arc::clone(&input), pull.repo.name.to_string());
+    let wanted = off_thread(&name, move || {
+        runprint_walkthrough::wanted(&shared.0, &CodeDiff::new(&shared.1))
+    });
     let sources = pull.sources(wanted.await?.files).await?;
 
     let (visitor, view, head) = (
@@ -85,7 +89,7 @@ pub async fn check(
         (path.clone(), upload.map_err(String::clone))
     });
     let described = described.collect();
-    let read = off_thread(move || {
+    let read = off_thread(&name, move || {
         let (yaml, files) = &*input;
         let admit = |citation: &mut Citation| admit(visitor.masks(view), &record, citation);
         let (head, diff, admit) = (&*head, &CodeDiff::new(files), &admit);
@@ -114,6 +118,7 @@ pub async fn check(
             }),
             applied_by: Some(caller.person.clone()),
             applied_at: Some(from_instant(jiff::Timestamp::now())),
+            pull_request_updated_at: Some(from_instant(pull.details.pull.updated_at)),
             unlisted_files,
             ..walkthrough
         },

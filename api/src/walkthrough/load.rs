@@ -1,20 +1,21 @@
 //! A stored walkthrough with all that is shown beside it, as one visitor may see it.
 
 use runprint_diff::Head;
-use runprint_model::{CommitSha, review::profile_ids, v1::Review};
+use runprint_model::{CommitSha, review::profile_ids, time::milliseconds, v1::Review};
 use runprint_render::{Mask, Masks, Public};
-use runprint_store::github::walkthroughs::{ExplainedPull, Thread};
+use runprint_store::github::{
+    KnownPull,
+    walkthroughs::{ExplainedPull, Thread},
+};
 use runprint_walkthrough::{
     Account, Extent, HeadChains, Walkthrough, has_base, mask_walkthrough, page_route,
     write::{self, Status},
 };
-use tokio::sync::Semaphore;
 
-use super::off_thread;
-use crate::web::{Failure, Repo, Site, Visitor};
-
-/// A head's profiles may take hundreds of megabytes once they are unpacked.
-static RECORDS_AT_ONCE: Semaphore = Semaphore::const_new(4);
+use crate::{
+    web::{Failure, Repo, Site, Visitor},
+    work::Turn,
+};
 
 pub struct Loaded {
     pub repo: Repo,
@@ -26,6 +27,10 @@ pub struct Loaded {
     pub heads: Vec<String>,
     /// The pull request's, as far as it is known.
     pub present_head: Option<String>,
+    /// It is the revision that the page shows when none is asked for.
+    pub is_default: bool,
+    /// The pull request is closed, and was not merged.
+    pub is_closed: bool,
     /// The pull request has had its base changed since, and so has another diff.
     pub is_retargeted: bool,
     /// With the visitor's own drafts.
@@ -66,27 +71,23 @@ pub async fn load(
         return Ok(None);
     };
     let heads = store.explained_heads(&pull).await?;
-    let known = store
-        .pull(&repo.id, number)
-        .await?
-        .map(|it| it.head.to_string());
+    let merged = pull
+        .merged_head
+        .as_ref()
+        .filter(|head| heads.contains(head));
+    let default = store.walkthrough(&pull, merged.map(String::as_str)).await?;
+    let default = default.ok_or(Failure::NotFound)?;
+    let known = store.pull(&repo.id, number).await?;
+    let is_closed = pull.merged_head.is_none() && known.as_ref().is_some_and(|it| !it.is_open);
+    let known = known.map(|known| present_head(&known, &default, &heads));
     let present_head = pull.merged_head.clone().or(known);
-    let head = if revision.is_empty() {
-        pull.merged_head
-            .as_ref()
-            .filter(|head| heads.contains(head))
+    let is_default = revision.is_empty() || *named(&heads, revision)? == default.head_sha;
+    let walkthrough = if is_default {
+        default
     } else {
-        let revision = revision.to_ascii_lowercase();
-        let mut found = heads.iter().filter(|head| head.starts_with(&revision));
-        Some(
-            found
-                .next()
-                .filter(|_| found.next().is_none())
-                .ok_or(Failure::NotFound)?,
-        )
+        let asked = store.walkthrough(&pull, Some(named(&heads, revision)?));
+        asked.await?.ok_or(Failure::NotFound)?
     };
-    let walkthrough = store.walkthrough(&pull, head.map(String::as_str)).await?;
-    let walkthrough = walkthrough.ok_or(Failure::NotFound)?;
     let has_moved_on = pull.merged_head.is_some() || heads.last() != Some(&walkthrough.head_sha);
     let (review, mut record) = record(visitor, repo, number, &walkthrough.head_sha).await?;
     if review.is_none() && has_moved_on {
@@ -105,11 +106,37 @@ pub async fn load(
         review,
         heads,
         present_head,
+        is_default,
+        is_closed,
         is_retargeted,
         threads,
         viewer,
     };
     Ok(Some(Public::new(loaded, visitor.masks(repo.view))))
+}
+
+fn named<'a>(heads: &'a [String], revision: &str) -> Result<&'a String, Failure> {
+    let revision = revision.to_ascii_lowercase();
+    let mut found = heads.iter().filter(|head| head.starts_with(&revision));
+    found
+        .next()
+        .filter(|_| found.next().is_none())
+        .ok_or(Failure::NotFound)
+}
+
+/// Applying asks GitHub itself, and may so hear of a push before the commenter does. GitHub's
+/// times are in whole seconds.
+fn present_head(known: &KnownPull, latest: &Walkthrough, heads: &[String]) -> String {
+    let head = known.head.to_string();
+    let is_earlier = match milliseconds(latest.pull_request_updated_at) {
+        Some(at) if at == known.updated_ms => heads.contains(&head),
+        at => at > Some(known.updated_ms),
+    };
+    if is_earlier {
+        latest.head_sha.clone()
+    } else {
+        head
+    }
 }
 
 /// The head's chains without masks, and the review that they come from.
@@ -124,15 +151,14 @@ pub async fn record(
     let Some(review) = store.review(&repo.id, number, &head).await? else {
         return Ok((None, HeadChains::default()));
     };
-    let turn = RECORDS_AT_ONCE.acquire().await;
+    let turn = Turn::of(repo.name.as_str()).await;
     let profiles = store.reviewed_profiles(&profile_ids(&review)).await?;
     let aliases = visitor.aliases().clone();
-    off_thread(move || {
-        let _turn = turn;
+    let made = turn.run(move |_| {
         let record = HeadChains::of(&Head::of_review(&review, profiles), &aliases);
-        (Some(review), record)
-    })
-    .await
+        Ok((Some(review), record))
+    });
+    Ok(made.await?)
 }
 
 impl Loaded {
@@ -152,13 +178,14 @@ impl Loaded {
     /// `present_head` is GitHub's word, which the commenter may not have heard yet.
     pub fn status(&self, site: &Site, account: &Account, present_head: &str) -> Status {
         let submitted = self.threads.iter().filter(|thread| !thread.is_draft());
+        let successor = account.successors();
         let threads = submitted.map(|thread| {
             let comments = thread
                 .comments
                 .iter()
                 .filter(|it| it.submitted_ms.is_some());
             write::Thread {
-                place: match account.successor(&thread.anchor) {
+                place: match successor(&thread.anchor) {
                     _ if thread.anchor.block_id.is_empty() => "unaccounted for".to_owned(),
                     Some(section) => section.placed.block.id.clone(),
                     None => format!(

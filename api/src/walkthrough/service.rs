@@ -17,10 +17,13 @@ use tokio::sync::Semaphore;
 use tonic::{Code, Request, Response, Status, Streaming, service::Routes};
 
 use super::{
-    apply, load, off_thread,
+    apply, load,
     revision::{Caller, Pull},
 };
-use crate::web::{Failure, Site};
+use crate::{
+    web::{Failure, Site},
+    work::off_thread,
+};
 
 /// Each may hold a diff and its attachments.
 const CALLS_AT_ONCE: usize = 8;
@@ -97,7 +100,8 @@ impl Service {
         };
         let record = record(&caller, &pull).await?;
         let (repo, details) = (pull.repo, pull.details);
-        let yaml = off_thread(move || {
+        let name = repo.name.to_string();
+        let yaml = off_thread(&name, move || {
             let subject = Subject {
                 repository: repo.name.as_str(),
                 number: details.pull.number,
@@ -171,7 +175,9 @@ impl Service {
                     &mut walkthrough,
                     Some(caller.person.id),
                 );
-                let brief = off_thread(move || write::brief(&Account::new(&walkthrough, &record)));
+                let brief = off_thread(pull.repo.name.as_str(), move || {
+                    write::brief(&Account::new(&walkthrough, &record))
+                });
                 response.report = Some(WalkthroughReport {
                     head_sha: pull.head().to_string(),
                     brief: brief.await?,
@@ -221,7 +227,7 @@ impl Service {
         };
         let head = pull.head().to_string();
         let (site, is_merged) = (self.site.clone(), pull.details.pull.merged_at.is_some());
-        off_thread(move || {
+        let written = off_thread(pull.repo.name.as_str(), move || {
             let account = Account::new(&loaded.walkthrough, &loaded.record);
             let mut status = loaded.status(&site, &account, &head);
             status.is_frozen |= is_merged;
@@ -233,7 +239,7 @@ impl Service {
                 json: write::json(&account, &status),
                 url: status.url.unwrap_or_default(),
             })
-        })
-        .await
+        });
+        Ok(written.await?)
     }
 }

@@ -13,6 +13,7 @@ use super::{Failure, Site};
 
 pub static ICON: Asset = Asset::new("icon.svg", include_str!("../../assets/icon.svg"));
 pub static SHELL_CSS: Asset = Asset::new("shell.css", include_str!("../../assets/shell.css"));
+pub static SHELL_JS: Asset = Asset::new("shell.js", include_str!("../../assets/shell.js"));
 pub static BROWSE_CSS: Asset = Asset::new("browse.css", include_str!("../../assets/browse.css"));
 pub static REPORT_CSS: Asset = Asset::new("report.css", include_str!("../../assets/report.css"));
 pub static REPORT_JS: Asset = Asset::new("report.js", include_str!("../../assets/report.js"));
@@ -29,6 +30,7 @@ static ASSETS: &[&Asset] = &[
     // Only these are served.
     &ICON,
     &SHELL_CSS,
+    &SHELL_JS,
     &BROWSE_CSS,
     &REPORT_CSS,
     &REPORT_JS,

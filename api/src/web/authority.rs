@@ -10,7 +10,7 @@ use runprint_github::{Client, Error, Permission, RepoName, Visibility};
 use runprint_store::RepoId;
 
 /// A visitor is waiting.
-const PATIENCE: Duration = Duration::from_secs(8);
+pub const PATIENCE: Duration = Duration::from_secs(8);
 /// A failure is kept too, so that visitors do not each wait for one.
 const FAILURE_LIFE: Duration = Duration::from_secs(5);
 const MAX_ANSWERS: u64 = 20_000;

@@ -9,6 +9,8 @@ use axum::{
 use runprint_store::StoreError;
 use tonic::Status;
 
+use crate::work::GivenUp;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Failure {
     /// Also what a visitor may not see, so that a refusal reveals nothing.
@@ -71,6 +73,12 @@ impl From<StoreError> for Failure {
 impl From<runprint_github::Error> for Failure {
     fn from(error: runprint_github::Error) -> Self {
         tracing::warn!(%error, "a page cannot use GitHub");
+        Self::Unavailable
+    }
+}
+
+impl From<GivenUp> for Failure {
+    fn from(_: GivenUp) -> Self {
         Self::Unavailable
     }
 }

@@ -49,12 +49,12 @@ pub async fn guard(State(site): State<Site>, mut request: Request, next: Next) -
         response = if uri.path().starts_with("/api/") {
             failure.json()
         } else {
-            let visitor = Visitor::anonymous(&site, Arc::default()).at(&uri, is_read);
+            let visitor = Visitor::anonymous(&site, Arc::default()).at(&uri);
             let known = match failure {
                 Failure::Unavailable => None,
                 _ => visitor.clone().identify(&headers).await.ok(),
             };
-            failure.page(&known.unwrap_or(visitor))
+            failure.page(&known.unwrap_or(visitor), &maud::html! {})
         };
     }
     let status = response.status();

@@ -7,7 +7,7 @@ use runprint_model::text::visible;
 
 use super::{
     Failure, Repo, Text, Visitor,
-    assets::{Asset, ICON, SHELL_CSS},
+    assets::{Asset, ICON, SHELL_CSS, SHELL_JS},
 };
 
 #[must_use]
@@ -24,7 +24,7 @@ impl Page {
         Self {
             title: visible(title.as_ref()),
             repository: None,
-            assets: vec![&SHELL_CSS],
+            assets: vec![&SHELL_CSS, &SHELL_JS],
             wide: false,
         }
     }
@@ -79,7 +79,7 @@ impl Visitor {
                         }
                     }
                 }
-                body .wide[page.wide] {
+                body .wide[page.wide] data-route=[self.is_anonymous().then(|| self.route())] {
                     a .skip href="#content" { "Skip to content" }
                     (self.bar(page.repository.as_ref()))
                     main #content tabindex="-1" { (body) }
@@ -120,13 +120,15 @@ impl Visitor {
 }
 
 impl Failure {
-    pub(super) fn page(&self, visitor: &Visitor) -> Response {
+    /// With `more` below its message.
+    pub fn page(&self, visitor: &Visitor, more: &Markup) -> Response {
         let (status, title, message) = self.describe();
         let could_help = matches!(self, Self::NotFound | Self::SignInNeeded);
         let body = html! {
             section .card.alone {
                 h1 { (title) }
                 p { (Text(message)) }
+                (more)
                 @if could_help && visitor.is_anonymous() {
                     p .muted { "The reports of a private repository need a sign-in." }
                     p { a .button.primary href=(visitor.sign_in_path()) { "Sign in" } }

@@ -27,10 +27,7 @@ pub use self::{
     text::{Host, Text},
     visitor::{Repo, User, View, Visitor},
 };
-pub(crate) use self::{
-    report::permalink,
-    text::{Time, milliseconds},
-};
+pub(crate) use self::{report::permalink, text::Time};
 
 impl Site {
     /// All the pages and `more`, behind the same headers and checks.

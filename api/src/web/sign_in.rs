@@ -12,9 +12,11 @@ use runprint_github::{Client, OAuthClient, SIGN_IN_CALLBACK};
 use runprint_model::BaseUrl;
 use runprint_store::pages::Session;
 use serde::Deserialize;
+use tokio::time::timeout;
 
 use super::{
     Failure, Page, Site, Visitor,
+    authority::PATIENCE,
     session::{self, SESSION, SIGN_IN},
     visitor::admitted,
 };
@@ -172,7 +174,11 @@ async fn return_from_github(
     }
     let (github, callback) = (oauth.github, oauth.callback());
     let user = github.signed_in_user(oauth.app, &callback, &fields.code, verifier);
-    let user = match Box::pin(user).await {
+    let user = match timeout(PATIENCE, Box::pin(user)).await {
+        Ok(answer) => answer.map_err(|error| error.to_string()),
+        Err(late) => Err(late.to_string()),
+    };
+    let user = match user {
         Ok(user) => user,
         Err(error) => {
             tracing::warn!(%error, "a sign-in failed");

@@ -6,14 +6,10 @@ use runprint_github::{Client, OAuthClient};
 use runprint_model::BaseUrl;
 use runprint_render::Rules;
 use runprint_store::Store;
-use tokio::sync::Semaphore;
 use url::Url;
 
 use super::{authority::Authority, failure::Failure};
 use crate::access::{Guests, Readers};
-
-/// A profile may take hundreds of megabytes once it is unpacked.
-const REPORTS_AT_ONCE: usize = 4;
 
 pub struct Settings {
     /// Where browsers reach the pages. Signing in with GitHub needs it.
@@ -55,7 +51,6 @@ pub(super) struct Shared {
     pub prefix: String,
     /// The public URL's scheme, host and port.
     pub origin: Option<String>,
-    pub reports: Arc<Semaphore>,
 }
 
 impl Site {
@@ -68,7 +63,6 @@ impl Site {
             authority: Authority::new(settings.access_cache),
             prefix: prefix.to_owned(),
             origin: url.map(|url| url.origin().ascii_serialization()),
-            reports: Arc::new(Semaphore::new(REPORTS_AT_ONCE)),
             store,
             settings,
         }))

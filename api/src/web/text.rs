@@ -1,7 +1,7 @@
 //! How others' text, times and counts are written on a page.
 
 use maud::{Render, html};
-use runprint_model::{Timestamp, destination::Destination, text::visible, time};
+use runprint_model::{destination::Destination, text::visible};
 
 /// Untrusted text. Control and bidirectional characters are spelled out, and right-to-left
 /// letters cannot reorder what stands beside them.
@@ -25,11 +25,6 @@ impl Render for Host<'_> {
     fn render_to(&self, buffer: &mut String) {
         html! { span .host { (self.0.defanged()) } }.render_to(buffer);
     }
-}
-
-/// Since 1970. `None` for a time that is lacking or out of range.
-pub fn milliseconds(at: Option<Timestamp>) -> Option<i64> {
-    Some(time::to_instant(at?)?.as_millisecond())
 }
 
 /// Milliseconds since 1970, as UTC to the minute.

@@ -58,8 +58,7 @@ impl<S: Sync> FromRequestParts<S> for Visitor {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
         let site: &Site = parts.extensions.get().ok_or(Failure::Unavailable)?;
-        let visitor =
-            Self::anonymous(site, site.rules().await?).at(&parts.uri, parts.method.is_safe());
+        let visitor = Self::anonymous(site, site.rules().await?).at(&parts.uri);
         visitor.identify(&parts.headers).await
     }
 }
@@ -112,8 +111,9 @@ impl Visitor {
         }
     }
 
-    pub(super) fn at(mut self, uri: &Uri, is_read: bool) -> Self {
-        if let Some(route) = uri.path_and_query().filter(|_| is_read) {
+    /// Every form posts to the address of a page.
+    pub(super) fn at(mut self, uri: &Uri) -> Self {
+        if let Some(route) = uri.path_and_query() {
             self.here = route.to_string();
         }
         self
@@ -171,9 +171,19 @@ impl Visitor {
         }
     }
 
+    /// This page's, without its query. Empty if there is no coming back to it.
+    pub(super) fn route(&self) -> &str {
+        let route = self.here.split('?').next().unwrap_or_default();
+        if route.starts_with("/auth/") {
+            ""
+        } else {
+            route
+        }
+    }
+
     /// Leads back to this page.
     pub fn sign_in_path(&self) -> String {
-        let here = Some(self.here.as_str()).filter(|here| !here.starts_with("/auth/"));
+        let here = Some(self.here.as_str()).filter(|_| !self.route().is_empty());
         let next = ("next", here.unwrap_or_default());
         self.site.link("/auth/sign-in", &[next])
     }

@@ -44,10 +44,10 @@ INSERT INTO profiles (id, revision, indexed_revision, complete, sealed_ms, profi
 SELECT id, 1, 1, 1 - incomplete, ended_ms, profile || new_id FROM copied;
 INSERT INTO listings (landing, profile_id, ended_ms, repository_id, run_id, pull_request,
     incomplete, imported, github_host, repository_name, commit_sha, workflow, workflow_path,
-    workflow_file, job, job_name, run, summary)
+    workflow_file, job, job_name, run, summary, duration_ms)
 SELECT landing, id, ended_ms, repository_id, run_id, pull_request,
     incomplete, 0, github_host, repository_name, commit_sha, workflow, workflow_path,
-    workflow_file, job, job_name, run, summary || new_id FROM copied;
+    workflow_file, job, job_name, run, summary || new_id, 300000 FROM copied;
 SELECT setval('listings_landing_seq', (SELECT max(landing) FROM listings));
 -- Confirmed, with the run as field 3, whose length takes two bytes.
 INSERT INTO confirmations (profile_id, claimed, standing, github_host, repository_id, head_sha,
@@ -56,9 +56,9 @@ SELECT id, run, 2, github_host, repository_id, commit_sha, pull_request, '', '',
     set_byte(set_byte('\x08021a0000'::bytea, 3, length(run) % 128 + 128), 4, length(run) / 128) || run
 FROM copied;
 INSERT INTO reviews (github_host, repository_id, repository_name, pull_request, head_sha,
-    updated_ms, counted_ms, unrecorded, review)
+    updated_ms, counted_ms, ended_ms, duration_ms, unrecorded, review)
 SELECT github_host, repository_id, repository_name, pull_request, commit_sha,
-    ended_ms, ended_ms, n / 10 % 3, '' FROM copied WHERE n % 10 = 0;
+    ended_ms, ended_ms, ended_ms, 300000, n / 10 % 3, '' FROM copied WHERE n % 10 = 0;
 
 -- In the order of the key, which spares its index a sort.
 CREATE TEMP TABLE having_trail AS
@@ -85,6 +85,6 @@ SELECT github_host, repository_id, repository_name, at_ms / 604800000,
     sum(recorded), sum(incomplete), 0, sum(unrecorded)
 FROM (SELECT github_host, repository_id, repository_name, ended_ms AS at_ms,
         1 AS recorded, incomplete, 0 AS unrecorded FROM listings
-    UNION ALL SELECT github_host, repository_id, repository_name, counted_ms, 0, 0, unrecorded
+    UNION ALL SELECT github_host, repository_id, repository_name, ended_ms, 0, 0, unrecorded
         FROM reviews) counted
 GROUP BY 1, 2, 3, 4;

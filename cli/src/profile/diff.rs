@@ -5,7 +5,7 @@ use runprint_model::{
     ProfileId,
     v1::{CompareCommitsRequest, CompareProfilesRequest, GetReviewRequest},
 };
-use runprint_render::terminal::{comparisons, review};
+use runprint_render::terminal::{commits, comparisons, review};
 
 use crate::{
     files,
@@ -72,7 +72,7 @@ async fn diff(client: &Client, args: &Args) -> anyhow::Result<()> {
             if args.json {
                 return json::print(&found);
             }
-            comparisons(&found.jobs)
+            commits(&found)
         }
         (None, Some(pull_request)) => {
             let asked = GetReviewRequest {

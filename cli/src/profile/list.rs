@@ -1,7 +1,7 @@
 //! `runprint profile list`.
 
 use runprint_model::v1::{ListProfilesRequest, ListProfilesResponse};
-use runprint_render::terminal::profile_list;
+use runprint_render::terminal::{coverage, profile_list};
 
 use crate::{
     files,
@@ -41,6 +41,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             (asked.page_size, asked.page_token) = (size, found.next_page_token);
             let page = call!(client.list_profiles(asked.clone()))?;
             found.profiles.extend(page.profiles);
+            found.coverage = found.coverage.or(page.coverage);
             found.next_page_token = page.next_page_token;
             if found.next_page_token.is_empty() {
                 break;
@@ -54,6 +55,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         eprintln!("note: no profile matches");
     } else {
         files::print_styled(&profile_list(&found.profiles))?;
+    }
+    if let Some(covered) = found.coverage.as_ref().filter(|_| !args.json) {
+        anstream::eprint!("{}", coverage(covered));
     }
     if !found.next_page_token.is_empty() {
         eprintln!("note: there are more; raise --limit, or set it to 0 for all");

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
+use runprint_api::json::to_value;
 use runprint_model::{
     text::visible_json,
     v1::{WatchProfilesRequest, WatchProfilesResponse},
@@ -16,7 +17,6 @@ use tonic::Status;
 use crate::query::{
     client::{Client, Connection, is_passing, try_call},
     flags::Filter,
-    json,
 };
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -110,7 +110,7 @@ impl Watcher {
             return Ok(String::new());
         };
         if self.json {
-            return Ok(visible_json(&format!("{}\n", json::to_value(landed)?)));
+            return Ok(visible_json(&format!("{}\n", to_value(landed)?)));
         }
         let (row, mut text) = (profile_row(profile), String::new());
         let columns = self.columns.get_or_insert_with(|| {

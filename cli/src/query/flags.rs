@@ -15,7 +15,7 @@ pub struct Period {
     /// Only jobs that ended at or after this: 2026-08-01, 2026-08-01T12:00Z, or 7d for a week ago
     #[arg(long, value_name = "TIME", value_parser = moment)]
     pub since: Option<Timestamp>,
-    /// Only jobs that ended before this
+    /// Only jobs that began before this
     #[arg(long, value_name = "TIME", value_parser = moment)]
     pub until: Option<Timestamp>,
 }

@@ -1,38 +1,10 @@
-//! The service's messages as protobuf's JSON, with the `.proto` files' names and every field.
-
-use std::sync::LazyLock;
+//! Prints a response for `--json`.
 
 use prost::Message;
-use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, SerializeOptions};
-use runprint_model::{DESCRIPTORS, text::visible_json};
-use serde_json::Value;
+use runprint_api::json::to_value;
+use runprint_model::text::visible_json;
 
 use crate::files;
-
-pub static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
-    DescriptorPool::decode(DESCRIPTORS).expect("the descriptors come from the compiler")
-});
-
-fn descriptor<M>() -> MessageDescriptor {
-    let name = std::any::type_name::<M>().rsplit("::").next();
-    let name = format!("runprint.v1.{}", name.unwrap_or_default());
-    POOL.get_message_by_name(&name).expect("a message of ours")
-}
-
-/// Counts are numbers: as strings, `"0" > 0` would be true in jq.
-pub fn to_value<M: Message>(message: &M) -> anyhow::Result<Value> {
-    let options = SerializeOptions::new()
-        .use_proto_field_name(true)
-        .skip_default_fields(false)
-        .stringify_64_bit_integers(false);
-    let message = DynamicMessage::decode(descriptor::<M>(), &*message.encode_to_vec())?;
-    Ok(message.serialize_with_options(serde_json::value::Serializer, &options)?)
-}
-
-/// An unknown field is an error, since a mistyped condition would widen a search.
-pub fn from_value<M: Message + Default>(value: Value) -> anyhow::Result<M> {
-    Ok(DynamicMessage::deserialize(descriptor::<M>(), value)?.transcode_to()?)
-}
 
 pub fn print(message: &impl Message) -> anyhow::Result<()> {
     files::print(&visible_json(&format!("{:#}\n", to_value(message)?)))

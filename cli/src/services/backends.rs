@@ -1,13 +1,14 @@
 //! The settings that choose the store and the event log.
 
 use std::{
-    fs::DirBuilder,
-    os::unix::fs::DirBuilderExt,
+    fs::{self, DirBuilder, File, Permissions},
+    io::ErrorKind,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, anyhow, bail};
-use runprint_eventlog::{EventLog, Topic};
+use runprint_eventlog::EventLog;
 use runprint_store::{DatabaseUrl, Store};
 
 use super::Supervisor;
@@ -40,7 +41,28 @@ impl DataDir {
     }
 }
 
-fn make_folder_for(file: &Path) -> anyhow::Result<()> {
+/// Makes a SQLite file if it is missing, and leaves it to its owner alone. SQLite gives the files
+/// that it makes beside it the same mode.
+fn make_private(file: &Path) -> anyhow::Result<()> {
+    make_folder_for(file)?;
+    // Never an existing one: closing any descriptor of a file drops the process's locks on it.
+    let mut options = File::options();
+    match options.write(true).create_new(true).mode(0o600).open(file) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+        made => drop(made.with_context(|| format!("cannot create {}", file.display()))?),
+    }
+    for suffix in ["", "-wal", "-shm"] {
+        let mut path = file.as_os_str().to_owned();
+        path.push(suffix);
+        if fs::metadata(&path).is_ok_and(|it| it.permissions().mode() & 0o077 != 0) {
+            let set = fs::set_permissions(&path, Permissions::from_mode(0o600));
+            set.with_context(|| format!("others can read {}", path.display()))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn make_folder_for(file: &Path) -> anyhow::Result<()> {
     let folder = file.parent().unwrap_or(file);
     let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     made.with_context(|| format!("cannot create {}", folder.display()))
@@ -96,10 +118,18 @@ impl Database {
         }
     }
 
-    /// Opens it, and makes the process's readiness depend on it.
-    pub async fn open_for(self, services: &Supervisor) -> anyhow::Result<Store> {
+    pub fn url(self) -> DatabaseUrl {
+        match self {
+            Self::Named(url) => url,
+            Self::InDataDir(file) => DatabaseUrl::sqlite(&file),
+        }
+    }
+
+    /// Opens it until the services stop, and makes the process's readiness depend on it.
+    pub async fn open_for(self, services: &mut Supervisor) -> anyhow::Result<Store> {
         let store = self.open().await?;
-        let probed = store.clone();
+        let (probed, closed) = (store.clone(), store.clone());
+        services.close_at_end(async move { Ok(closed.close().await?) });
         services.health().depend_on("store", move || {
             let store = probed.clone();
             async move { store.ping().await }
@@ -108,13 +138,8 @@ impl Database {
     }
 
     pub async fn open(self) -> anyhow::Result<Store> {
-        let url = match self {
-            Self::Named(url) => url,
-            Self::InDataDir(file) => {
-                make_folder_for(&file)?;
-                DatabaseUrl::sqlite(&file)
-            }
-        };
+        let url = self.url();
+        url.file().map(make_private).transpose()?;
         let store = Store::open(&url).await;
         store.map_err(|error| anyhow!("cannot open {url}: {error}"))
     }
@@ -192,13 +217,14 @@ impl LogArgs {
 }
 
 impl Log {
-    /// Opens it, and makes the process's readiness depend on it.
-    pub async fn open_for(self, services: &Supervisor) -> anyhow::Result<EventLog> {
+    /// Opens it until the services stop, and makes the process's readiness depend on it.
+    pub async fn open_for(self, services: &mut Supervisor) -> anyhow::Result<EventLog> {
         let log = self.open().await?;
-        let probed = log.clone();
+        let (probed, closed) = (log.clone(), log.clone());
+        services.close_at_end(async move { Ok(closed.close().await?) });
         services.health().depend_on("log", move || {
             let log = probed.clone();
-            async move { log.end_offset(Topic::Events, 0).await }
+            async move { log.would_store().await }
         });
         Ok(log)
     }
@@ -206,7 +232,7 @@ impl Log {
     pub async fn open(self) -> anyhow::Result<EventLog> {
         let (place, log) = match self {
             Self::Embedded(file) => {
-                make_folder_for(&file)?;
+                make_private(&file)?;
                 (file.display().to_string(), EventLog::embedded(&file).await)
             }
             #[cfg(feature = "kafka")]

@@ -2,13 +2,15 @@
 
 use std::{fmt::Write, path::PathBuf, process::ExitCode, time::Duration};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use runprint_model::{ProfileId, text, time, v1::DeadLetter};
 use runprint_profiler::service::read_dead_letters;
+use runprint_store::DatabaseUrl;
 use serde_json::{Value, json};
+use tokio::signal::unix::{SignalKind, signal};
 
-use super::backends::{DataDir, Database, DatabaseArgs, Log, LogArgs};
+use super::backends::{DataDir, DatabaseArgs, Log, LogArgs, make_folder_for};
 use crate::files;
 
 const READ_DEADLINE: Duration = Duration::from_mins(2);
@@ -17,8 +19,10 @@ const READ_DEADLINE: Duration = Duration::from_mins(2);
 pub enum Command {
     /// Bring the store's schema up to date, create the topics that are missing, and exit
     Migrate(Box<Migrate>),
-    /// Copy a SQLite store to a new file, even while it is in use
+    /// Copy the store to a new file, even while it is in use
     Backup(Backup),
+    /// Check a backup and put it in the store's place, keeping tokens, revocations and purges
+    Restore(Backup),
     /// List the records that the profiler could not use
     DeadLetters(Box<DeadLetters>),
 }
@@ -44,10 +48,10 @@ pub struct Migrate {
 
 #[derive(clap::Args)]
 pub struct Backup {
-    /// The copy, which must not exist yet
+    /// The backup
     file: PathBuf,
     #[command(flatten)]
-    data_dir: DataDir,
+    place: Place,
     #[command(flatten)]
     database: DatabaseArgs,
 }
@@ -71,11 +75,24 @@ pub struct DeadLetters {
 }
 
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {
-    let report = tokio::runtime::Runtime::new()?.block_on(async {
+    let work = async {
         match command {
             Command::Migrate(migrate) => migrate.run().await,
-            Command::Backup(backup) => backup.run().await,
+            Command::Backup(backup) => backup.make().await,
+            Command::Restore(backup) => backup.restore().await,
             Command::DeadLetters(letters) => letters.run().await,
+        }
+    };
+    // Work that is dropped takes its unfinished files with it.
+    let report = tokio::runtime::Runtime::new()?.block_on(async {
+        let (mut term, mut int) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
+        tokio::select! {
+            report = Box::pin(work) => report,
+            _ = term.recv() => bail!("stopped before the end"),
+            _ = int.recv() => bail!("interrupted before the end"),
         }
     })?;
     files::print(&report)?;
@@ -89,7 +106,9 @@ impl Migrate {
         let has_log = self.log.is_kafka() || data_dir.is_set();
         let log = has_log.then(|| self.log.check(data_dir, plaintext));
         let log = log.transpose()?;
-        let version = database.open().await?.schema_version().await?;
+        let store = database.open().await?;
+        let version = store.schema_version().await?;
+        store.close().await?;
         let mut report = format!("the schema is at version {version}\n");
         match log {
             Some(log) => writeln!(report, "the log {} has its topics", log.open().await?.id())?,
@@ -100,17 +119,30 @@ impl Migrate {
 }
 
 impl Backup {
-    async fn run(mut self) -> anyhow::Result<String> {
-        self.data_dir.set_default();
-        // Nothing connects to PostgreSQL here.
-        let url = match self.database.check(&self.data_dir, true)? {
-            Database::Named(url) => url,
-            Database::InDataDir(file) => runprint_store::DatabaseUrl::sqlite(&file),
-        };
-        let name = files::name(&self.file);
+    fn store(&mut self) -> anyhow::Result<DatabaseUrl> {
+        let place = &mut self.place;
+        place.data_dir.set_default();
+        Ok(self
+            .database
+            .check(&place.data_dir, place.allow_plaintext)?
+            .url())
+    }
+
+    async fn make(mut self) -> anyhow::Result<String> {
+        let (url, name) = (self.store()?, files::name(&self.file));
         let copied = runprint_store::back_up(&url, &self.file).await;
         copied.map_err(|error| anyhow!("no backup of {url} in {name}: {error}"))?;
         Ok(format!("copied {url} to {name}\n"))
+    }
+
+    async fn restore(mut self) -> anyhow::Result<String> {
+        let (url, name) = (self.store()?, files::name(&self.file));
+        url.file().map(make_folder_for).transpose()?;
+        let restored = runprint_store::restore(&url, &self.file).await;
+        restored.map_err(|error| anyhow!("cannot restore {url} from {name}: {error}"))?;
+        Ok(format!(
+            "restored {url} from {name}; start the services, which fold the event log from there\n"
+        ))
     }
 }
 

@@ -4,6 +4,7 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow};
 use axum::Router;
+use futures::future::BoxFuture;
 use runprint_net::Listener;
 use runprint_telemetry::Health;
 use tokio::{
@@ -24,6 +25,7 @@ pub struct Supervisor {
     shutdown: CancellationToken,
     services: JoinSet<anyhow::Result<()>>,
     health: Health,
+    closings: Vec<BoxFuture<'static, anyhow::Result<()>>>,
 }
 
 /// An error while starting is returned. A service that fails later is logged, and gives exit code 1.
@@ -92,6 +94,14 @@ impl Supervisor {
         Ok(())
     }
 
+    /// It runs once every service has stopped.
+    pub fn close_at_end(
+        &mut self,
+        close: impl Future<Output = anyhow::Result<()>> + Send + 'static,
+    ) {
+        self.closings.push(Box::pin(close));
+    }
+
     pub fn shutdown(&self) -> CancellationToken {
         self.shutdown.clone()
     }
@@ -111,6 +121,9 @@ impl Supervisor {
         let rest = async {
             while let Some(outcome) = self.services.join_next().await {
                 outcomes.push(outcome);
+            }
+            for close in self.closings {
+                outcomes.push(Ok(close.await));
             }
         };
         if timeout(SHUTDOWN_DEADLINE, rest).await.is_err() {

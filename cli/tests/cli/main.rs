@@ -1,4 +1,6 @@
 //! The `runprint` binary, run as a user runs it.
 
+mod garnet;
+mod growth;
 mod review;
 mod services;

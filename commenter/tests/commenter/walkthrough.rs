@@ -90,7 +90,10 @@ async fn an_unresolved_thread_fails_the_check_of_every_head_and_leaves_the_comme
         "{check:?}"
     );
 
-    store.submit_drafts(&explained, rita.id).await.unwrap();
+    store
+        .submit_drafts(&explained, rita.id, None)
+        .await
+        .unwrap();
     assert_eq!(
         checks(&world, &pull, 2).await,
         ["failure: 1 unresolved thread"]

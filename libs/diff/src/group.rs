@@ -12,7 +12,11 @@ use crate::diff::{Diff, Entry, Status};
 
 /// Never empty. It stands for its first activity in all that its entries have in common.
 #[derive(Debug, Clone)]
-pub struct Group<'a>(Vec<Entry<'a>>);
+pub struct Group<'a> {
+    entries: Vec<Entry<'a>>,
+    /// Kept, since views ask for it once for each entry.
+    status: Status,
+}
 
 /// Sorts by `order`, and joins those that it takes for equal. What is gone joins nothing that is not.
 pub fn group<'a>(
@@ -27,8 +31,14 @@ pub fn group<'a>(
     let mut groups: Vec<Group> = Vec::with_capacity(entries.len());
     for entry in entries {
         match groups.last_mut() {
-            Some(Group(last)) if order(&last[0], &entry).is_eq() => last.push(entry),
-            _ => groups.push(Group(vec![entry])),
+            Some(last) if order(&last.entries[0], &entry).is_eq() => {
+                last.status = last.status.min(entry.status);
+                last.entries.push(entry);
+            }
+            _ => groups.push(Group {
+                status: entry.status,
+                entries: vec![entry],
+            }),
         }
     }
     groups
@@ -63,24 +73,23 @@ impl<'a> Deref for Group<'a> {
     type Target = Activity<'a>;
 
     fn deref(&self) -> &Activity<'a> {
-        &self.0[0].activity
+        &self.entries[0].activity
     }
 }
 
 /// All of these give the same in any order of the entries, so a profile's order never shows.
 impl<'a> Group<'a> {
     pub fn entries(&self) -> &[Entry<'a>] {
-        &self.0
+        &self.entries
     }
 
     pub fn activities(&self) -> impl Iterator<Item = &Activity<'a>> + Clone {
-        self.0.iter().map(|entry| &entry.activity)
+        self.entries.iter().map(|entry| &entry.activity)
     }
 
     /// New if any is, and otherwise as the rarest.
     pub fn status(&self) -> Status {
-        let statuses = self.0.iter().map(|entry| entry.status);
-        statuses.min().unwrap_or(Status::Unknown)
+        self.status
     }
 
     pub fn is_substrate(&self) -> bool {
@@ -116,7 +125,11 @@ impl<'a> Group<'a> {
     }
 
     pub fn ports(&self) -> BTreeSet<u32> {
-        self.0.iter().flat_map(Entry::ports).copied().collect()
+        self.entries
+            .iter()
+            .flat_map(Entry::ports)
+            .copied()
+            .collect()
     }
 
     /// One activity for each association, lookup or script, whatever its ports.
@@ -127,6 +140,6 @@ impl<'a> Group<'a> {
                 .map(std::ptr::from_ref::<Association>)
         };
         let same = move |a: &Entry, b: &Entry| place(a).is_some() && place(a) == place(b);
-        self.0.chunk_by(same).map(|ports| &ports[0].activity)
+        self.entries.chunk_by(same).map(|ports| &ports[0].activity)
     }
 }

@@ -1,16 +1,18 @@
 //! A job's comparison as the Query service gives it.
 
+use std::collections::BTreeMap;
+
 use runprint_model::{
     activity::Activity,
     capture::is_whole,
-    v1::{Comparison, Difference, Profile, ProfileSummary},
+    v1::{Comparison, Delta, Difference, Profile, ProfileSummary, Review},
 };
 
 use crate::{
     aliases::Aliases,
     diff::{Diff, Status},
     group::Group,
-    head::HeadJob,
+    head::{Head, HeadJob},
 };
 
 impl HeadJob {
@@ -37,6 +39,27 @@ impl HeadJob {
                 && diff.lost_sensors.is_empty(),
             base_runs: narrow(self.base.runs.len()),
             uncompared_sensors: diff.uncompared_sensors().map(Into::into).collect(),
+        }
+    }
+}
+
+impl Head {
+    /// To the recorded jobs of the review that it was made of.
+    pub fn add_deltas(&self, review: &mut Review, aliases: &Aliases) {
+        let delta = |job: &HeadJob| {
+            let diff = job.diff(aliases);
+            let count = |status| {
+                let changes = diff.changes(status);
+                narrow(changes.iter().filter(|it| !it.is_substrate()).count())
+            };
+            let (added, removed) = (count(Status::New), count(Status::Gone));
+            Delta { added, removed }
+        };
+        let recorded = (self.jobs.iter()).filter_map(|job| Some((&job.latest.first()?.id, job)));
+        let recorded: BTreeMap<_, _> = recorded.collect();
+        for job in &mut review.jobs {
+            let own = job.profile.as_ref().and_then(|it| recorded.get(&it.id));
+            job.delta = own.copied().map(delta);
         }
     }
 }

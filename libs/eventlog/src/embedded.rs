@@ -1,7 +1,7 @@
 //! The log as one SQLite table, for a single host.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs::{File, TryLockError},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -9,6 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
+use nix::sys::statvfs::statvfs;
 use sqlx::{
     Executor, SqlitePool,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
@@ -32,11 +33,16 @@ const SCHEMA: &str = "
         value BLOB NOT NULL
     );
     CREATE INDEX IF NOT EXISTS records_by_topic ON records (topic, position);
+    CREATE TABLE IF NOT EXISTS expired (topic TEXT PRIMARY KEY, next_position INTEGER NOT NULL);
     CREATE TABLE IF NOT EXISTS identity (id TEXT NOT NULL);
     INSERT INTO identity SELECT 'embedded/' || lower(hex(randomblob(16)))
         WHERE NOT EXISTS (SELECT 1 FROM identity);
 ";
+/// It has earlier versions of pages, with what has been deleted since.
+const EMPTY_WRITE_AHEAD_LOG: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
 const EXPIRED_AT_ONCE: i64 = 1_000;
+/// The largest request, as it stands in the write-ahead log and then in the file.
+const ROOM_FOR_A_BATCH: u64 = 16 << 20;
 const LOCK_WAIT: Duration = Duration::from_secs(15);
 /// How soon what another process did is noticed.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -62,6 +68,7 @@ impl Embedded {
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
+            .pragma("secure_delete", "ON")
             .busy_timeout(LOCK_WAIT);
         let pool = |size| {
             SqlitePoolOptions::new()
@@ -108,16 +115,55 @@ impl Log for Embedded {
     }
 
     async fn expire(&self, age: Duration, needed_from: u64) -> Result<u64, LogError> {
-        let query = sqlx::query(
+        let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
+        let query = sqlx::query_as(
             "DELETE FROM records
              WHERE position IN (SELECT position FROM records ORDER BY position LIMIT $1)
-             AND appended_s <= $2 AND (topic <> $3 OR position < $4)",
+             AND appended_s <= $2 AND (topic <> $3 OR position < $4) RETURNING topic, position",
         );
         let query = query.bind(EXPIRED_AT_ONCE).bind(seconds_ago(age));
         let query = query
             .bind(Topic::Events.name())
             .bind(needed_from.cast_signed());
-        Ok(query.execute(&self.writer).await?.rows_affected())
+        let mut gone: Vec<(String, i64)> = query.fetch_all(&mut *transaction).await?;
+        let count = gone.len() as u64;
+        gone.sort();
+        for (topic, newest) in BTreeMap::from_iter(gone) {
+            let sql = "INSERT INTO expired VALUES ($1, $2 + 1) ON CONFLICT (topic)
+                DO UPDATE SET next_position = max(next_position, $2 + 1)";
+            sqlx::query(sql)
+                .bind(topic)
+                .bind(newest)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        transaction.commit().await?;
+        if count > 0 {
+            self.writer.execute(EMPTY_WRITE_AHEAD_LOG).await?;
+        }
+        Ok(count)
+    }
+
+    async fn expired_offset(&self, topic: Topic, _partition: u32) -> Result<u64, LogError> {
+        let query = sqlx::query_scalar("SELECT next_position FROM expired WHERE topic = $1");
+        let found = query.bind(topic.name()).fetch_optional(&self.readers);
+        Ok(found.await?.unwrap_or(0))
+    }
+
+    async fn probe(&self) -> Result<(), LogError> {
+        let disk = statvfs(&self.path).map_err(std::io::Error::from)?;
+        if disk.blocks_available().saturating_mul(disk.fragment_size()) < ROOM_FOR_A_BATCH {
+            return Err(std::io::Error::other("its disk is full").into());
+        }
+        let transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
+        Ok(transaction.rollback().await?)
+    }
+
+    async fn close(&self) -> Result<(), LogError> {
+        self.readers.close().await;
+        let emptied = self.writer.execute(EMPTY_WRITE_AHEAD_LOG).await;
+        self.writer.close().await;
+        Ok(emptied.map(drop)?)
     }
 
     /// The one partition goes to whoever holds the group's lock file.

@@ -82,6 +82,19 @@ pub trait Log: Send + Sync {
     /// The offset after the partition's newest record, or 0 if it holds none.
     async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError>;
 
+    /// The offset after the newest record that has expired, or 0 if none has.
+    async fn expired_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError>;
+
+    /// Succeeds if, as far as can be told without one, a batch would be stored now.
+    async fn probe(&self) -> Result<(), LogError> {
+        self.end_offset(Topic::Events, 0).await.map(drop)
+    }
+
+    /// Leaves the embedded log whole in its one file.
+    async fn close(&self) -> Result<(), LogError> {
+        Ok(())
+    }
+
     /// How many the topic has now.
     async fn partitions(&self, _topic: Topic) -> Result<u32, LogError> {
         Ok(1)

@@ -8,7 +8,13 @@ pub const FIRST_SENSORS: [Sensor; 3] = [Sensor::Processes, Sensor::Connections, 
 /// Completeness needs the profile's positive word, with nothing that contradicts it.
 pub fn is_complete(profile: &Profile) -> bool {
     let capture = profile.capture.as_ref();
-    capture.is_some_and(|capture| capture.complete && capture.gaps.is_empty() && capture.lost == 0)
+    capture.is_some_and(|it| it.complete && it.gaps.is_empty() && lacking_attempts(it) == 0)
+}
+
+/// Attempts that the kernel counted, and that were lost or are not accounted for.
+pub fn lacking_attempts(capture: &Capture) -> u64 {
+    let seen = capture.recorded.saturating_add(capture.folded);
+    capture.attempted.saturating_sub(seen).max(capture.lost)
 }
 
 /// A cancelled or incomplete job may lack what every full run does, so it is no baseline.
@@ -147,9 +153,9 @@ pub fn causes<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> Vec<Cause<
                 causes.extend(capture.gaps.iter().map(Cause::new));
                 continue;
             }
-            Some(Capture {
-                lost: lost @ 1.., ..
-            }) => format!("connections were lost ({lost})"),
+            Some(capture) if lacking_attempts(capture) > 0 => {
+                format!("connections were lost ({})", lacking_attempts(capture))
+            }
             _ => "the record does not state that it is complete".to_owned(),
         };
         causes.push(Cause { words, detail: "" });

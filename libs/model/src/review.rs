@@ -15,9 +15,9 @@ pub fn profile_ids(review: &Review) -> BTreeSet<&str> {
     all.map(|profile| profile.id.as_str()).collect()
 }
 
-/// How many of its jobs ran and left no profile.
-pub fn unrecorded_jobs(review: &Review) -> usize {
-    let states = review.jobs.iter().map(ReviewedJob::state);
-    let lacking = states.filter(|state| matches!(state, JobState::NoAgent | JobState::Missing));
-    lacking.count()
+/// Its jobs that ran and of which it has no profile.
+pub fn unrecorded_jobs(review: &Review) -> impl Iterator<Item = &ReviewedJob> + Clone {
+    use JobState::{Awaited, Missing, NoAgent, NotAwaited};
+    let jobs = review.jobs.iter();
+    jobs.filter(|job| matches!(job.state(), NoAgent | Missing | Awaited | NotAwaited))
 }

@@ -11,6 +11,20 @@ pub fn to_instant(time: Timestamp) -> Option<jiff::Timestamp> {
     spellable.then(|| jiff::Timestamp::new(time.seconds, time.nanos).ok())?
 }
 
+/// Since 1970. `None` for a time that is lacking or out of range.
+pub fn milliseconds(at: Option<Timestamp>) -> Option<i64> {
+    Some(to_instant(at?)?.as_millisecond())
+}
+
+pub fn from_milliseconds(milliseconds: i64) -> Timestamp {
+    from_instant(jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default())
+}
+
+/// In UTC, to the minute. `None` for a time that is lacking or out of range.
+pub fn to_minute(at: Option<Timestamp>) -> Option<String> {
+    Some(to_instant(at?)?.strftime("%Y-%m-%d %H:%M UTC").to_string())
+}
+
 pub fn from_instant(instant: jiff::Timestamp) -> Timestamp {
     // Before 1970 jiff's fraction is negative, and protobuf's never is.
     let fraction = instant.subsec_nanosecond();

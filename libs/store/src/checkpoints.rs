@@ -36,11 +36,11 @@ pub enum SavedJob {
 /// The right to commit for one partition, until somebody claims it again.
 #[derive(Debug)]
 pub struct Lease {
-    log: String,
-    partition: u32,
+    pub(crate) log: String,
+    pub(crate) partition: u32,
     /// Drawn anew at each claim and commit. A store with another has had a later claim, or has
     /// lost a commit.
-    fence: i64,
+    pub(crate) fence: i64,
     /// Everything before it is in a checkpoint, or parked.
     pub position: Position,
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fmt::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
     str::FromStr,
 };
 
@@ -22,7 +22,8 @@ pub struct InvalidDatabaseUrl;
 
 #[derive(Clone)]
 pub struct DatabaseUrl {
-    dialect: Dialect,
+    /// `None` for PostgreSQL.
+    file: Option<PathBuf>,
     with_secrets: String,
     shown: String,
 }
@@ -36,7 +37,7 @@ impl DatabaseUrl {
             let _ = write!(url, "%{byte:02X}");
         }
         Self {
-            dialect: Dialect::Sqlite,
+            file: Some(path.to_owned()),
             with_secrets: url + "?mode=rwc",
             shown: format!("sqlite:{}", path.display()),
         }
@@ -45,7 +46,7 @@ impl DatabaseUrl {
     /// The host that would be reached without TLS, if it offered none. `PGHOST` and `PGSSLMODE`
     /// count as they do for the connection.
     pub fn plaintext_host(&self) -> Option<String> {
-        if self.dialect == Dialect::Sqlite {
+        if self.file.is_some() {
             return None;
         }
         let options: PgConnectOptions = self.with_secrets.parse().ok()?;
@@ -57,8 +58,16 @@ impl DatabaseUrl {
         (!is_socket && !insists).then(|| options.get_host().to_owned())
     }
 
+    /// `None` for PostgreSQL.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
     pub(crate) fn dialect(&self) -> Dialect {
-        self.dialect
+        match self.file {
+            Some(_) => Dialect::Sqlite,
+            None => Dialect::Postgres,
+        }
     }
 
     pub(crate) fn with_secrets(&self) -> &str {
@@ -85,7 +94,7 @@ impl FromStr for DatabaseUrl {
         url.set_query(None);
         url.set_fragment(None);
         Ok(Self {
-            dialect: Dialect::Postgres,
+            file: None,
             with_secrets: text.to_owned(),
             shown: url.into(),
         })

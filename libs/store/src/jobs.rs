@@ -3,6 +3,7 @@
 use prost::Message;
 use runprint_model::{
     AgentName, CommitSha, ProfileId,
+    capture::is_complete,
     search::text_key,
     v1::{Profile, Run},
 };
@@ -182,10 +183,6 @@ pub(crate) async fn write_profile(
     id: ProfileId,
     profile: &Profile,
 ) -> Result<u32, StoreError> {
-    let complete = profile
-        .capture
-        .as_ref()
-        .is_some_and(|capture| capture.complete);
     let now = now_ms();
     let row = sqlx::query(
         "INSERT INTO profiles (id, revision, indexed_revision, complete, sealed_ms, profile)
@@ -196,13 +193,13 @@ pub(crate) async fn write_profile(
          RETURNING revision",
     )
     .bind(id.to_string())
-    .bind(i64::from(complete))
+    .bind(i64::from(is_complete(profile)))
     .bind(now)
     .bind(profile.encode_to_vec())
     .fetch_one(&mut *connection)
     .await?;
     let revision = revision(&row)?;
-    index::write(connection, id, profile, revision, now).await?;
+    index::write(connection, id, profile, revision, now, None).await?;
     Ok(revision)
 }
 

@@ -43,6 +43,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     migration!(0007, "walkthroughs"),
     migration!(0008, "parked_records"),
     migration!(0009, "rules"),
+    migration!(0010, "coverage"),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;
@@ -100,6 +101,14 @@ impl Store {
         switch().await?;
         Ok(())
     }
+}
+
+/// The names of all that the migrations make of this kind, such as `TABLE`.
+pub(crate) fn created(kind: &str) -> Vec<&'static str> {
+    let start = format!("CREATE {kind} ");
+    let lines = MIGRATIONS.iter().flat_map(|(.., sql)| sql.lines());
+    let names = lines.filter_map(|line| line.strip_prefix(&start)?.split([' ', '(']).next());
+    names.collect()
 }
 
 /// What has no common spelling, such as a trigger, stands last, under these two headings.

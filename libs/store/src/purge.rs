@@ -40,7 +40,8 @@ impl Store {
         lock.execute(&mut *transaction).await?;
         let query = sqlx::query(
             "INSERT INTO purged_profiles (profile_id, purged_ms) VALUES ($1, $2)
-             ON CONFLICT (profile_id) DO NOTHING",
+             ON CONFLICT (profile_id) DO UPDATE SET purged_ms = $2
+             WHERE purged_profiles.purged_ms = 0",
         );
         let query = query.bind(id.as_str()).bind(now_ms());
         if query.execute(&mut *transaction).await?.rows_affected() > 0 {
@@ -55,6 +56,27 @@ impl Store {
             let id = id.cast_unsigned();
             let task = Task::PullRequest(number.cast_unsigned());
             self.wake(&RepoId { host, id }, task, 0).await?;
+        }
+        self.empty_write_ahead_log().await
+    }
+
+    /// Does the purges that a restore has carried over, which have no time yet.
+    pub(crate) async fn finish_purges(&self) -> Result<(), StoreError> {
+        let sql = "SELECT profile_id FROM purged_profiles WHERE purged_ms = 0";
+        let ids: Vec<String> = sqlx::query_scalar(sql).fetch_all(&self.pool).await?;
+        for id in ids {
+            if let Some(job) = self.job(id.parse()?).await? {
+                self.purge(&job).await?;
+                continue;
+            }
+            let query = sqlx::query("DELETE FROM checkpoints WHERE profile_id = $1");
+            query.bind(&id).execute(&self.pool).await?;
+            let sql = "UPDATE purged_profiles SET purged_ms = $2 WHERE profile_id = $1";
+            sqlx::query(sql)
+                .bind(&id)
+                .bind(now_ms())
+                .execute(&self.pool)
+                .await?;
         }
         Ok(())
     }

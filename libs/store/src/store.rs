@@ -11,9 +11,13 @@ use crate::{
 
 const CONNECTIONS: u32 = 8;
 const CONNECTION_WAIT: Duration = Duration::from_secs(15);
-const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 15000; PRAGMA synchronous = FULL";
-/// A replica that freezes inside a transaction must not hold its locks for ever.
-const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '60s'";
+/// What is deleted is overwritten, or a purged name would stay in a free page.
+const SQLITE_SESSION: &str =
+    "PRAGMA busy_timeout = 15000; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON";
+/// A replica that freezes inside a transaction must not hold its locks for ever. A restore tells
+/// by the name that the store is in use.
+const POSTGRES_SESSION: &str =
+    "SET idle_in_transaction_session_timeout = '60s'; SET application_name = 'runprint'";
 /// The planner takes a probe for each trail for costly, and would compile the statement first,
 /// start workers, or read a whole table.
 const POSTGRES_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
@@ -54,12 +58,11 @@ impl Store {
             Dialect::Sqlite => SQLITE_SESSION,
             Dialect::Postgres => POSTGRES_SESSION,
         };
-        // The pool would retry a refused connection, and then report only a timeout.
+        // The pool would retry a refused connection or a damaged file, and report only a timeout.
         let first = tokio::time::timeout(CONNECTION_WAIT, AnyConnection::connect(url)).await;
-        first
-            .map_err(|late| sqlx::Error::Io(late.into()))??
-            .close()
-            .await?;
+        let mut first = first.map_err(|late| sqlx::Error::Io(late.into()))??;
+        first.execute(session).await?;
+        first.close().await?;
         let pool = options
             .acquire_timeout(CONNECTION_WAIT)
             .after_connect(move |connection, _| {
@@ -76,6 +79,21 @@ impl Store {
     pub async fn ping(&self) -> Result<(), StoreError> {
         self.pool.execute("SELECT 1").await?;
         Ok(())
+    }
+
+    /// SQLite's write-ahead log has earlier versions of pages, with what has been deleted since.
+    pub async fn empty_write_ahead_log(&self) -> Result<(), StoreError> {
+        if self.dialect == Dialect::Sqlite {
+            self.pool.execute("PRAGMA wal_checkpoint(TRUNCATE)").await?;
+        }
+        Ok(())
+    }
+
+    /// Ends every handle's connections. A SQLite store is then whole in its one file.
+    pub async fn close(&self) -> Result<(), StoreError> {
+        let emptied = self.empty_write_ahead_log().await;
+        self.pool.close().await;
+        emptied
     }
 
     /// A transaction that only reads, and sees one state.

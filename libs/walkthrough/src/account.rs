@@ -1,6 +1,10 @@
 //! A walkthrough laid against its diff and its head's record.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    hash::Hash,
+};
 
 use runprint_policy::{Evidence, Explanation, Finding};
 
@@ -10,6 +14,7 @@ use crate::{
     cites,
     model::{Anchor, Block, Citation, Mark, proof::Kind},
     reading_order,
+    words::{proof_label, proof_word},
 };
 
 /// How many of a block's hunks a thread remembers, to find the block's successor by.
@@ -25,6 +30,8 @@ pub struct Account<'a> {
     pub uncovered: Vec<HunkId>,
     /// The added chains that no block explains.
     pub unexplained: Vec<&'a Finding>,
+    /// Positions in `sections`.
+    by_id: HashMap<&'a str, usize>,
 }
 
 /// A block with what it accounts for itself, without its children.
@@ -35,6 +42,7 @@ pub struct Section<'a> {
     pub chains: Vec<(&'a Finding, Key)>,
     /// What a mark on it records.
     pub keys: Vec<Key>,
+    pub is_critical: bool,
 }
 
 /// Whether its diff was taken against this branch. With another base, the same head brings
@@ -72,7 +80,21 @@ impl<'a> Account<'a> {
     pub fn new(walkthrough: &'a Walkthrough, record: &'a HeadChains) -> Self {
         let diff = CodeDiff::new(&walkthrough.files);
         let placed = reading_order(walkthrough).into_iter();
-        let sections: Vec<_> = placed.map(|it| Section::new(it, &diff, record)).collect();
+        let added = positions(record.added.iter().map(|chain| [chain.object()]));
+        let critical: HashSet<_> = walkthrough.critical_path.iter().collect();
+        let section = |placed: Placed<'a>| {
+            let named =
+                citations(placed.block).filter_map(|it| Some((it, added.get(&it.destination)?)));
+            let cited =
+                named.flat_map(|(it, all)| all.iter().filter(|at| cites(it, &record.added[**at])));
+            let cited: BTreeSet<_> = cited.collect();
+            let cited = cited.into_iter().map(|at| &record.added[*at]).collect();
+            Section {
+                is_critical: critical.contains(&placed.block.id),
+                ..Section::new(placed, &diff, cited)
+            }
+        };
+        let sections: Vec<_> = placed.map(section).collect();
         let covered: HashSet<_> = sections.iter().flat_map(|it| &it.hunks).collect();
         let explained = sections.iter().flat_map(|section| &section.chains);
         let explained: BTreeSet<_> = explained.map(|(chain, _)| *chain).collect();
@@ -80,6 +102,11 @@ impl<'a> Account<'a> {
         Self {
             uncovered: diff.ids().filter(|id| !covered.contains(id)).collect(),
             unexplained: added.filter(|chain| !explained.contains(chain)).collect(),
+            by_id: sections
+                .iter()
+                .map(|it| it.placed.block.id.as_str())
+                .zip(0..)
+                .collect(),
             walkthrough,
             record,
             diff,
@@ -88,7 +115,7 @@ impl<'a> Account<'a> {
     }
 
     pub fn section(&self, id: &str) -> Option<&Section<'a>> {
-        self.sections.iter().find(|it| it.placed.block.id == id)
+        Some(&self.sections[*self.by_id.get(id)?])
     }
 
     /// What a mark on a whole file records: the same keys as a block's, but never a chain's.
@@ -127,9 +154,16 @@ impl<'a> Account<'a> {
 
     fn explainer(&self, marks: &[Mark]) -> impl Fn(&Finding) -> Option<Explanation> {
         let approvals = self.approvals(marks);
+        let named = |it: &Section| {
+            citations(it.placed.block)
+                .map(|it| it.destination.clone())
+                .collect::<BTreeSet<_>>()
+        };
+        let naming = positions(self.sections.iter().map(named));
         move |finding| {
             let explains = |it: &&Placed| citations(it.block).any(|it| cites(it, finding));
-            let placed = self.sections.iter().map(|section| &section.placed);
+            let placed = naming.get(&finding.object()).into_iter().flatten();
+            let placed = placed.map(|at| &self.sections[*at].placed);
             let placed: Vec<_> = placed.filter(explains).collect();
             // By number: an id is the author's text, and a verdict may be public.
             let blocks: Vec<_> = placed.iter().map(|it| it.number()).collect();
@@ -158,30 +192,66 @@ impl<'a> Account<'a> {
 
     /// Blocks have no identity across revisions, so a thread goes to the one with the same
     /// claim or id, or else with most of the same code.
-    pub fn successor(&self, anchor: &Anchor) -> Option<&Section<'a>> {
-        let keys: HashSet<_> = anchor.hunk_keys.iter().map(String::as_str).collect();
-        let likeness = |section: &Section| {
-            let hunks = section.hunks.iter().map(|id| self.diff.hunk(*id));
-            let shared = hunks.filter(|hunk| keys.contains(hunk.key.as_str()));
-            let Block { claim, id, .. } = section.placed.block;
-            (
-                *claim == anchor.claim,
-                *id == anchor.block_id,
-                shared.count(),
-            )
+    pub fn successors<'s>(&'s self) -> impl Fn(&Anchor) -> Option<&'s Section<'a>> {
+        let claims = positions(
+            self.sections
+                .iter()
+                .map(|it| [it.placed.block.claim.as_str()]),
+        );
+        let hunks = |it: &Section| {
+            it.hunks
+                .iter()
+                .map(|id| self.diff.hunk(*id).key.as_str())
+                .collect::<Vec<_>>()
         };
-        let best = self.sections.iter().rev().max_by_key(|it| likeness(it))?;
-        (likeness(best) != (false, false, 0)).then_some(best)
+        let covering = positions(self.sections.iter().map(hunks));
+        move |anchor| {
+            let mut shared = HashMap::<usize, usize>::new();
+            for at in anchor
+                .hunk_keys
+                .iter()
+                .filter_map(|key| covering.get(&**key))
+                .flatten()
+            {
+                *shared.entry(*at).or_default() += 1;
+            }
+            let same_claim = claims.get(&*anchor.claim).and_then(|all| all.first());
+            let candidates = shared
+                .keys()
+                .chain(same_claim)
+                .chain(self.by_id.get(&*anchor.block_id));
+            let likeness = |at: &&usize| {
+                let Block { claim, id, .. } = self.sections[**at].placed.block;
+                (
+                    *claim == anchor.claim,
+                    *id == anchor.block_id,
+                    shared.get(at),
+                    Reverse(**at),
+                )
+            };
+            Some(&self.sections[*candidates.max_by_key(likeness)?])
+        }
     }
 }
 
+/// For each key, which of the items have it, in order.
+fn positions<K: Hash + Eq>(
+    items: impl Iterator<Item = impl IntoIterator<Item = K>>,
+) -> HashMap<K, Vec<usize>> {
+    let mut positions = HashMap::<_, Vec<_>>::new();
+    for (position, keys) in items.enumerate() {
+        for key in keys {
+            positions.entry(key).or_default().push(position);
+        }
+    }
+    positions
+}
+
 impl<'a> Section<'a> {
-    fn new(placed: Placed<'a>, diff: &CodeDiff, record: &'a HeadChains) -> Self {
+    fn new(placed: Placed<'a>, diff: &CodeDiff, cited: Vec<&'a Finding>) -> Self {
         let block = placed.block;
         let hunks = diff.covered(&block.covers);
         let mut keys: Vec<_> = hunks.iter().map(|id| diff.hunk(*id).key.clone()).collect();
-        let is_cited = |chain: &&Finding| citations(block).any(|it| cites(it, chain));
-        let cited: Vec<_> = record.added.iter().filter(is_cited).collect();
         // What a block says rests on its children's code too.
         let code = (keys.is_empty() || !cited.is_empty()).then(|| code_below(block, diff));
         let mut chains = Vec::new();
@@ -202,7 +272,34 @@ impl<'a> Section<'a> {
             hunks,
             chains,
             keys,
+            is_critical: false,
         }
+    }
+
+    /// Of all that the block says. A mark records it too, so that a change to the words shows,
+    /// though it takes back no review of the code.
+    pub fn words_key(&self) -> Key {
+        let block = self.placed.block;
+        let proofs = block.proofs.iter().flat_map(|proof| {
+            let kind = proof
+                .kind
+                .iter()
+                .flat_map(|it| [proof_word(it).to_owned(), proof_label(it)]);
+            kind.chain([proof.caption.clone()])
+        });
+        let proofs: Vec<_> = proofs.collect();
+        let rated = format!(
+            "{} {} {}",
+            block.attention,
+            block.risk,
+            block.unproven.len()
+        );
+        let texts = block.unproven.iter().chain(&proofs).map(String::as_str);
+        Key::of(
+            ["words", &block.claim, &block.detail, &rated]
+                .into_iter()
+                .chain(texts),
+        )
     }
 }
 

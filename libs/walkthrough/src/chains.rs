@@ -14,8 +14,8 @@ use crate::{key::Key, model::Citation};
 #[derive(Debug, Clone, Default)]
 pub struct HeadChains {
     pub extent: Extent,
-    /// Every chain of every attempt.
-    pub recorded: Vec<Finding>,
+    /// Every chain of every attempt, by its object.
+    pub(crate) recorded: Vec<Finding>,
     /// Those that the gate would judge: what the base branch's runs lack.
     pub added: Vec<Finding>,
 }
@@ -53,8 +53,10 @@ impl HeadChains {
         let recorded = head.jobs.iter().flat_map(|job| {
             Finding::all_of(job, &job.diff(aliases), |status| status != Status::Gone)
         });
+        let mut recorded: Vec<_> = recorded.collect();
+        recorded.sort_by_cached_key(Finding::object);
         Self {
-            recorded: recorded.collect(),
+            recorded,
             ..Self::added_in(Evidence::of(head, aliases))
         }
     }
@@ -73,7 +75,13 @@ impl HeadChains {
     }
 
     pub fn cited<'a>(&'a self, citation: &'a Citation) -> impl Iterator<Item = &'a Finding> {
-        self.recorded.iter().filter(|chain| cites(citation, chain))
+        let first = self
+            .recorded
+            .partition_point(|it| it.object() < citation.destination);
+        let same = self.recorded[first..]
+            .iter()
+            .take_while(|it| it.object() == citation.destination);
+        same.filter(|chain| cites(citation, chain))
     }
 
     pub fn standing(&self, citation: &Citation) -> Standing {

@@ -25,6 +25,11 @@ impl Key {
         Self::of(keys)
     }
 
+    /// Among a reviewer's marks, it says that they have seen the comment with this id.
+    pub fn of_comment(id: i64) -> Self {
+        Self::of(["comment", &id.to_string()])
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

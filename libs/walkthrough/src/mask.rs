@@ -3,7 +3,10 @@
 //! A masked host in a chain has its usual stand-in. One in anybody's prose has no stand-in of
 //! its own, or a stranger could write down a guess and compare.
 
+use std::collections::HashMap;
+
 use runprint_model::destination::Destination;
+use runprint_policy::Finding;
 use runprint_render::{Mask, Masks, mask_all};
 
 use crate::{
@@ -15,6 +18,7 @@ use crate::{
 impl Mask for HeadChains {
     fn mask(&mut self, masks: &Masks) {
         mask_all([&mut self.recorded, &mut self.added], masks);
+        self.recorded.sort_by_cached_key(Finding::object);
         if let Extent::Lacking(reasons) = &mut self.extent {
             reasons.mask(masks);
         }
@@ -28,15 +32,12 @@ pub fn mask_walkthrough(masks: &Masks, walkthrough: &mut Walkthrough, viewer: Op
     prose(of_prose, &mut walkthrough.summary);
     prose(of_prose, &mut walkthrough.synthesis);
     let mut blocks: Vec<&mut Block> = walkthrough.blocks.iter_mut().collect();
-    let mut renamed = 0;
+    let mut renamed = HashMap::new();
     while let Some(block) = blocks.pop() {
         // An id is often made from the claim.
         if prose(of_prose, &mut block.claim) {
-            renamed += 1;
-            let id = std::mem::replace(&mut block.id, format!("masked-claim-{renamed}"));
-            for critical in walkthrough.critical_path.iter_mut().filter(|it| **it == id) {
-                critical.clone_from(&block.id);
-            }
+            let new = format!("masked-claim-{}", renamed.len() + 1);
+            renamed.insert(std::mem::replace(&mut block.id, new.clone()), new);
         }
         for text in block.unproven.iter_mut().chain([&mut block.detail]) {
             prose(of_prose, text);
@@ -61,6 +62,11 @@ pub fn mask_walkthrough(masks: &Masks, walkthrough: &mut Walkthrough, viewer: Op
             }
         }
         blocks.extend(&mut block.children);
+    }
+    for id in &mut walkthrough.critical_path {
+        if let Some(new) = renamed.get(id) {
+            id.clone_from(new);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The schema's keywords, and how a document spells a proof.
 
-use std::fmt::Write;
+use std::{collections::HashMap, fmt::Write};
 
 use crate::model::{Attention, Code, Layout, Level, Test, proof::Kind};
 
@@ -75,14 +75,36 @@ pub(crate) fn slug(text: &str) -> String {
     slug
 }
 
-/// The first of `id`, `id-2`, `id-3`… that is not taken, which it then is.
-pub(crate) fn free_id(id: &str, taken: &mut std::collections::HashSet<String>) -> String {
-    let (mut candidate, mut number) = (id.to_owned(), 1);
-    while !taken.insert(candidate.clone()) {
-        number += 1;
-        candidate = format!("{id}-{number}");
+/// The ids that are taken, each with the last number that was put after it.
+#[derive(Default)]
+pub(crate) struct Ids(HashMap<String, usize>);
+
+impl Ids {
+    pub fn has(&self, id: &str) -> bool {
+        self.0.contains_key(id)
     }
-    candidate
+
+    pub fn all(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// The first of `id`, `id-2`, `id-3`… that is not taken, which it then is.
+    pub fn take_like(&mut self, id: &str) -> String {
+        let mut candidate = id.to_owned();
+        while self.has(&candidate) {
+            let number = self.0.entry(id.to_owned()).or_default();
+            *number += 1;
+            candidate = format!("{id}-{number}");
+        }
+        self.0.insert(candidate.clone(), 1);
+        candidate
+    }
+}
+
+impl FromIterator<String> for Ids {
+    fn from_iter<I: IntoIterator<Item = String>>(ids: I) -> Self {
+        Self(ids.into_iter().map(|id| (id, 1)).collect())
+    }
 }
 
 /// What a proof points at. For all but an attachment and a citation, as a document spells it.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use runprint_model::{
     AgentName, ProfileId, Timestamp,
-    capture::FIRST_SENSORS,
+    capture::{FIRST_SENSORS, lacking_attempts},
     v1::{
         Association, Capture, GapKind, InstallScript, Lineage, Lookup, Package, Profile, Recorder,
         RemoteName, Scope, Step,
@@ -93,6 +93,13 @@ impl ProfileBuilder {
             if count > 0 && self.gaps.count(kind) == 0 {
                 self.gaps.add(kind, "", count);
             }
+        }
+        // Any other gap may be why the counts do not add up.
+        if let lacking @ 1.. = lacking_attempts(&self.capture)
+            && self.gaps.is_empty()
+        {
+            let detail = "the kernel counted more attempts than were reported";
+            self.gaps.add(GapKind::EventsLost, detail, lacking);
         }
         self.capture.gaps = self.gaps.to_vec();
         self.capture.complete = self.capture.gaps.is_empty();

@@ -42,10 +42,6 @@ impl Backlog {
         self.turns.len()
     }
 
-    pub fn records(&self) -> usize {
-        self.queues.values().map(Queue::len).sum()
-    }
-
     pub fn has_room(&self) -> bool {
         self.bytes < READ_AHEAD_BYTES
     }

@@ -15,6 +15,13 @@ pub struct Feed {
     _reader: AbortOnDropHandle<()>,
 }
 
+pub struct Resumed {
+    pub feed: Feed,
+    pub start: Position,
+    /// The log no longer has all that came after the stored position.
+    pub may_have_lost: bool,
+}
+
 /// The position just past an entry.
 pub fn after(entry: &Entry) -> Position {
     let value = &entry.record.value;
@@ -30,28 +37,35 @@ pub fn after(entry: &Entry) -> Position {
 impl Feed {
     /// Starts at `stored` if the log still has the record that was read last. If not, it may
     /// have been restored or made anew, with new records below that offset, so all of it is
-    /// read: repeats change nothing. Returns where it starts.
+    /// read: repeats change nothing.
     pub async fn resume(
         log: &EventLog,
         partition: u32,
         stored: Position,
-    ) -> Result<(Self, Position), LogError> {
+    ) -> Result<Resumed, LogError> {
         let read = |from| log.read(Topic::Events, partition, from);
-        if let Some(last) = stored.next_offset.checked_sub(1) {
-            if last < log.end_offset(Topic::Events, partition).await? {
-                let mut reader = read(last)?;
-                let mut entries = reader.next().await?.into_iter();
-                if entries.next().is_some_and(|first| after(&first) == stored) {
-                    return Ok((Self::start(reader, entries.collect()), stored));
-                }
+        let expired = log.expired_offset(Topic::Events, partition).await?;
+        if let Some(last) = stored.next_offset.checked_sub(1)
+            && (expired..log.end_offset(Topic::Events, partition).await?).contains(&last)
+        {
+            let mut reader = read(last)?;
+            let mut entries = reader.next().await?.into_iter();
+            if entries.next().is_some_and(|first| after(&first) == stored) {
+                return Ok(Resumed {
+                    feed: Self::start(reader, entries.collect()),
+                    start: stored,
+                    may_have_lost: false,
+                });
             }
-            tracing::warn!(
-                partition,
-                offset = last,
-                "the record that was read last has expired or was replaced: reading from the oldest"
-            );
         }
-        Ok((Self::start(read(0)?, Vec::new()), Position::default()))
+        Ok(Resumed {
+            feed: Self::start(read(0)?, Vec::new()),
+            start: Position {
+                next_offset: expired,
+                last_digest: 0,
+            },
+            may_have_lost: expired != stored.next_offset,
+        })
     }
 
     fn start(mut reader: Box<dyn Reader>, first: Vec<Entry>) -> Self {

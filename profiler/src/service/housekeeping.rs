@@ -1,18 +1,14 @@
 //! What belongs to no partition: retention, stranded jobs, and waking the commenter.
 //! Every replica does it, and none minds the others.
 
-use std::{
-    convert::Infallible,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use metrics::counter;
 use runprint_eventlog::{LogRecord, Topic};
 use runprint_store::ExpiryCursor;
 use tokio::time::sleep;
 
-use super::shared::{ProfilerError, Shared};
+use super::shared::{ProfilerError, Shared, ms_ago};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_INTERVAL: Duration = Duration::from_hours(1);
@@ -24,7 +20,7 @@ pub async fn run(shared: Arc<Shared>) -> Infallible {
     let shortest = settings.retention.unwrap_or(Duration::MAX);
     let shortest = shortest.min(settings.event_retention);
     tokio::select! {
-        never = repeat(shortest / 10, "delete what has expired", || expire(shared)) => never,
+        never = repeat(shortest / 10, "delete what has expired", || forget(shared)) => never,
         never = repeat(settings.silence_deadline, "adopt stranded jobs", || adopt(shared)) => never,
         never = wake_commenter(shared) => never,
     }
@@ -52,6 +48,11 @@ where
         }
         sleep(interval.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL)).await;
     }
+}
+
+async fn forget(shared: &Shared) -> Result<(), ProfilerError> {
+    expire(shared).await?;
+    Ok(shared.store.empty_write_ahead_log().await?)
 }
 
 async fn expire(shared: &Shared) -> Result<(), ProfilerError> {
@@ -91,9 +92,4 @@ async fn adopt(shared: &Shared) -> Result<(), ProfilerError> {
         tracing::info!(count, "took up jobs that an earlier log left open");
     }
     Ok(())
-}
-
-fn ms_ago(age: Duration) -> i64 {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    i64::try_from(now.saturating_sub(age).as_millis()).unwrap_or(i64::MAX)
 }

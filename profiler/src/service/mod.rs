@@ -7,6 +7,7 @@ mod housekeeping;
 mod open_job;
 mod open_jobs;
 mod partition;
+mod progress;
 mod shared;
 mod silence;
 
@@ -23,7 +24,7 @@ use runprint_eventlog::{EventLog, Topic};
 use runprint_store::{Store, StoreError};
 use shared::Shared;
 pub use shared::{ProfilerError, Settings};
-use tokio::{sync::Notify, task::JoinError};
+use tokio::{sync::Notify, task::JoinError, time::sleep};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 const GROUP: &str = "profiler";
@@ -80,8 +81,9 @@ async fn keep_only(tasks: &mut Tasks, partitions: &BTreeSet<u32>) -> Result<(), 
 
 /// Every fault has the cure of a crash: forget what is in memory, and resume from the store.
 async fn own(shared: Arc<Shared>, number: u32, stop: CancellationToken) {
+    let mut reporter = progress::Reporter::new(number);
     while !stop.is_cancelled() {
-        let outcome = partition::run(&shared, number, &stop).await;
+        let outcome = partition::run(&shared, number, &mut reporter, &stop).await;
         shared.jobs.evict_partition(number);
         match outcome {
             Ok(()) => break,
@@ -91,7 +93,7 @@ async fn own(shared: Arc<Shared>, number: u32, stop: CancellationToken) {
                 tracing::warn!(partition = number, %error, "resuming from the last checkpoint");
             }
         }
-        stop.run_until_cancelled(tokio::time::sleep(RETRY_PAUSE))
-            .await;
+        let pause = async { tokio::join!(reporter.measure_lag(&shared), sleep(RETRY_PAUSE)) };
+        stop.run_until_cancelled(pause).await;
     }
 }

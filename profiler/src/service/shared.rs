@@ -1,6 +1,6 @@
 //! What every task of the profiler works with.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use runprint_eventlog::{EventLog, LogError};
 use runprint_store::{Store, StoreError};
@@ -45,4 +45,9 @@ pub struct Shared {
     pub jobs: OpenJobs,
     /// Notified when a commit has added to the store's outbox.
     pub landed: Notify,
+}
+
+pub fn ms_ago(age: Duration) -> i64 {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    i64::try_from(now.saturating_sub(age).as_millis()).unwrap_or(i64::MAX)
 }

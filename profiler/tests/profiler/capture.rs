@@ -137,6 +137,24 @@ fn the_kernels_counts_are_kept_and_its_losses_are_a_gap() {
 }
 
 #[test]
+fn attempts_that_no_count_accounts_for_are_a_gap() {
+    let end = Kind::JobEnded(JobEnded {
+        attempted: 5,
+        ..JobEnded::default()
+    });
+    let mut profile = profile_of([reach(SHELL, "a.test"), end]);
+    assert_eq!(
+        gaps(&profile),
+        ["EventsLost 4 the kernel counted more attempts than were reported"]
+    );
+
+    // Nor is a stored profile or a file believed that says otherwise.
+    let capture = profile.capture.as_mut().unwrap();
+    (capture.complete, capture.gaps) = (true, Vec::new());
+    assert!(!runprint_model::capture::is_complete(&profile));
+}
+
+#[test]
 fn a_second_epoch_has_its_own_numbers_and_is_a_gap() {
     let first = timed(opening().into_iter().chain([reach(SHELL, "a.test")]));
     let first = envelope(1, 0, &first);

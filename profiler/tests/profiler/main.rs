@@ -2,6 +2,8 @@
 
 mod bounds;
 mod capture;
+#[cfg(feature = "service")]
+mod coverage;
 mod delivery;
 mod events;
 mod headroom;

@@ -7,7 +7,13 @@ use runprint_walkthrough::{
     model::{Attention, Level, proof::Kind},
 };
 
-use super::{Reading, frame::state_icon, markdown::markdown};
+use super::{
+    Reading,
+    frame::state_icon,
+    markdown::{markdown, phrase},
+    news,
+    posted::Action,
+};
 use crate::web::Text;
 
 impl Reading<'_> {
@@ -19,10 +25,10 @@ impl Reading<'_> {
             !(block.detail.is_empty() && block.unproven.is_empty() && block.children.is_empty());
         html! {
             section id=(target) class={ "card stop block depth-" (depth) " " (state.word()) } {
-                details .fold open[state != Reviewed::Fully] {
+                details .fold open[state != Reviewed::Fully || self.has_new_words(section)] {
                     summary {
                         (state_icon(state))
-                        h2 { span .number { (section.placed.number()) } " " (Text(&block.claim)) }
+                        h2 { span .number { (section.placed.number()) } " " (phrase(&block.claim)) }
                         span .tags { (self.tags(section, state)) }
                     }
                     div .case {
@@ -33,10 +39,10 @@ impl Reading<'_> {
                     (self.hunks(&section.hunks, state))
                     footer {
                         (self.approval(section))
-                        (self.mark_button(&target, &section.keys))
+                        (self.mark_button(&target, &section.keys, Some(section.words_key())))
                     }
                 }
-                (self.discussion(&target, self.threads.on(block)))
+                (self.discussion(&target, self.threads.on(block), state != Reviewed::Not))
             }
         }
     }
@@ -47,9 +53,10 @@ impl Reading<'_> {
             matches!(&proof.kind, Some(Kind::Runtime(it)) if self.loaded.record.standing(it) == Standing::NotRecorded)
         });
         html! {
+            (news::badge(self.news_of(section)))
             @if state == Reviewed::Partly { span .badge.warn { "partly read" } }
             @if is_disproved { span .badge.removed { "not recorded" } }
-            @if self.loaded.walkthrough.critical_path.contains(&block.id) {
+            @if section.is_critical {
                 span .badge.critical { "critical path" }
             }
             span .badge.warn[block.attention() == Attention::Scrutinize] { (block.attention().word()) }
@@ -86,7 +93,7 @@ impl Reading<'_> {
         let block = section.placed.block;
         html! {
             (state_icon(self.seen.state(&section.keys)))
-            a href={ "#b-" (block.id) } { span .number { (section.placed.number()) } " " (Text(&block.claim)) }
+            a href={ "#b-" (block.id) } { span .number { (section.placed.number()) } " " (phrase(&block.claim)) }
         }
     }
 
@@ -132,25 +139,29 @@ impl Reading<'_> {
     }
 
     /// Call it just after the hunks that it marks.
-    pub(super) fn mark_button(&self, target: &str, keys: &[Key]) -> Markup {
+    pub(super) fn mark_button(&self, target: &str, keys: &[Key], words: Option<Key>) -> Markup {
         if !self.can_act() {
             return html! {};
         }
         if self.budget.take_withheld() {
             return html! { p .small.muted { "To mark this, first mark the hunks that are left out, each with its file." } };
         }
-        let button = html! {
-            @if self.seen.state(keys) == Reviewed::Fully {
-                button .button name="action" value="unmark" { "Mark as unreviewed" }
-            } @else {
-                button .button.primary name="action" value="mark" { "Mark as reviewed" }
-            }
+        let is_reviewed = self.seen.state(keys) == Reviewed::Fully;
+        let mark = Action::Mark {
+            target: target.to_owned(),
+            seal: Key::of_all(keys.iter().chain(&words)).to_string(),
+            as_of: self.as_of,
         };
-        let seal = Key::of_all(keys);
-        self.form(
-            "mark",
-            &[("target", target), ("seal", seal.as_str())],
-            &button,
-        )
+        html! {
+            div .mark {
+                @if !is_reviewed {
+                    (mark.button("primary", "Mark as reviewed"))
+                } @else if words.is_some_and(|key| !self.seen.has(&key)) {
+                    (mark.button("primary", "Mark the new words as read"))
+                } @else {
+                    (Action::Unmark(target.to_owned()).button("", "Mark as unreviewed"))
+                }
+            }
+        }
     }
 }

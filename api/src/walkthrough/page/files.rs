@@ -17,7 +17,7 @@ impl Reading<'_> {
         let diff = &self.account.diff;
         html! {
             (self.unlisted())
-            @for file in (0..diff.files.len()).filter(|file| self.is_selected(*file)) {
+            @for file in (0..diff.files.len()).filter(|file| self.is_selected(*file) && self.wanted.is_still()) {
                 (self.file(&format!("f-{file}"), &diff.ids_of(file).collect::<Vec<_>>()))
             }
         }
@@ -57,7 +57,7 @@ impl Reading<'_> {
                         @if state == Reviewed::Partly { span .tags { span .badge.warn { "partly read" } } }
                     }
                     (self.unnamed_hunks(ids, state))
-                    @if self.can_act() { footer { (self.mark_button(target, &keys)) } }
+                    @if self.can_act() { footer { (self.mark_button(target, &keys, None)) } }
                 }
             }
         }
@@ -100,7 +100,7 @@ impl Reading<'_> {
                         (self.file(&format!("u-{}", ids[0].file), ids))
                     }
                 }
-                (self.discussion("unaccounted", &self.threads.unaccounted))
+                (self.discussion("unaccounted", &self.threads.unaccounted, false))
             }
         }
     }

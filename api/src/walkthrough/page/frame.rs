@@ -1,19 +1,23 @@
 //! What stands around the blocks: the heading, the outline, the summary and the keys.
 
 use maud::{Markup, html};
-use runprint_model::{text::counted, v1::JobState};
+use runprint_model::{text::counted, time::milliseconds, v1::JobState};
 use runprint_walkthrough::{
-    Keyword, Reviewed,
+    HunkId, Keyword, Reviewed,
     model::{Block, Layout, Level},
 };
 
-use super::{Reading, markdown::markdown};
-use crate::web::{Repo, Text, Time, milliseconds, permalink};
+use super::{
+    Reading,
+    markdown::{markdown, phrase},
+    news,
+};
+use crate::web::{Repo, Text, Time, permalink};
 
 const KEYS: [(&str, &str); 10] = [
     ("j", "Next block or file"),
     ("k", "Previous block or file"),
-    ("n", "Next that you have not reviewed"),
+    ("n", "Next that is unreviewed or has news"),
     ("u", "Unaccounted for"),
     ("o", "Expand or collapse"),
     ("p", "Next proof"),
@@ -44,13 +48,13 @@ impl Reading<'_> {
             div .walk {
                 (self.heading())
                 (self.sidebar())
-                div .pane {
+                form .pane method="post" action=(self.selection.address(self.visitor, self.loaded, true)) {
                     (self.notices())
                     @if self.selection.is_files() {
                         (self.files())
                     } @else {
                         (self.summary())
-                        @for section in &self.account.sections { (self.block(section)) }
+                        @for section in self.account.sections.iter().take_while(|_| self.wanted.is_still()) { (self.block(section)) }
                         @if !walkthrough.synthesis.is_empty() {
                             section #synthesis .card.padded {
                                 h2 { "Synthesis" }
@@ -95,7 +99,8 @@ impl Reading<'_> {
                     nav .revisions aria-label="Revisions" {
                         span .muted { "Revision" }
                         @for (index, head) in loaded.heads.iter().enumerate() {
-                            @let link = site.link(&loaded.route(), &[("revision", head), ("view", &self.selection.view)]);
+                            @let is_latest = loaded.is_default && *head == walkthrough.head_sha;
+                            @let link = site.link(&loaded.route(), &[("revision", if is_latest { "" } else { head }), ("view", &self.selection.view)]);
                             a href=(link) aria-current=[page(*head == walkthrough.head_sha)] {
                                 (index + 1) " · " code { (format!("{head:.7}")) }
                             }
@@ -111,6 +116,9 @@ impl Reading<'_> {
         html! {
             @if loaded.is_frozen() {
                 p #frozen .notice { b { "Merged. " } "This is a permanent record: nothing here changes any more." }
+            }
+            @if loaded.is_closed {
+                p #closed .notice { b { "Closed. " } "The pull request was closed without being merged." }
             }
             @if loaded.is_retargeted {
                 p #retargeted .notice.warn {
@@ -178,17 +186,26 @@ impl Reading<'_> {
                 .map(|it| self.seen.state(&it.keys))
                 .collect()
         };
-        let done = states
-            .iter()
-            .filter(|state| **state == Reviewed::Fully)
-            .count();
+        let unaccounted = account
+            .uncovered
+            .chunk_by(|a, b| a.file == b.file)
+            .filter(|_| !is_files);
+        let state = |ids: &[HunkId]| {
+            self.seen
+                .state(ids.iter().map(|id| &account.diff.hunk(*id).key))
+        };
+        let unaccounted: Vec<_> = unaccounted.map(state).collect();
+        let done = |states: &[Reviewed]| states.iter().filter(|it| **it == Reviewed::Fully).count();
         html! {
             aside .side {
                 @if self.visitor.user().is_some() {
                     label for="progress" {
-                        (done) " of " (counted(states.len(), if is_files { "file" } else { "block" })) " reviewed"
+                        (done(&states)) " of " (counted(states.len(), if is_files { "file" } else { "block" }))
+                        @if !unaccounted.is_empty() { " and " (done(&unaccounted)) " of " (counted(unaccounted.len(), "unaccounted file")) }
+                        " reviewed"
+                        @if self.loaded.newer_head().is_some() { ", " a href="#outdated" { "of an earlier revision" } }
                     }
-                    progress #progress value=(done) max=(states.len().max(1)) {}
+                    progress #progress value=(done(&states) + done(&unaccounted)) max=((states.len() + unaccounted.len()).max(1)) {}
                 } @else if self.visitor.is_anonymous() && !self.loaded.is_frozen() {
                     p .small { a href=(self.visitor.sign_in_path()) { "Sign in" } " to mark what you have read, and to comment." }
                 }
@@ -209,6 +226,7 @@ impl Reading<'_> {
             @if !walkthrough.synthesis.is_empty() { a .entry href="#synthesis" { "Synthesis" } }
             a .entry href="#unaccounted" {
                 span .name { "Unaccounted for" }
+                (news::badge(self.news_among(&self.threads.unaccounted)))
                 (Self::thread_count(&self.threads.unaccounted))
                 @if !account.unexplained.is_empty() {
                     span .badge.warn { (counted(account.unexplained.len(), "chain")) }
@@ -217,13 +235,12 @@ impl Reading<'_> {
                 }
             }
             @if !self.threads.stray.is_empty() {
-                a .entry href="#stray" { span .name { "Other threads" } (Self::thread_count(&self.threads.stray)) }
+                a .entry href="#stray" { span .name { "Other threads" } (news::badge(self.news_among(&self.threads.stray))) (Self::thread_count(&self.threads.stray)) }
             }
         }
     }
 
     fn outline(&self, blocks: &[Block]) -> Markup {
-        let critical = &self.loaded.walkthrough.critical_path;
         html! {
             ol {
                 @for section in blocks.iter().filter_map(|block| self.account.section(&block.id)) {
@@ -231,9 +248,10 @@ impl Reading<'_> {
                     li {
                         a .entry href={ "#b-" (block.id) } {
                             (state_icon(self.seen.state(&section.keys)))
-                            span .name { span .number { (section.placed.number()) } " " (Text(&block.claim)) }
+                            span .name { span .number { (section.placed.number()) } " " (phrase(&block.claim)) }
+                            (news::badge(self.news_of(section).map(|_| "new")))
                             (Self::thread_count(self.threads.on(block)))
-                            @if critical.contains(&block.id) {
+                            @if section.is_critical {
                                 span .star role="img" aria-label="critical path" title="critical path" { "◆" }
                             }
                         }

@@ -4,10 +4,35 @@ use comrak::{Arena, Options, nodes::NodeValue};
 use maud::{Markup, PreEscaped, html};
 use runprint_model::text::visible;
 
+use crate::web::Text;
+
 /// Raw HTML is shown as text, an image becomes a link, and a link leads only to the web, to
 /// mail or within the page.
 pub fn markdown(source: &str) -> Markup {
+    render(source, Options::default())
+}
+
+/// As on GitHub, a comment's line breaks stay.
+pub fn comment_markdown(source: &str) -> Markup {
     let mut options = Options::default();
+    options.render.hardbreaks = true;
+    render(source, options)
+}
+
+/// One line, in which only backticks mean anything.
+pub fn phrase(text: &str) -> Markup {
+    let parts: Vec<_> = text.split('`').collect();
+    if parts.len() % 2 == 0 {
+        return html! { (Text(text)) };
+    }
+    html! {
+        @for (index, part) in parts.into_iter().enumerate() {
+            @if index % 2 == 1 { code { (Text(part)) } } @else { (Text(part)) }
+        }
+    }
+}
+
+fn render(source: &str, mut options: Options) -> Markup {
     options.render.escape = true;
     options.extension.autolink = true;
     options.extension.strikethrough = true;

@@ -8,20 +8,21 @@ mod files;
 mod frame;
 mod highlight;
 mod markdown;
+mod news;
 mod placement;
+mod posted;
 mod proofs;
 mod reading;
 mod threads;
 
 use axum::{
     Router,
-    extract::{Path, Query},
+    extract::{DefaultBodyLimit, Path, Query},
     http::header,
     response::{IntoResponse, Response},
     routing::get,
 };
 use runprint_walkthrough::{Account, Seen, model::Mark};
-use tokio::sync::Semaphore;
 
 pub use self::highlight::grammar_notices;
 use self::{
@@ -29,19 +30,20 @@ use self::{
     placement::Threads,
     reading::{Address, Reading, Selection},
 };
-use super::{
-    load::{Loaded, load},
-    off_thread,
+use super::load::load;
+use crate::{
+    web::{Failure, Page, Permission, Visitor, WALKTHROUGH_CSS, WALKTHROUGH_JS},
+    work::Turn,
 };
-use crate::web::{Failure, Page, Permission, Visitor, WALKTHROUGH_CSS, WALKTHROUGH_JS};
 
-/// Highlighting keeps a core busy.
-static PAGES_AT_ONCE: Semaphore = Semaphore::const_new(4);
+/// A form carries all of its sender's drafts.
+const MAX_FORM_BYTES: usize = 16 << 20;
 
 pub fn routes() -> Router {
     const PAGE: &str = "/repos/{owner}/{name}/pulls/{number}/walkthrough";
     Router::new()
         .route(PAGE, get(page).post(actions::act))
+        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
         .route(&format!("{PAGE}/attachments/{{digest}}"), get(attachment))
 }
 
@@ -51,7 +53,6 @@ async fn page(
     Query(selection): Query<Selection>,
 ) -> Result<Response, Failure> {
     let (repo, number) = address.open(&visitor).await?;
-    let turn = PAGES_AT_ONCE.acquire().await;
     let Some(loaded) = load(&visitor, &repo, number, &selection.revision).await? else {
         let page = Page::new(format!("Walkthrough of #{number}")).repository(&repo);
         return Ok(visitor.page(
@@ -72,8 +73,8 @@ async fn page(
         .permission(&repo)
         .await
         .is_ok_and(|it| it >= Permission::Write);
-    off_thread(move || {
-        let _turn = turn;
+    let turn = Turn::of(repo.name.as_str()).await;
+    let drawn = turn.run(move |wanted| {
         let account = Account::new(&loaded.walkthrough, &loaded.record);
         let reading = Reading {
             visitor: &visitor,
@@ -85,14 +86,17 @@ async fn page(
             seen,
             can_write,
             budget: Budget::new(),
+            wanted,
+            as_of: news::as_of(&loaded.threads),
         };
         let page = Page::new(format!("{} · #{number}", loaded.walkthrough.title)).repository(&repo);
-        visitor.page(
-            page.asset(&WALKTHROUGH_CSS).asset(&WALKTHROUGH_JS).wide(),
+        let (page, body) = (
+            page.asset(&WALKTHROUGH_CSS).asset(&WALKTHROUGH_JS),
             reading.body(),
-        )
-    })
-    .await
+        );
+        wanted.check().map(|()| visitor.page(page.wide(), body))
+    });
+    Ok(drawn.await?)
 }
 
 /// No stored type can run script. The policy says so once more, and gives it no origin.

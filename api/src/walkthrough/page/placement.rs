@@ -15,9 +15,9 @@ pub struct Threads<'a> {
 
 impl<'a> Threads<'a> {
     pub fn place(all: &'a [Thread], account: &Account<'a>) -> Self {
-        let mut threads = Self::default();
+        let (mut threads, successor) = (Self::default(), account.successors());
         for thread in all {
-            match account.successor(&thread.anchor) {
+            match successor(&thread.anchor) {
                 _ if thread.anchor.block_id.is_empty() => threads.unaccounted.push(thread),
                 Some(section) => threads
                     .by_block

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use maud::{Markup, html};
 use runprint_render::Public;
 use runprint_walkthrough::{Account, Seen, page_route};
 use serde::Deserialize;
@@ -11,6 +10,7 @@ use super::{budget::Budget, placement::Threads};
 use crate::{
     walkthrough::load::Loaded,
     web::{Failure, Repo, Visitor},
+    work::Wanted,
 };
 
 #[derive(Deserialize)]
@@ -48,9 +48,22 @@ impl Selection {
         self.view == "files"
     }
 
+    /// It names the revision only if that is an earlier one, so that a reload shows the newest.
     pub fn link(&self, visitor: &Visitor, loaded: &Loaded) -> String {
-        let revision = ("revision", loaded.walkthrough.head_sha.as_str());
-        let query = [revision, ("view", &self.view), ("file", &self.file)];
+        self.address(visitor, loaded, !loaded.is_default)
+    }
+
+    pub fn address(&self, visitor: &Visitor, loaded: &Loaded, is_pinned: bool) -> String {
+        let revision = if is_pinned {
+            loaded.walkthrough.head_sha.as_str()
+        } else {
+            ""
+        };
+        let query = [
+            ("revision", revision),
+            ("view", &self.view),
+            ("file", &self.file),
+        ];
         visitor.site().link(&loaded.route(), &query)
     }
 }
@@ -67,6 +80,10 @@ pub struct Reading<'a> {
     pub threads: Threads<'a>,
     pub can_write: bool,
     pub budget: Budget,
+    /// Long lists end early without it.
+    pub wanted: &'a Wanted,
+    /// When the newest comment on the page was submitted.
+    pub as_of: i64,
 }
 
 impl Reading<'_> {
@@ -82,16 +99,6 @@ impl Reading<'_> {
             ..Selection::default()
         }
         .link(self.visitor, self.loaded)
-    }
-
-    /// A form that changes something. Its buttons say what.
-    pub fn form(&self, class: &str, fields: &[(&str, &str)], content: &Markup) -> Markup {
-        html! {
-            form class=(class) method="post" action=(self.selection.link(self.visitor, self.loaded)) {
-                @for (name, value) in fields { input type="hidden" name=(name) value=(value); }
-                (content)
-            }
-        }
     }
 
     pub fn on_github(&self, below: &str) -> Option<String> {

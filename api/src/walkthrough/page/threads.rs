@@ -3,9 +3,14 @@
 use maud::{Markup, html};
 use runprint_model::text::counted;
 use runprint_store::github::walkthroughs::{Comment, Thread};
-use runprint_walkthrough::limits;
 
-use super::{Reading, actions::may_resolve, markdown::markdown};
+use super::{
+    Reading,
+    actions::may_resolve,
+    markdown::{comment_markdown, phrase},
+    news,
+    posted::{Action, Editor, digest},
+};
 use crate::web::{Text, Time};
 
 fn has_draft(thread: &Thread) -> bool {
@@ -21,13 +26,13 @@ impl Reading<'_> {
     }
 
     /// Outside the fold, so that an unresolved thread shows under a reviewed block too.
-    pub(super) fn discussion(&self, target: &str, threads: &[&Thread]) -> Markup {
+    pub(super) fn discussion(&self, target: &str, threads: &[&Thread], is_marked: bool) -> Markup {
         let start = self
             .can_act()
-            .then(|| self.editor("comment", ("target", target), "Comment", ""));
+            .then(|| editor(Editor::Comment(target.to_owned()), "Comment", ""));
         html! {
             div .discussion {
-                @for thread in threads { (self.thread(thread)) }
+                @for thread in threads { (self.thread(thread, is_marked, false)) }
                 (start.unwrap_or_default())
             }
         }
@@ -41,17 +46,17 @@ impl Reading<'_> {
                         h2 { "Other threads" }
                         p .muted { "This revision has no block like the one that each was opened on. They still hold the merge." }
                     }
-                    div .discussion { @for thread in &self.threads.stray { (self.thread(thread)) } }
+                    div .discussion { @for thread in &self.threads.stray { (self.thread(thread, false, true)) } }
                 }
             }
         }
     }
 
-    fn thread(&self, thread: &Thread) -> Markup {
-        let (anchor, id) = (&thread.anchor, thread.id.to_string());
-        let is_settled = thread.resolved_by.is_some() && !has_draft(thread);
-        let is_elsewhere = anchor.head_sha != self.loaded.walkthrough.head_sha
-            || self.threads.stray.iter().any(|it| it.id == thread.id);
+    fn thread(&self, thread: &Thread, is_under_mark: bool, is_stray: bool) -> Markup {
+        let (anchor, id) = (&thread.anchor, thread.id);
+        let has_news = self.has_new_reply(thread, is_under_mark);
+        let is_settled = thread.resolved_by.is_some() && !has_draft(thread) && !has_news;
+        let is_elsewhere = is_stray || anchor.head_sha != self.loaded.walkthrough.head_sha;
         let user = self
             .visitor
             .user()
@@ -59,8 +64,8 @@ impl Reading<'_> {
         let can_resolve =
             user.is_some_and(|it| may_resolve(self.loaded, thread, it.id, self.can_write));
         let (action, label) = match thread.resolved_by {
-            Some(_) => ("reopen", "Reopen"),
-            None => ("resolve", "Resolve"),
+            Some(_) => (Action::Reopen(id), "Reopen"),
+            None => (Action::Resolve(id), "Resolve"),
         };
         html! {
             details id={ "t-" (id) } .thread.settled[is_settled] open[!is_settled] {
@@ -70,29 +75,29 @@ impl Reading<'_> {
                         None if thread.is_draft() => span .badge { "not submitted" },
                         None => span .badge.warn { "unresolved" },
                     }
+                    (news::badge(has_news.then_some("new reply")))
                     span .muted.small {
                         (counted(thread.comments.len(), "comment"))
                         @if is_elsewhere {
                             " · opened on " code { (format!("{:.7}", anchor.head_sha)) }
-                            @if !anchor.claim.is_empty() { ", “" (Text(&anchor.claim)) "”" }
+                            @if !anchor.claim.is_empty() { ", “" (phrase(&anchor.claim)) "”" }
                         }
                     }
                 }
-                @for comment in &thread.comments { (self.comment(comment)) }
+                @for comment in &thread.comments { (self.comment(id, comment)) }
                 @if user.is_some() {
                     div .respond {
-                        (self.editor("reply", ("id", &id), "Reply", ""))
-                        @if can_resolve {
-                            (self.form("resolve", &[("id", &id)], &html! { button .button name="action" value=(action) { (label) } }))
-                        }
+                        (editor(Editor::Reply(id), "Reply", ""))
+                        @if can_resolve { span .resolve { (action.button("", label)) } }
+                        @if has_news { (Action::Read { thread: id, as_of: self.as_of }.button("seen", "Mark as read")) }
                     }
                 }
             }
         }
     }
 
-    fn comment(&self, comment: &Comment) -> Markup {
-        let (id, author) = (comment.id.to_string(), &comment.author);
+    fn comment(&self, thread: i64, comment: &Comment) -> Markup {
+        let (draft, author) = (comment.id, &comment.author);
         html! {
             article .comment.draft[comment.submitted_ms.is_none()] {
                 div .byline {
@@ -103,49 +108,43 @@ impl Reading<'_> {
                         None => span .badge.critical { "draft: only you see it" },
                     }
                 }
-                (markdown(&comment.body))
+                (comment_markdown(&comment.body))
                 @if comment.submitted_ms.is_none() && self.can_act() {
                     div .respond {
-                        (self.editor("edit", ("id", &id), "Edit", &comment.body))
-                        (self.form("discard", &[("id", &id)], &html! { button .button name="action" value="discard" { "Discard" } }))
+                        (editor(Editor::Edit { draft, thread, shown: digest(&comment.body) }, "Edit", &comment.body))
+                        (Action::Discard { draft }.button("discard", "Discard"))
                     }
                 }
             }
         }
     }
 
-    fn editor(&self, action: &str, field: (&str, &str), label: &str, text: &str) -> Markup {
-        let content = html! {
-            textarea name="body" rows="3" required maxlength=(limits::TEXT_CHARS) aria-label=(label)
-                data-key={ (action) "-" (field.1) } placeholder="Markdown. It stays a draft until you submit." { (text) }
-            button .button.primary name="action" value=(action) { "Save draft" }
-        };
+    pub(super) fn drafts_bar(&self) -> Markup {
+        let comments = self
+            .loaded
+            .threads
+            .iter()
+            .flat_map(|thread| &thread.comments);
+        let count = comments.filter(|it| it.submitted_ms.is_none()).count();
+        let drafts = counted(count, "draft");
         html! {
-            details class={ "editor " (action) } {
-                summary .button { (label) }
-                (self.form("", &[field], &content))
+            @if count > 0 && self.can_act() {
+                div .card.drafts {
+                    span { "You have " b { (drafts) } ". Once submitted, an unresolved thread holds the merge." }
+                    button #submit .button.primary name="action" value=(Action::Submit) { "Submit " (drafts) }
+                }
             }
         }
     }
+}
 
-    pub(super) fn drafts_bar(&self) -> Markup {
-        let threads = &self.loaded.threads;
-        let Some(first) = threads
-            .iter()
-            .find(|it| has_draft(it))
-            .filter(|_| self.can_act())
-        else {
-            return html! {};
-        };
-        let comments = threads.iter().flat_map(|thread| &thread.comments);
-        let drafts = counted(
-            comments.filter(|it| it.submitted_ms.is_none()).count(),
-            "draft",
-        );
-        let content = html! {
-            span { "You have " b { (drafts) } ". Once submitted, an unresolved thread holds the merge." }
-            button #submit .button.primary name="action" value="submit" { "Submit " (drafts) }
-        };
-        self.form("card drafts", &[("id", &first.id.to_string())], &content)
+fn editor(editor: Editor, label: &str, text: &str) -> Markup {
+    html! {
+        details class={ "editor " (label.to_ascii_lowercase()) } {
+            summary .button { (label) }
+            textarea name=(editor) rows="3" aria-label=(label)
+                placeholder="Markdown. It stays a draft until you submit." { (text) }
+            (Action::Save(editor).button("primary", "Save draft"))
+        }
     }
 }

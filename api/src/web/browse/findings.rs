@@ -4,21 +4,25 @@
 //! nobody reached does. So no count or page token comes straight from the store.
 
 use maud::{Markup, html};
+use runprint_github::RepoName;
 use runprint_model::{
     actor::package_label,
     destination::Destination,
     kind::Kind,
     search::{Criteria, DestinationPattern},
+    time::milliseconds,
     v1::{Activity, ActivityKind, Coverage, Identity, Occurrence, Sighting},
 };
 use runprint_render::{Masks, Public};
-use runprint_store::search::Scope;
 
-use super::shelf::Shelf;
+use super::{
+    question::{Period, Question},
+    shelf::Shelf,
+};
 use crate::web::{
     Failure, Host, Site, Text, Visitor,
     report::permalink,
-    text::{Time, counted, milliseconds},
+    text::{Time, counted},
 };
 
 const MAX_SHOWN: usize = 200;
@@ -26,16 +30,13 @@ const MAX_SHOWN: usize = 200;
 const MAX_PAGES: usize = 20;
 const PAGE_ROWS: u32 = 250;
 
-/// Since and until, in milliseconds since 1970.
-pub type Period = (Option<i64>, Option<i64>);
-
 #[derive(Default)]
 pub struct Findings {
     pub sightings: Vec<Public<Sighting>>,
     /// There are more.
     pub is_cut: bool,
     has_masks: bool,
-    coverages: Vec<Coverage>,
+    coverage: Coverage,
 }
 
 /// Whether all that the criteria can match is masked.
@@ -64,18 +65,14 @@ impl Findings {
         visitor: &Visitor,
         shelves: &[Shelf],
         criteria: &Criteria,
-        (since_ms, until_ms): Period,
+        period: Period,
     ) -> Result<Self, Failure> {
         let (site, mut found) = (visitor.site(), Self::default());
-        for shelf in shelves {
+        let scopes: Vec<_> = shelves.iter().map(|it| it.scope_during(period)).collect();
+        found.coverage = site.store().coverage(&scopes, criteria).await?;
+        for (shelf, scope) in shelves.iter().zip(scopes) {
             let masks = visitor.masks(shelf.view);
-            let scope = Scope {
-                since_ms,
-                until_ms,
-                ..shelf.scope()
-            };
             found.has_masks |= !masks.is_empty();
-            found.coverages.push(site.store().coverage(&scope).await?);
             if asks_for_masked(masks, criteria) {
                 continue;
             }
@@ -119,34 +116,31 @@ impl Findings {
 
     /// What was searched, without which an empty answer means nothing.
     pub fn coverage(&self) -> Markup {
-        let all = || self.coverages.iter();
-        let sum = |of: fn(&Coverage) -> u64| {
-            usize::try_from(all().map(of).sum::<u64>()).unwrap_or(usize::MAX)
-        };
-        let oldest = all().filter_map(|c| milliseconds(c.oldest_job_at)).min();
-        let newest = all().filter_map(|c| milliseconds(c.newest_job_at)).max();
-        let expired = all().filter_map(|c| milliseconds(c.expired_before)).max();
-        let (incomplete, unrecorded) = (sum(|c| c.incomplete_jobs), sum(|c| c.unrecorded_jobs));
+        let it = &self.coverage;
+        let ends = milliseconds(it.oldest_job_at).zip(milliseconds(it.newest_job_at));
         html! {
-            p #coverage .notice.warn[incomplete + unrecorded > 0] {
-                "Searched " (counted(sum(|c| c.searched_jobs), "job"))
-                @if let Some((oldest, newest)) = oldest.zip(newest) { ", from " (Time(oldest)) " to " (Time(newest)) }
-                @if incomplete + unrecorded > 0 {
-                    ". " strong { (incomplete) " incomplete and " (unrecorded) " unrecorded" } " may have done more."
-                } @else {
-                    ". None is incomplete, and none is known to be unrecorded."
+            div #coverage .notice.warn[!it.blind_spots.is_empty()] {
+                p {
+                    "Searched " (counted(it.searched_jobs.try_into().unwrap_or(usize::MAX), "job"))
+                    @if let Some((oldest, newest)) = ends { ", from " (Time(oldest)) " to " (Time(newest)) }
+                    ". "
+                    @match milliseconds(it.folded_until).filter(|_| it.blind_spots.is_empty()) {
+                        Some(until) => { "No blind spot in what agents had delivered by " (Time(until)) "." },
+                        None => strong { "Blind spots:" },
+                    }
                 }
-                @if let running @ 1.. = sum(|c| c.running_jobs) { " Still running: " (running) "." }
-                @if let Some(expired) = expired { " Jobs from before " (Time(expired)) " may have expired." }
-                @if self.has_masks { " Masked hosts are found only for a repository's members." }
+                @if !it.blind_spots.is_empty() { ul { @for spot in &it.blind_spots { li { (spot.description) } } } }
+                @if self.has_masks { p { "Masked hosts are found only for a repository's members." } }
             }
         }
     }
 
-    pub fn list(&self, site: &Site) -> Markup {
+    /// With the question, each sighting leads to the history that lists its jobs.
+    pub fn list(&self, site: &Site, asked: Option<(&Question, &Criteria)>) -> Markup {
+        let history = |row: &Sighting| asked.and_then(|it| history_link(site, it, row));
         html! {
             div .card {
-                ul #sightings .rows { @for row in &self.sightings { (sighting(site, row)) } }
+                ul #sightings .rows { @for row in &self.sightings { (sighting(site, row, history(row))) } }
                 @if self.sightings.is_empty() { p .empty { "No job that was searched has a match." } }
             }
             @if self.is_cut {
@@ -187,10 +181,36 @@ pub fn occurrence(site: &Site, seen: &Occurrence) -> Markup {
     }
 }
 
-fn sighting(site: &Site, row: &Public<Sighting>) -> Markup {
+/// The same question in the sighting's repository. Of a domain or a range, it takes its own host.
+fn history_link(site: &Site, asked: (&Question, &Criteria), row: &Sighting) -> Option<String> {
+    let (mut question, criteria) = (asked.0.clone(), asked.1);
+    let (name, did) = (
+        row.repository.parse::<RepoName>().ok()?,
+        row.activity.as_ref()?,
+    );
+    let matched = if did.address.is_empty() {
+        &did.destination
+    } else {
+        &did.address
+    };
+    if let Some(asked) = &criteria.destination
+        && let Ok(own) = matched.parse::<DestinationPattern>()
+        && own
+            .pattern
+            .exact()
+            .is_some_and(|it| it.to_string() == *matched)
+    {
+        let port = asked.port;
+        question.destination = DestinationPattern { port, ..own }.to_string();
+    }
+    Some(site.link(&format!("/repos/{name}/history"), &question.query()))
+}
+
+fn sighting(site: &Site, row: &Public<Sighting>, history: Option<String>) -> Markup {
     let unknown = Activity::default();
     let did = row.activity.as_ref().unwrap_or(&unknown);
-    let jobs = counted(row.profile_count as usize, "job");
+    let jobs =
+        html! { @if row.count_is_capped { "over " } (counted(row.profile_count as usize, "job")) };
     html! {
         li {
             div .line {
@@ -203,13 +223,14 @@ fn sighting(site: &Site, row: &Public<Sighting>) -> Markup {
                     @if did.substrate { " " span .badge { "substrate" } }
                     @if let Some(package) = &did.package { " " span .package { (Text(&package_label(package))) } }
                 }
-                span .when { @if row.count_is_capped { "over " } (jobs) }
+                @if let Some(link) = history { a .when href=(link) { (jobs) } } @else { span .when { (jobs) } }
             }
             div .path {
                 span .where { (Text(&row.repository)) " · " (Text(&row.workflow)) " / " (Text(&row.job)) } " "
                 span .processes { @for name in &did.chain { span { (Text(name)) } " " } }
             }
             div .facts {
+                @for port in &row.ports { span { "port " (port) } " " }
                 @if let Some(first) = &row.first_seen { span { @if row.profile_count > 1 { "first " } @else { "seen " } (occurrence(site, first)) } " " }
                 @if let Some(last) = row.last_seen.as_ref().filter(|_| row.last_seen != row.first_seen) {
                     span { "last " (occurrence(site, last)) }

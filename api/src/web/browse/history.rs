@@ -1,68 +1,75 @@
-//! One destination in one repository: since when, by whom, and in which jobs.
+//! A destination, a program or a package in one repository: since when, by whom, and in which jobs.
 
 use axum::{
     extract::{Path, Query, rejection::QueryRejection},
-    response::Response,
+    http::StatusCode,
+    response::{IntoResponse, Response},
 };
 use maud::html;
-use runprint_model::{destination::Destination, search::Criteria};
-use runprint_store::search::{Filter, Page};
-use serde::Deserialize;
+use runprint_model::{destination::Destination, search::Criteria, time::milliseconds, v1};
+use runprint_render::Masks;
+use runprint_store::search::{Cursor, Filter, Page};
 
 use super::{
     findings::{Findings, asks_for_masked, occurrence, origin},
+    paging::Trail,
     parts,
-    runs::{cursor, job_link},
+    question::{Period, Question},
+    runs::job_link,
     shelf::Named,
 };
-use crate::web::{
-    Failure, Host, Visitor,
-    text::{Time, milliseconds},
-};
+use crate::web::{Failure, Text, Visitor, text::Time};
 
 const JOBS_PER_PAGE: u32 = 50;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Asked {
-    destination: String,
-    before: String,
-}
-
-/// Only one host or address: the jobs of a whole domain would include its masked hosts'.
-fn one_destination(text: &str) -> Result<(Criteria, Destination), Failure> {
-    let refuse = |why| Failure::BadRequest(format!("There is no such history: {why}."));
-    let criteria = Criteria::destination(text).map_err(|error| refuse(error.to_string()))?;
-    let destination = criteria.exact_destination();
-    let destination =
-        destination.ok_or_else(|| refuse("a domain or a range takes a search".to_owned()))?;
-    Ok((criteria, destination))
+/// Where masks apply, only one host or address: the jobs of a domain would include its masked hosts'.
+fn check(asked: &Question, masks: &Masks) -> Result<(Criteria, Period), String> {
+    let (criteria, period) = asked
+        .check()?
+        .ok_or("name a destination, a program or a package")?;
+    let is_wide = criteria.destination.is_some() && criteria.exact_destination().is_none();
+    if is_wide && !masks.is_empty() {
+        return Err("a domain or a range takes a search".to_owned());
+    }
+    Ok((criteria, period))
 }
 
 pub async fn page(
     visitor: Visitor,
     Path((owner, name)): Path<(String, String)>,
-    query: Result<Query<Asked>, QueryRejection>,
+    query: Result<Query<Question>, QueryRejection>,
 ) -> Result<Response, Failure> {
     let Named { name, shelf, .. } = Named::find(&visitor, &format!("{owner}/{name}")).await?;
     let (asked, site) = (query?.0, visitor.site());
-    let (criteria, host) = one_destination(&asked.destination)?;
-    let destination = host.to_string();
-    let before = cursor(&asked.before)?;
-    let found = Findings::search(
-        &visitor,
-        std::slice::from_ref(&shelf),
-        &criteria,
-        (None, None),
-    )
-    .await?;
+    let (route, trail) = (format!("/repos/{name}/history"), Trail::new(&asked.before));
+    let form = asked.form(&site.path(&route), None);
+    let (criteria, period) = match check(&asked, visitor.masks(shelf.view)) {
+        Ok(checked) => checked,
+        Err(why) => {
+            let body = html! {
+                header .heading { h1 { "History" } } (form)
+                p .notice.warn role="alert" { "There is no such history: " (Text(&why)) "." }
+            };
+            let page = visitor.page(parts::page("History").within(name), body);
+            return Ok((StatusCode::BAD_REQUEST, page).into_response());
+        }
+    };
+    let (host, before) = (criteria.exact_destination(), trail.place::<Cursor>()?);
+    let named = v1::Criteria::from(&criteria);
+    let named = [named.destination, named.package, named.program]
+        .into_iter()
+        .find(|it| !it.is_empty());
+    let title = host
+        .as_ref()
+        .map_or(named.unwrap_or_default(), Destination::defanged);
+    let found = Findings::search(&visitor, std::slice::from_ref(&shelf), &criteria, period).await?;
     let jobs = if asks_for_masked(visitor.masks(shelf.view), &criteria) {
         Page {
             items: Vec::new(),
             next: None,
         }
     } else {
-        let (scope, matching) = (shelf.scope(), Some(criteria));
+        let (scope, matching) = (shelf.scope_during(period), Some(criteria));
         let filter = Filter {
             matching,
             ..Filter::default()
@@ -76,27 +83,28 @@ pub async fn page(
     let first = first.min_by_key(|seen| milliseconds(seen.time));
     let last = whole().filter_map(|row| row.last_seen.as_ref());
     let last = last.max_by_key(|seen| milliseconds(seen.time));
-    let older = jobs.next.map(|next| {
-        let query = [
-            ("destination", destination.as_str()),
-            ("before", &next.to_string()),
-        ];
-        site.link(&format!("/repos/{name}/history"), &query)
-    });
+    let next = jobs.next.map(|next| next.to_string());
+    let link = |before: &str| {
+        site.link(
+            &route,
+            &[&asked.query()[..], &[("before", before)]].concat(),
+        )
+    };
     let body = html! {
         header .heading {
             div {
-                h1 { span .muted { "History of " } (Host(&host)) }
+                h1 { span .muted { "History of " } span .host { (Text(&title)) } }
                 ul #seen .meta {
                     @if let Some(first) = first { li { "First seen " (occurrence(site, first)) } }
                     @if let Some(last) = last { li { "last seen " (occurrence(site, last)) } }
                 }
             }
-            a .button href=(site.link("/search", &[("destination", &destination)])) { "Search all repositories" }
+            a .button href=(site.link("/search", &asked.query())) { "Search all repositories" }
         }
+        (form)
         (found.coverage())
-        h2 { "What reached it" }
-        (found.list(site))
+        h2 { "What was seen" }
+        (found.list(site, None))
         @if !jobs.items.is_empty() {
             h2 { "Jobs, newest first" }
             ul #jobs .card.rows {
@@ -112,7 +120,7 @@ pub async fn page(
                 }
             }
         }
-        @if let Some(older) = older { p { a #older .button href=(older) { "Older jobs" } } }
+        (trail.buttons(next.as_deref(), "jobs", link))
     };
-    Ok(visitor.page(parts::page(&host.defanged()).within(name), body))
+    Ok(visitor.page(parts::page(&title).within(name), body))
 }

@@ -3,7 +3,9 @@
 mod findings;
 mod history;
 mod home;
+mod paging;
 mod parts;
+mod question;
 mod runs;
 mod search;
 mod shelf;

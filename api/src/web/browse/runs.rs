@@ -1,5 +1,7 @@
 //! A repository's runs, newest first.
 
+use std::collections::HashMap;
+
 use axum::{
     extract::{Path, Query, rejection::QueryRejection},
     response::Response,
@@ -7,7 +9,8 @@ use axum::{
 use maud::{Markup, html};
 use runprint_model::{
     job::JobName,
-    v1::{JobResult, ProfileSummary, Run},
+    time::milliseconds,
+    v1::{Delta, JobResult, ProfileSummary, Run},
 };
 use runprint_render::Public;
 use runprint_store::{
@@ -18,13 +21,14 @@ use serde::Deserialize;
 
 use super::{
     findings::{identity, origin},
+    paging::Trail,
     parts,
     shelf::Named,
 };
 use crate::web::{
     Failure, Site, Text, Visitor,
     report::permalink,
-    text::{Time, counted, milliseconds},
+    text::{Time, counted},
 };
 
 const RUNS_PER_PAGE: u32 = 25;
@@ -36,15 +40,6 @@ pub struct Asked {
     before: String,
 }
 
-fn bad_page() -> Failure {
-    Failure::BadRequest("\"before\" names no page of this list.".to_owned())
-}
-
-pub fn cursor(text: &str) -> Result<Option<Cursor>, Failure> {
-    let cursor = (!text.is_empty()).then(|| text.parse());
-    cursor.transpose().map_err(|_| bad_page())
-}
-
 fn run_id(job: &ProfileSummary) -> u64 {
     job.run.as_ref().map_or(0, |run| run.run_id)
 }
@@ -53,14 +48,12 @@ fn run_id(job: &ProfileSummary) -> u64 {
 async fn list(
     store: &Store,
     repo: &Named,
-    before: &str,
+    trail: &Trail<'_>,
 ) -> Result<(Vec<Vec<ProfileSummary>>, Option<String>), Failure> {
     let scope = repo.shelf.scope();
     if let Some(id) = &repo.id {
-        let before = (!before.is_empty()).then(|| before.parse());
-        let before = before.transpose().map_err(|_| bad_page())?;
         let mut runs = store
-            .list_runs(id, scope.confirmed_only, before, RUNS_PER_PAGE + 1)
+            .list_runs(id, scope.confirmed_only, trail.place()?, RUNS_PER_PAGE + 1)
             .await?;
         let beyond = runs.split_off(runs.len().min(RUNS_PER_PAGE as usize));
         let last = runs.iter().flatten().last().filter(|_| !beyond.is_empty());
@@ -68,7 +61,7 @@ async fn list(
         return Ok((runs, next));
     }
     // With no id, jobs are found by name and paged by time, so a run may span two pages.
-    let (all, before) = (Filter::default(), cursor(before)?);
+    let (all, before) = (Filter::default(), trail.place::<Cursor>()?);
     let page = store
         .list_profiles(&scope, &all, before.as_ref(), JOBS_PER_PAGE)
         .await?;
@@ -80,6 +73,26 @@ async fn list(
         runs.into_values().collect(),
         page.next.map(|next| next.to_string()),
     ))
+}
+
+/// By profile, for the jobs that a pull request's review has compared.
+async fn deltas(
+    store: &Store,
+    repo: &Named,
+    runs: &[Vec<ProfileSummary>],
+) -> Result<HashMap<String, Delta>, Failure> {
+    let mut deltas = HashMap::new();
+    for job in runs.iter().filter_map(|jobs| jobs.last()) {
+        let run = job.run.clone().unwrap_or_default();
+        let (Ok(id), Ok(head)) = (job.id.parse(), run.commit_sha.parse()) else {
+            continue;
+        };
+        let review = store.review_with(id, &head, run.pull_request).await?;
+        let review = review.filter(|it| it.repository.eq_ignore_ascii_case(repo.name.as_str()));
+        let jobs = review.into_iter().flat_map(|review| review.jobs);
+        deltas.extend(jobs.filter_map(|job| Some((job.profile?.id, job.delta?))));
+    }
+    Ok(deltas)
 }
 
 pub fn job_link(
@@ -109,7 +122,10 @@ pub async fn page(
 ) -> Result<Response, Failure> {
     let repo = Named::find(&visitor, &format!("{owner}/{name}")).await?;
     let (asked, site) = (query?.0, visitor.site());
-    let (runs, next) = list(site.store(), &repo, &asked.before).await?;
+    let trail = Trail::new(&asked.before);
+    let (runs, next) = list(site.store(), &repo, &trail).await?;
+    let deltas = deltas(site.store(), &repo, &runs).await?;
+    let link = |before: &str| site.link(&format!("/repos/{}", repo.name), &[("before", before)]);
     let shown = |job: &ProfileSummary| repo.shelf.shown(&visitor, job);
     let body = html! {
         header .heading { h1 { "Runs" } (parts::quick_search(&visitor, repo.name.as_str())) }
@@ -119,7 +135,7 @@ pub async fn page(
                     @let run = shown(&jobs[0]);
                     li .run {
                         div {
-                            h2 { (Text(&JobName::of(&run).workflow)) }
+                            h2 { (Text(&JobName::of(&run).workflow)) @if run.run_id != 0 { " " span .muted.small { "run " (run.run_id) } } }
                             div .facts {
                                 span { (origin(&run.commit_sha, run.pull_request, &run.git_ref)) } " "
                                 @if let Some(ended) = jobs.iter().filter_map(|job| milliseconds(job.ended_at)).max() {
@@ -131,7 +147,12 @@ pub async fn page(
                             @for job in jobs {
                                 li .line {
                                     span { (job_link(site, job, &shown(job), false)) }
-                                    span .when { (counted(job.destinations as usize, "destination")) }
+                                    span .when {
+                                        @if let Some(delta) = deltas.get(&job.id).filter(|it| it.added + it.removed > 0) {
+                                            span .delta { span .plus { "+" (delta.added) } " " span .minus { "−" (delta.removed) } } " "
+                                        }
+                                        (counted(job.destinations as usize, "destination"))
+                                    }
                                 }
                             }
                         }
@@ -140,9 +161,7 @@ pub async fn page(
             }
             @if runs.is_empty() { p .empty { "There is no recorded run here." } }
         }
-        @if let Some(next) = next {
-            p { a #older .button href=(site.link(&format!("/repos/{}", repo.name), &[("before", &next)])) { "Older runs" } }
-        }
+        (trail.buttons(next.as_deref(), "runs", link))
     };
     Ok(visitor.page(parts::page("Runs").within(repo.name), body))
 }

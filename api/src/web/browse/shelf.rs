@@ -11,6 +11,7 @@ use runprint_store::{
     search::{Repositories, Scope},
 };
 
+use super::question::Period;
 use crate::{
     access::Reader,
     web::{Failure, View, Visitor},
@@ -32,6 +33,14 @@ impl Shelf {
             repositories: self.repositories.clone(),
             confirmed_only: self.view == View::Public,
             ..Scope::default()
+        }
+    }
+
+    pub fn scope_during(&self, (since_ms, until_ms): Period) -> Scope {
+        Scope {
+            since_ms,
+            until_ms,
+            ..self.scope()
         }
     }
 
@@ -67,7 +76,7 @@ impl Named {
         let name: RepoName = name.parse().map_err(|_| Failure::NotFound)?;
         let key = name.as_str().to_ascii_lowercase();
         let id = store.latest_repository_named(&key).await?;
-        if id.is_none() && !store.repository_names().await?.contains(&key) {
+        if id.is_none() && !store.knows_repository(&key).await? {
             return Err(Failure::NotFound);
         }
         // The id would also bring what ran after a transfer to another owner.

@@ -1,28 +1,22 @@
 //! What changed, which comes first.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use maud::{Markup, html};
-use runprint_model::{capture::sensor_names, search::Criteria, v1::Occurrence};
+use runprint_model::{capture::sensor_names, destination::Destination, v1::Occurrence};
 use runprint_render::report::Row;
 use runprint_store::search::{Repositories, Scope};
-use tokio::{
-    runtime::Handle,
-    time::{Instant, timeout_at},
-};
+use tokio::{runtime::Handle, time::timeout};
 
 use super::{Sheet, permalink, row_text::RowText};
-use crate::web::{
-    Text,
-    browse::occurrence,
-    text::{counted, milliseconds},
-};
+use crate::web::{Text, browse::occurrence, text::counted};
 
 /// Of added chains, and of removed ones.
 const MAX_OPEN: usize = 8;
 const MAX_FOLDED: usize = 200;
-/// With more, a destination's history is left to its own page.
-const MAX_SIGHTINGS: u32 = 50;
 const HISTORY_PATIENCE: Duration = Duration::from_secs(10);
 
 impl Sheet<'_> {
@@ -98,19 +92,18 @@ impl Sheet<'_> {
     fn chains(&self, rows: &[Row], class: &str, where_else: &str) -> Markup {
         let mut rows: Vec<_> = rows.iter().collect();
         rows.sort_by_key(|row| !row.is_metadata());
-        let deadline = Instant::now() + HISTORY_PATIENCE;
+        let firsts = self.first_seen(&rows[..rows.len().min(MAX_OPEN + MAX_FOLDED)]);
+        let change =
+            |row: &Row| self.change(row, class, row.destination().and_then(|it| firsts.get(it)));
         let (open, folded) = rows.split_at(rows.len().min(MAX_OPEN));
         html! {
             ul .chains {
-                @for row in open {
-                    @let first = row.is_added().then(|| self.first_seen(row, deadline)).flatten();
-                    (self.change(row, class, first.as_ref()))
-                }
+                @for row in open { (change(row)) }
             }
             @if !folded.is_empty() {
                 details {
                     summary .basis { (counted(folded.len(), &format!("more {class} chain"))) }
-                    ul .chains { @for row in folded.iter().take(MAX_FOLDED) { (self.change(row, class, None)) } }
+                    ul .chains { @for row in folded.iter().take(MAX_FOLDED) { (change(row)) } }
                     @if folded.len() > MAX_FOLDED { p .basis { "The list ends here. " (where_else) } }
                 }
             }
@@ -141,28 +134,29 @@ impl Sheet<'_> {
     }
 
     /// It blocks, as all drawing may. The report does without it if the store fails or is slow.
-    fn first_seen(&self, row: &Row, deadline: Instant) -> Option<Occurrence> {
-        let repo = self.history_of(row)?;
+    fn first_seen<'r>(&self, rows: &[&'r Row]) -> HashMap<&'r Destination, Occurrence> {
+        let known = rows
+            .iter()
+            .filter(|row| row.is_added() && self.history_of(row).is_some());
+        let destinations: Vec<_> = known.filter_map(|row| row.destination()).collect();
+        let Some(repo) = self
+            .loaded
+            .repo
+            .as_ref()
+            .filter(|_| !destinations.is_empty())
+        else {
+            return HashMap::new();
+        };
         let scope = Scope {
             repositories: Repositories::Ids(vec![repo.id.clone()]),
             confirmed_only: self.is_public(),
             ..Scope::default()
         };
-        let criteria = Criteria::destination(&row.object()).ok()?;
-        // A job can make a name look like a pattern.
-        if criteria.exact_destination().as_ref() != row.destination() {
-            return None;
-        }
-        let search = self
-            .site
-            .store()
-            .search(&scope, &criteria, None, MAX_SIGHTINGS);
-        let found = Handle::current()
-            .block_on(timeout_at(deadline, search))
-            .ok()?
-            .ok();
-        let whole = found.filter(|page| page.next.is_none())?.items.into_iter();
-        let firsts = whole.filter_map(|sighting| sighting.first_seen);
-        firsts.min_by_key(|first| milliseconds(first.time))
+        let search = self.site.store().first_seen(&scope, &destinations);
+        let found = Handle::current().block_on(async { timeout(HISTORY_PATIENCE, search).await });
+        let found = found.into_iter().flatten().flatten();
+        let both = destinations.into_iter().zip(found);
+        both.filter_map(|(destination, first)| Some((destination, first?)))
+            .collect()
     }
 }

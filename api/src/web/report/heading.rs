@@ -3,13 +3,14 @@
 use maud::{Markup, html};
 use runprint_model::{
     job::JobName,
+    time::milliseconds,
     v1::{JobResult, Standing},
 };
 
 use super::sheet::{Sheet, linked};
 use crate::web::{
     Text,
-    text::{Time, counted, duration, milliseconds},
+    text::{Time, counted, duration},
 };
 
 impl Sheet<'_> {

@@ -4,8 +4,9 @@ use runprint_diff::{Diff, Head, HeadJob};
 use runprint_model::{
     ProfileId,
     capture::is_purged,
+    confirmation::summarize,
     job::JobName,
-    v1::{Confirmation, JobState, Profile, Review, Standing},
+    v1::{Comparison, Confirmation, GapKind, Identity, JobState, Profile, Review, Standing},
 };
 use runprint_render::{Mask, Masks, mask_all};
 use runprint_store::{RepoId, ReportedJob, github_host};
@@ -52,6 +53,22 @@ impl Loaded {
 
     pub fn is_compared(&self) -> bool {
         self.is_reviewed && !is_purged(self.profile())
+    }
+
+    pub fn comparison(&self, visitor: &Visitor) -> Option<Comparison> {
+        // A review has only profiles of jobs that GitHub knows.
+        let summary = |profile: &Profile| {
+            let mut summary = summarize(profile);
+            let conflicts = summary.gaps().any(|gap| gap == GapKind::ConflictingClaims);
+            summary.set_identity(if conflicts {
+                Identity::Conflicting
+            } else {
+                Identity::Confirmed
+            });
+            summary
+        };
+        self.is_compared()
+            .then(|| self.job.comparison(visitor.aliases(), summary))
     }
 
     pub fn diff(&self, visitor: &Visitor) -> Diff<'_> {
@@ -115,7 +132,7 @@ impl Permitted {
     }
 
     /// As yet without masks.
-    pub async fn profile(&self, visitor: &Visitor) -> Result<Profile, Failure> {
+    async fn profile(&self, visitor: &Visitor) -> Result<Profile, Failure> {
         let store = visitor.site().store();
         let confirmed = self.confirmation.as_ref().and_then(|c| c.run.as_ref());
         let profile = match confirmed {

@@ -2,6 +2,7 @@
 
 mod aside;
 mod changes;
+mod filter;
 mod heading;
 mod load;
 mod row_text;
@@ -10,27 +11,31 @@ mod steps;
 mod timeline;
 mod tree;
 
-use std::sync::Arc;
-
 use axum::{
     extract::{Path, RawQuery, rejection::PathRejection},
     http::header,
     response::{IntoResponse, Response},
 };
 use maud::html;
-use runprint_model::{ProfileId, capture::causes, job::JobName, v1::Run};
+use runprint_model::{
+    ProfileId, capture::causes, job::JobName, json::write_compared, text::visible_json, v1::Run,
+};
 use runprint_render::{Masks, Public, report::Report};
-use tokio::sync::OwnedSemaphorePermit;
 use url::form_urlencoded;
 
 pub use self::sheet::permalink;
 use self::{
+    filter::Filter,
     load::{Loaded, Permitted},
     sheet::Sheet,
 };
 use super::{
     Failure, Page, Visitor,
     assets::{REPORT_CSS, REPORT_JS},
+};
+use crate::{
+    json::to_value,
+    work::{GivenUp, Turn, Wanted},
 };
 
 fn parameter(query: Option<&str>, name: &str) -> Vec<String> {
@@ -44,23 +49,14 @@ async fn select(
     visitor: &Visitor,
     run: Result<Path<String>, PathRejection>,
     query: Option<&str>,
-) -> Result<(Permitted, OwnedSemaphorePermit), Failure> {
+) -> Result<(Permitted, Turn), Failure> {
     let (Ok(Path(run)), [id]) = (run, &parameter(query, "profile")[..]) else {
         return Err(Failure::NotFound);
     };
     let id: ProfileId = id.parse().map_err(|_| Failure::NotFound)?;
     let job = Permitted::find(visitor, &run, id).await?;
-    let turn = Arc::clone(&visitor.site().0.reports).acquire_owned().await;
-    Ok((job, turn.map_err(|_| Failure::Unavailable)?))
-}
-
-/// A large report takes too long for the threads that serve everything else.
-async fn in_background(
-    turn: OwnedSemaphorePermit,
-    draw: impl FnOnce() -> Response + Send + 'static,
-) -> Result<Response, Failure> {
-    let drawn = tokio::task::spawn_blocking(move || (draw(), turn).0).await;
-    drawn.map_err(|_| Failure::Unavailable)
+    let turn = Turn::of(job.repo.as_ref().map_or("", |repo| repo.name.as_str())).await;
+    Ok((job, turn))
 }
 
 pub async fn json(
@@ -69,13 +65,20 @@ pub async fn json(
     RawQuery(query): RawQuery,
 ) -> Result<Response, Failure> {
     let (job, turn) = select(&visitor, run, query.as_deref()).await?;
-    let profile = job.profile(&visitor).await?;
-    in_background(turn, move || {
-        let text = runprint_model::json::write(&Public::new(profile, visitor.masks(job.view())));
-        let text = runprint_model::text::visible_json(&text);
-        ([(header::CONTENT_TYPE, "application/json")], text).into_response()
-    })
-    .await
+    let (view, loaded) = (job.view(), job.load(&visitor).await?);
+    let written = turn.run(move |wanted| {
+        let loaded = Public::new(loaded, visitor.masks(view));
+        wanted.check()?;
+        let comparison = loaded
+            .comparison(&visitor)
+            .and_then(|it| to_value(&it).ok());
+        wanted.check()?;
+        Ok(visible_json(&write_compared(
+            loaded.profile(),
+            comparison.as_ref(),
+        )))
+    });
+    Ok(([(header::CONTENT_TYPE, "application/json")], written.await?).into_response())
 }
 
 pub async fn page(
@@ -84,32 +87,42 @@ pub async fn page(
     RawQuery(query): RawQuery,
 ) -> Result<Response, Failure> {
     let (job, turn) = select(&visitor, run, query.as_deref()).await?;
-    let filter = tree::Filter::new(&parameter(query.as_deref(), "filter").join(" "))?;
+    let filter = Filter::new(&parameter(query.as_deref(), "filter").join(" "))?;
     let (view, loaded) = (job.view(), job.load(&visitor).await?);
-    in_background(turn, move || {
+    let drawn = turn.run(move |wanted| {
         let masks = visitor.masks(view);
-        draw(&visitor, &Public::new(loaded, masks), masks, &filter)
-    })
-    .await
+        draw(
+            &visitor,
+            &Public::new(loaded, masks),
+            masks,
+            &filter,
+            wanted,
+        )
+    });
+    Ok(drawn.await?)
 }
 
 fn draw(
     visitor: &Visitor,
     loaded: &Public<Loaded>,
     masks: &Masks,
-    filter: &tree::Filter,
-) -> Response {
+    filter: &Filter,
+    wanted: &Wanted,
+) -> Result<Response, GivenUp> {
+    wanted.check()?;
     let (profile, unknown) = (loaded.profile(), Run::default());
     let gaps = causes([profile]).into_iter();
     let sheet = Sheet {
         site: visitor.site(),
         masks,
+        wanted,
         loaded,
         profile,
         run: profile.run.as_ref().unwrap_or(&unknown),
         report: Report::new(loaded.diff(visitor), profile),
         gaps: gaps.map(|cause| cause.text(str::to_owned)).collect(),
     };
+    wanted.check()?;
     let name = JobName::of_profile(profile);
     let body = html! {
         (sheet.heading(&name))
@@ -129,5 +142,6 @@ fn draw(
     if let Some(repo) = &loaded.repo {
         page = page.repository(repo);
     }
-    visitor.page(page, body)
+    wanted.check()?;
+    Ok(visitor.page(page, body))
 }

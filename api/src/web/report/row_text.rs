@@ -160,11 +160,14 @@ impl RowText {
         }
     }
 
+    pub fn badges(&self) -> impl Iterator<Item = &str> {
+        self.badges.iter().map(|(_, text)| *text)
+    }
+
     pub fn words(&self) -> impl Iterator<Item = &str> {
-        let badges = self.badges.iter().map(|(_, text)| *text);
         let rest = self.packages.iter().chain(&self.details).chain(&self.more);
         let name = [self.name.as_str()].into_iter();
-        name.chain(badges).chain(rest.map(String::as_str))
+        name.chain(self.badges()).chain(rest.map(String::as_str))
     }
 
     pub fn title(&self) -> Markup {

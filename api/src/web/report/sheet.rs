@@ -3,17 +3,23 @@
 use maud::{Markup, html};
 use runprint_model::{
     Timestamp,
+    time::milliseconds,
     v1::{Profile, Run},
 };
 use runprint_render::{Masks, Public, report::Report};
 
 use super::load::Loaded;
-use crate::web::{Site, View, text::milliseconds};
+use crate::{
+    web::{Site, View},
+    work::Wanted,
+};
 
 /// A report and all that its sections need.
 pub struct Sheet<'a> {
     pub site: &'a Site,
     pub masks: &'a Masks,
+    /// Long lists end early without it.
+    pub wanted: &'a Wanted,
     pub loaded: &'a Public<Loaded>,
     pub profile: &'a Profile,
     pub run: &'a Run,

@@ -1,72 +1,74 @@
-//! The full tree, and its filter. `report.js` matches rows in the same way while one types.
+//! The full tree, with the box that filters it.
 
 use maud::{Markup, html};
-use runprint_model::{job::JobName, text::visible};
-use runprint_render::report::{Process, Row};
+use runprint_model::job::JobName;
+use runprint_render::report::Row;
 
-use super::{Sheet, permalink, row_text::RowText};
-use crate::web::{Failure, Text, text::counted};
+use super::{
+    Sheet,
+    filter::{Filter, MARKS},
+    permalink,
+    row_text::RowText,
+};
+use crate::web::{Text, text::counted};
 
 const MAX_ROWS: usize = 10_000;
 /// Below this many forks, the rest of each ancestry stands on one line.
 const MAX_NESTING: usize = 12;
-const MAX_FILTER_BYTES: usize = 500;
-
-/// A row matches if each word is somewhere in it or in the processes above it.
-pub struct Filter {
-    typed: String,
-    words: Vec<String>,
+struct Leaf<'r, 'a> {
+    row: &'r Row<'a>,
+    text: RowText,
+    is_shown: bool,
 }
 
-fn plain(text: &str) -> String {
-    text.to_lowercase().replace("[.]", ".")
-}
-
-impl Filter {
-    pub fn new(typed: &str) -> Result<Self, Failure> {
-        if typed.len() > MAX_FILTER_BYTES {
-            let why = format!("A filter has at most {MAX_FILTER_BYTES} bytes.");
-            return Err(Failure::BadRequest(why));
-        }
-        let typed = visible(typed.trim());
-        let words = typed.split_whitespace().map(plain).collect();
-        Ok(Self { typed, words })
+impl<'a> Sheet<'a> {
+    /// A tree that fits has the rows that the filter hides too, so that typing can bring them back.
+    fn leaves<'r>(
+        &self,
+        rows: impl Iterator<Item = &'r Row<'a>>,
+        filter: &Filter,
+        fits: bool,
+    ) -> Vec<Leaf<'r, 'a>> {
+        let leaves = rows.take_while(|_| self.wanted.is_still()).map(|row| {
+            let text = RowText::of(self, row);
+            let is_shown = filter.admits(row, &text);
+            Leaf {
+                row,
+                text,
+                is_shown,
+            }
+        });
+        leaves
+            .filter(|leaf| fits || leaf.is_shown)
+            .take(MAX_ROWS + 1)
+            .collect()
     }
 
-    fn admits(&self, row: &Row, text: &RowText) -> bool {
-        if self.words.is_empty() {
-            return true;
-        }
-        let above = row.path.iter().map(Process::shown);
-        let above = above.chain(row.steps());
-        let all: Vec<_> = above.chain(text.words().map(Into::into)).collect();
-        let all = plain(&visible(&all.join(" ")));
-        self.words.iter().all(|word| all.contains(word))
-    }
-}
-
-type Leaf<'r, 'a> = (&'r Row<'a>, RowText);
-
-impl Sheet<'_> {
     pub(super) fn tree(&self, name: &JobName, filter: &Filter) -> Markup {
         let total = self.report.rows.len();
-        if total == 0 {
+        let removed = self.report.removed.iter();
+        let mut removed: Vec<_> = removed.filter(|row| row.destination().is_some()).collect();
+        if total + removed.len() == 0 {
             return html! { section #tree { p .card.empty { "No outbound destination was recorded." } } };
         }
-        let leaves = self
-            .report
-            .rows
-            .iter()
-            .map(|row| (row, RowText::of(self, row)));
-        let mut leaves = leaves.filter(|(row, text)| filter.admits(row, text));
-        let shown: Vec<_> = leaves.by_ref().take(MAX_ROWS).collect();
-        let is_cut = leaves.next().is_some();
-        let is_whole = !is_cut && filter.words.is_empty();
+        removed.sort_by(|a, b| a.path.cmp(&b.path));
+        let fits = total + removed.len() <= MAX_ROWS;
+        let mut parts = [
+            self.leaves(self.report.rows.iter(), filter, fits),
+            self.leaves(removed.into_iter(), filter, fits),
+        ];
+        let is_cut = parts.iter().any(|leaves| leaves.len() > MAX_ROWS);
+        for leaves in &mut parts {
+            leaves.truncate(MAX_ROWS);
+        }
+        let [shown, gone] = parts
+            .each_ref()
+            .map(|it| it.iter().filter(|it| it.is_shown).count());
         let route = self
             .site
             .path(&format!("/public/runs/{}#tree", self.run.run_id));
         html! {
-            section #tree aria-labelledby="tree-title" data-whole[is_whole] {
+            section #tree aria-labelledby="tree-title" data-whole[fits] data-marks=(MARKS.join(" ")) {
                 h2 #tree-title { "Every connection" }
                 div .card {
                     form .filter role="search" action=(route) {
@@ -75,12 +77,18 @@ impl Sheet<'_> {
                             aria-label="Filter the tree" placeholder="Host, process, step, package, port…"
                             autocomplete="off" autocapitalize="none" spellcheck="false";
                         button .button { "Filter" }
-                        p #shown .muted role="status" {
-                            @if !is_whole { (shown.len()) " of " }
-                            (counted(total, "row"))
-                            @if !filter.words.is_empty() {
-                                " · " a href={ (permalink(self.site, self.run.run_id, &self.profile.id)) "#tree" } { "Show all" }
+                        p #shown .muted role="status" data-all=(counted(total, "row")) {
+                            @if gone > 0 {
+                                (gone) " removed"
+                            } @else {
+                                @if is_cut || !filter.is_empty() { (shown) " of " }
+                                (counted(total, "row"))
                             }
+                        }
+                        a #show-all .small hidden[filter.is_empty()]
+                            href={ (permalink(self.site, self.run.run_id, &self.profile.id)) "#tree" } { "Show all" }
+                        @if !self.gaps.is_empty() {
+                            p #may-lack .warn { "This record is " a href="#gaps" { "incomplete" } ": the job may have reached more." }
                         }
                     }
                     @if is_cut {
@@ -88,11 +96,11 @@ impl Sheet<'_> {
                     }
                     div .tree {
                         p .root { (Text(&name.label())) " · job" }
-                        (self.branches(&shown, 0, 0))
+                        @for leaves in &parts { (self.branches(leaves, 0, 0)) }
                     }
                     p .legend {
                         strong { "Bold" } " is the workload and " em { "italic" } " the runner; neither says what to trust. "
-                        @if shown.iter().any(|(row, _)| row.is_claimed()) {
+                        @if parts[0].iter().any(|leaf| leaf.row.is_claimed()) {
                             span .badge.warn { "claimed" } " is a name that only the job vouches for. "
                         }
                         span .badge { "substrate" } " is the runner's and the host's own traffic, which holds no merge."
@@ -104,7 +112,7 @@ impl Sheet<'_> {
 
     /// `leaves` have the same first `level` processes.
     fn branches(&self, leaves: &[Leaf], level: usize, nesting: usize) -> Markup {
-        let together = |(a, _): &Leaf, (b, _): &Leaf| {
+        let together = |Leaf { row: a, .. }: &Leaf, Leaf { row: b, .. }: &Leaf| {
             if nesting < MAX_NESTING {
                 a.path.get(level) == b.path.get(level)
             } else {
@@ -114,7 +122,7 @@ impl Sheet<'_> {
         html! {
             ul {
                 @for group in leaves.chunk_by(together) {
-                    @if group[0].0.path.len() == level {
+                    @if group[0].row.path.len() == level {
                         @for leaf in group { (self.leaf(leaf)) }
                     } @else {
                         (self.branch(group, level, nesting))
@@ -126,7 +134,7 @@ impl Sheet<'_> {
 
     /// A run of only children shares a line, but a step begins one.
     fn branch(&self, leaves: &[Leaf], level: usize, nesting: usize) -> Markup {
-        let (first, last) = (leaves[0].0, leaves[leaves.len() - 1].0);
+        let (first, last) = (leaves[0].row, leaves[leaves.len() - 1].row);
         let shared = first.path.iter().zip(&last.path).skip(level + 1);
         let shared = shared
             .take_while(|(a, b)| a == b && !a.begins_step())
@@ -134,10 +142,10 @@ impl Sheet<'_> {
         let end = level + 1 + shared;
         let bold_from = leaves
             .iter()
-            .map(|(row, _)| row.path.len().saturating_sub(row.attributed()));
+            .map(|Leaf { row, .. }| row.path.len().saturating_sub(row.attributed()));
         let bold_from = bold_from.min().unwrap_or(end);
         html! {
-            li .branch {
+            li .branch hidden[!leaves.iter().any(|leaf| leaf.is_shown)] {
                 details open {
                     summary data-words {
                         @if first.path[level].begins_step() {
@@ -156,10 +164,17 @@ impl Sheet<'_> {
         }
     }
 
-    fn leaf(&self, (row, text): &Leaf) -> Markup {
+    fn leaf(
+        &self,
+        Leaf {
+            row,
+            text,
+            is_shown,
+        }: &Leaf,
+    ) -> Markup {
         let is_quiet = row.is_substrate() || !row.kind().is_contact();
         html! {
-            li .leaf.added[row.is_added()].quiet[is_quiet] {
+            li .leaf.added[row.is_added()].quiet[is_quiet] hidden[!is_shown] {
                 div .line { (text.title()) (self.history_link(row)) }
                 (text.details())
             }

@@ -1,104 +1,24 @@
-//! `migrate`, `backup` and `dead-letters`, and restoring as docs/durability.md tells it.
+//! `migrate` and `dead-letters`.
 
-use std::{fs, os::unix::fs::PermissionsExt, process::Stdio};
+use std::process::Stdio;
 
 use runprint_rig::postgres::Postgres;
 
 use super::harness::*;
 
-const SERVE: &str = "serve --agent-token-file token --checkpoint-interval 100ms";
+pub const SERVE: &str = "serve --agent-token-file token --checkpoint-interval 100ms";
 
-fn succeed(host: &Host, line: &str) -> String {
+pub fn succeed(host: &Host, line: &str) -> String {
     let output = host.run(line);
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn refuse(host: &Host, line: &str, cause: &str) {
+pub fn refuse(host: &Host, line: &str, cause: &str) {
     let output = host.run(line);
     let error = String::from_utf8(output.stderr).unwrap();
     assert_eq!(output.status.code(), Some(2), "{error}");
     assert!(error.contains(cause), "{error}");
-}
-
-/// Job 1 ends before the backup, 2 spans it, and 3 is after it.
-async fn jobs_around(back_up: impl FnOnce()) {
-    submit(&job(2)[..1]).await;
-    submit(&job(1)).await;
-    assert_whole(1).await;
-    back_up();
-    submit(&job(2)[1..]).await;
-    submit(&job(3)).await;
-    for job in [2, 3] {
-        assert_whole(job).await;
-    }
-}
-
-#[tokio::test]
-async fn a_restored_sqlite_store_catches_up_from_the_log() {
-    let host = Host::new();
-    let path = |name: &str| host.folder.path().join(name);
-    refuse(&host, "backup copy.db", "cannot read the store");
-    assert!(!path("copy.db").exists() && !path("runprint-data").exists());
-
-    let serve = host.start(SERVE);
-    jobs_around(|| drop(succeed(&host, "backup copy.db"))).await;
-    refuse(&host, "backup copy.db", "File exists");
-    let mode = path("copy.db").metadata().unwrap().permissions().mode();
-    assert_eq!(mode & 0o777, 0o600);
-    terminate(serve).await;
-
-    for suffix in ["", "-wal", "-shm"] {
-        let _ = fs::remove_file(path(&format!("runprint-data/store.db{suffix}")));
-    }
-    fs::copy(path("copy.db"), path("runprint-data/store.db")).unwrap();
-    let api = host.start("api --data-dir runprint-data");
-    assert_whole(1).await;
-    assert!(get_profile(&id(3).to_string()).await.is_err());
-    terminate(api).await;
-    let serve = host.start(SERVE);
-    for job in 1..=3 {
-        assert_whole(job).await;
-    }
-    terminate(serve).await;
-
-    // On a new host, with no log: what the backup has, and all that comes after.
-    fs::create_dir(path("new")).unwrap();
-    fs::copy(path("copy.db"), path("new/store.db")).unwrap();
-    let _serve = host.start(&format!("{SERVE} --data-dir new --silence-deadline 1s"));
-    submit(&job(4)).await;
-    for job in [1, 4] {
-        assert_whole(job).await;
-    }
-    assert!(!sealed(2).await.capture.unwrap().complete);
-}
-
-#[tokio::test]
-async fn a_postgres_store_catches_up_even_when_restored_under_a_running_profiler() {
-    let host = Host::new();
-    let postgres = Postgres::start();
-    let url = postgres.url();
-    let client = |program, arguments: &str| {
-        let mut command = Postgres::client(program);
-        command.current_dir(&host.folder).args(["--dbname", &url]);
-        let output = command.args(arguments.split(' ')).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-    };
-    refuse(&host, &format!("backup copy --database {url}"), "pg_dump");
-
-    let _serve = host.start(&format!("{SERVE} --database {url}"));
-    jobs_around(|| client("pg_dump", "--format=custom --file=store.dump")).await;
-    client(
-        "pg_restore",
-        "--clean --if-exists --single-transaction store.dump",
-    );
-    assert!(get_profile(&id(3).to_string()).await.is_err());
-
-    // Its lease is still the store's, and its offset is not.
-    submit(&job(4)).await;
-    for job in 1..=4 {
-        assert_whole(job).await;
-    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The service commands as processes, driven over gRPC as an agent and a reader would.
 
+mod backups;
 mod github;
 mod harness;
 mod limits;

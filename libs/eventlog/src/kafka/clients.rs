@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    ops::Range,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -118,7 +119,8 @@ impl Clients {
         Ok(producer.clone())
     }
 
-    pub async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError> {
+    /// The offsets of the records that the partition holds.
+    pub async fn offsets(&self, topic: Topic, partition: u32) -> Result<Range<u64>, LogError> {
         let inquirer = || self.inquirer.lock().unwrap_or_else(PoisonError::into_inner);
         let (client, name) = (inquirer().clone(), self.settings.topic(topic));
         let partition = partition.cast_signed();
@@ -136,7 +138,7 @@ impl Clients {
             tokio::task::spawn_blocking(move || drop(old));
         }
         let (oldest, end) = answer?;
-        Ok(if oldest < end { end.cast_unsigned() } else { 0 })
+        Ok(oldest.cast_unsigned()..end.cast_unsigned())
     }
 
     pub async fn partitions(&self, topic: Topic) -> Result<u32, LogError> {

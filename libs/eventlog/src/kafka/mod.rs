@@ -106,7 +106,12 @@ impl Log for Kafka {
     }
 
     async fn end_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError> {
-        self.current().end_offset(topic, partition).await
+        let held = self.current().offsets(topic, partition).await?;
+        Ok(if held.is_empty() { 0 } else { held.end })
+    }
+
+    async fn expired_offset(&self, topic: Topic, partition: u32) -> Result<u64, LogError> {
+        Ok(self.current().offsets(topic, partition).await?.start)
     }
 
     async fn partitions(&self, topic: Topic) -> Result<u32, LogError> {

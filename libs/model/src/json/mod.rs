@@ -31,17 +31,25 @@ pub enum ReadError {
 
 /// The profile as indented JSON that ends in a newline.
 pub fn write(profile: &Profile) -> String {
+    write_compared(profile, None)
+}
+
+/// The same with a `comparison` beside it, which [`read`] passes over.
+pub fn write_compared(profile: &Profile, comparison: Option<&Value>) -> String {
     #[derive(Serialize)]
     struct Listing<'a> {
         profile: &'a Document,
         profiles: [&'a Document; 1],
         count: usize,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        comparison: Option<&'a Value>,
     }
     let document = Document::from(profile);
     let listing = Listing {
         profile: &document,
         profiles: [&document],
         count: 1,
+        comparison,
     };
     serde_json::to_string_pretty(&listing).expect("a document has only string keys") + "\n"
 }

@@ -1,11 +1,11 @@
 //! A search's conditions, as people type them or copy them from an advisory.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, net::SocketAddr, num::NonZeroU16, str::FromStr};
 
 use super::keys::{self, KeyRange};
 use crate::{
     destination::Destination,
-    pattern::{Depth, HostPattern, Pattern, PatternError},
+    pattern::{Depth, Pattern, PatternError},
     text::{ip_literal, visible},
     v1::{self, ActivityKind},
 };
@@ -43,7 +43,7 @@ impl Criteria {
 
     /// The one destination that it asks for, if it asks for no other.
     pub fn exact_destination(&self) -> Option<Destination> {
-        self.destination.as_ref()?.0.exact()
+        self.destination.as_ref()?.pattern.exact()
     }
 }
 
@@ -90,17 +90,20 @@ impl From<&Criteria> for v1::Criteria {
     }
 }
 
-/// A [`Pattern`], read as an advisory means it: of a URL the host is taken, and a leading `*.`
-/// stands for the whole domain.
+/// A [`Pattern`], read as an advisory means it: of a URL the host and any port are taken, and a
+/// leading `*.` stands for the whole domain.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct DestinationPattern(pub Pattern);
+pub struct DestinationPattern {
+    pub pattern: Pattern,
+    pub port: Option<u16>,
+}
 
 impl DestinationPattern {
     /// The keys among which its matches are.
     pub fn keys(&self) -> KeyRange {
-        match &self.0 {
+        match &self.pattern {
             Pattern::Hosts(host) if host.is_exact() => KeyRange::only(keys::host(host.labels())),
-            Pattern::Hosts(pattern) => KeyRange::starting_with(keys::host(literal_end(pattern))),
+            Pattern::Hosts(pattern) => KeyRange::starting_with(keys::host(pattern.literal_end())),
             Pattern::Addresses(range) => KeyRange {
                 first: keys::address(range.network()),
                 last: keys::address(range.broadcast()),
@@ -110,25 +113,22 @@ impl DestinationPattern {
 
     /// Whether [`Self::keys`] holds others too, which [`Self::takes_key`] tells apart.
     pub fn is_within_keys(&self) -> bool {
-        matches!(&self.0, Pattern::Hosts(it) if literal_end(it).count() < it.labels().count())
+        matches!(&self.pattern, Pattern::Hosts(it) if it.literal_end().count() < it.labels().count())
     }
 
     pub fn takes_key(&self, key: &str) -> bool {
-        self.0.matches(&Destination::Host(keys::host_of_key(key)))
+        self.pattern
+            .matches(&Destination::Host(keys::host_of_key(key)))
     }
 
     /// The host, domain or address that all its matches end in, unless it is a range.
     pub fn root(&self) -> Option<Destination> {
-        let Pattern::Hosts(pattern) = &self.0 else {
-            return self.0.exact();
+        let Pattern::Hosts(pattern) = &self.pattern else {
+            return self.pattern.exact();
         };
-        let key = keys::host(literal_end(pattern));
+        let key = keys::host(pattern.literal_end());
         Some(Destination::Host(keys::host_of_key(&key)))
     }
-}
-
-fn literal_end(pattern: &HostPattern) -> impl Iterator<Item = &str> {
-    pattern.labels().take_while(|it| !it.contains(['*', '{']))
 }
 
 impl FromStr for DestinationPattern {
@@ -138,42 +138,54 @@ impl FromStr for DestinationPattern {
         let refuse = |cause| InvalidCriterion::new("destination", written, cause);
         let plain = written.trim().replace("[.]", ".").replace("(.)", ".");
         let plain = plain.replace("[:]", ":").replace("[://]", "://");
-        let is_range = plain.split_once('/').is_some_and(|(address, length)| {
-            ip_literal(address).is_some() && length.parse::<u32>().is_ok()
+        let range_end = plain.split_once('/').and_then(|(address, rest)| {
+            let length = rest.split(':').next()?;
+            let is_range = ip_literal(address).is_some() && length.parse::<u32>().is_ok();
+            is_range.then_some(address.len() + 1 + length.len())
         });
-        let host = if is_range { &plain } else { host_of(&plain) };
+        let (host, port) = match range_end {
+            Some(end) => (&plain[..end], plain.get(end + 1..)),
+            None => host_and_port(&plain),
+        };
+        let port = port.map(str::parse::<NonZeroU16>).transpose();
+        let port = port.map_err(|_| refuse("has no port from 1 to 65535"))?;
         let domain = ["**.", "*."].iter().find_map(|it| host.strip_prefix(it));
         let pattern = domain.map_or_else(|| host.parse(), |it| format!(".{it}").parse());
         match pattern.map_err(|error: PatternError| refuse(error.cause))? {
-            Pattern::Hosts(it) if literal_end(&it).next().is_none() => {
+            Pattern::Hosts(it) if it.literal_end().next().is_none() => {
                 Err(refuse("must end in a label with no wildcard"))
             }
-            pattern => Ok(Self(pattern)),
+            pattern => Ok(Self {
+                pattern,
+                port: port.map(Into::into),
+            }),
         }
     }
 }
 
 /// Without a URL's other parts.
-fn host_of(text: &str) -> &str {
+fn host_and_port(text: &str) -> (&str, Option<&str>) {
     let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
     let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
     let host = authority.rsplit('@').next().unwrap_or(authority);
     match host.rsplit_once(':') {
-        Some((host, port))
-            if port.parse::<u16>().is_ok() && (host.ends_with(']') || !host.contains(':')) =>
-        {
-            host
-        }
-        _ => host,
+        Some((host, port)) if host.ends_with(']') || !host.contains(':') => (host, Some(port)),
+        _ => (host, None),
     }
 }
 
 impl fmt::Display for DestinationPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if matches!(&self.0, Pattern::Hosts(it) if it.depth == Depth::Domain) {
+        if matches!(&self.pattern, Pattern::Hosts(it) if it.depth == Depth::Domain) {
             f.write_str("*")?;
         }
-        self.0.fmt(f)
+        match (self.port, self.pattern.exact()) {
+            (None, _) => self.pattern.fmt(f),
+            (Some(port), Some(Destination::Address(address))) => {
+                SocketAddr::new(address, port).fmt(f)
+            }
+            (Some(port), _) => write!(f, "{}:{port}", self.pattern),
+        }
     }
 }
 
@@ -300,17 +312,21 @@ mod tests {
     fn a_destination_is_taken_as_advisories_write_it() {
         for (written, understood) in [
             (" Evil[.]TEST. ", "evil.test"),
-            ("hxxps[:]//user@evil(.)test:8443/a/b?c=d.test", "evil.test"),
+            (
+                "hxxps[:]//user@evil(.)test:8443/a/b?c=d.test",
+                "evil.test:8443",
+            ),
             ("evil.test/payload.sh", "evil.test"),
             ("**.evil.test", "*.evil.test"),
             (".evil.test", "*.evil.test"),
             ("Edge-*.evil.test", "edge-*.evil.test"),
             ("bücher.test", "xn--bcher-kva.test"),
-            ("198.51.100[.]7:443", "198.51.100.7"),
+            ("198.51.100[.]7:443", "198.51.100.7:443"),
+            ("198.51.100.7/24:443", "198.51.100.0/24:443"),
             ("http://198.51.100.7/24", "198.51.100.7"),
             ("198.51.100.7/24", "198.51.100.0/24"),
             ("::ffff:198.51.100.7/120", "198.51.100.0/24"),
-            ("[2001:DB8::1]:443", "2001:db8::1"),
+            ("[2001:DB8::1]:443", "[2001:db8::1]:443"),
             ("2001:db8::1:443", "2001:db8::1:443"),
             ("2001:db8::/32", "2001:db8::/32"),
         ] {
@@ -322,7 +338,7 @@ mod tests {
 
     #[test]
     fn what_could_only_find_nothing_is_refused() {
-        let destinations = "|*|*.|a..test|evil.t*|a b.test|a.test,b.test|a\0.test|a\u{200b}.test|\
+        let destinations = "|*|*.|a.test:0|a.test:65536|a..test|evil.t*|a b.test|a.test,b.test|a\0.test|a\u{200b}.test|\
                             198.51.100|198.51.100.256|198.51.100.0/33|198.51.100.*|2001:db8:::1";
         for bad in destinations.split('|') {
             assert!(bad.parse::<DestinationPattern>().is_err(), "{bad:?}");

@@ -26,7 +26,7 @@ impl KeyRange {
     }
 }
 
-pub(super) fn destination(destination: &Destination) -> String {
+pub fn destination(destination: &Destination) -> String {
     match destination {
         Destination::Host(name) => host(name.rsplit('.')),
         Destination::Address(ip) => address(*ip),

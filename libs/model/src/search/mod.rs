@@ -1,12 +1,14 @@
 //! What a profile is found by, and what a search asks for. Both come down to the same keys,
 //! whose order makes a domain, an address range and a prefix each one range.
 
+mod coverage;
 mod criteria;
 mod keys;
 mod traces;
 
+pub use coverage::{Unstored, blind_spots};
 pub use criteria::{
     Criteria, DestinationPattern, InvalidCriterion, PackagePattern, ProgramPattern,
 };
-pub use keys::{KeyRange, text as text_key};
+pub use keys::{KeyRange, destination as destination_key, text as text_key};
 pub use traces::{Trace, traces};

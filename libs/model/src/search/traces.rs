@@ -10,10 +10,15 @@ use crate::{
     v1::{Activity, ActivityKind, Package, Profile},
 };
 
+/// With more, an activity matches a search on any port.
+const MAX_PORTS: usize = 8;
+
 /// An activity with its keys, which are empty where it has no such part.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Trace {
     pub activity: Activity,
+    /// Empty where they are unknown, or picked anew in every run.
+    pub ports: Vec<u32>,
     pub kind: ActivityKind,
     pub destination: String,
     pub program: String,
@@ -25,10 +30,11 @@ pub struct Trace {
 }
 
 impl Trace {
-    fn new(activity: Activity, destination: String) -> Self {
+    fn new(activity: Activity, destination: String, ports: &[u32]) -> Self {
         let none = Package::default();
         let package = activity.package.as_ref().unwrap_or(&none);
         Self {
+            ports: ports.to_vec(),
             kind: activity.kind(),
             destination,
             program: keys::text(&activity.program),
@@ -47,20 +53,22 @@ pub fn traces(profile: &Profile) -> HashSet<Trace> {
     let all = activities(profile);
     for activity in &all {
         let (message, own) = (activity.to_message(), activity.destination());
+        let is_told = activity.ports().len() <= MAX_PORTS && !activity.is_on_loopback();
+        let ports = if is_told { activity.ports() } else { &[] };
         for address in activity.addresses() {
             if own.is_none_or(|own| own.address() != Some(address)) {
                 let mut by_address = message.clone();
                 by_address.address = address.to_string();
-                traces.insert(Trace::new(by_address, keys::address(address)));
+                traces.insert(Trace::new(by_address, keys::address(address), ports));
             }
         }
         for name in activity.other_names() {
             let mut by_name = message.clone();
             by_name.destination = name.to_string();
-            traces.insert(Trace::new(by_name, keys::destination(&name)));
+            traces.insert(Trace::new(by_name, keys::destination(&name), ports));
         }
         let key = own.map(keys::destination).unwrap_or_default();
-        traces.insert(Trace::new(message, key));
+        traces.insert(Trace::new(message, key, ports));
     }
 
     let of_steps = profile.steps.iter().flat_map(|step| &step.programs);
@@ -81,5 +89,5 @@ fn executed(program: &str) -> Trace {
         program: program.to_owned(),
         ..Activity::default()
     };
-    Trace::new(activity, String::new())
+    Trace::new(activity, String::new(), &[])
 }

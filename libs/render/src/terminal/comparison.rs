@@ -8,8 +8,10 @@ use runprint_model::{
     destination::Tag,
     inert::in_tree,
     kind::Kind,
+    text::counted,
     v1::{
-        Comparison, Difference, GetReviewResponse, JobResult, JobState, ProfileSummary, ReviewState,
+        CompareCommitsResponse, Comparison, Difference, GetReviewResponse, JobResult, JobState,
+        ProfileSummary, ReviewState,
     },
 };
 
@@ -57,6 +59,16 @@ pub fn review(found: GetReviewResponse) -> String {
         return text;
     }
     text + "\n" + &comparisons(&found.jobs)
+}
+
+pub fn commits(found: &CompareCommitsResponse) -> String {
+    let text = comparisons(&found.jobs);
+    if found.running_jobs == 0 {
+        return text;
+    }
+    let running = counted(found.running_jobs.try_into().unwrap_or(usize::MAX), "job");
+    let warning = format!("PENDING: {running} of these commits still being recorded");
+    format!("{}\n\n{text}", paint(WARNING, &warning))
 }
 
 pub fn comparisons(jobs: &[Comparison]) -> String {

@@ -10,9 +10,9 @@ mod table;
 mod words;
 
 pub use self::{
-    comparison::{changes, comparisons, review},
+    comparison::{changes, commits, comparisons, review},
     profile::{described_profile, profile_tree},
-    search::search,
+    search::{coverage, search},
     summaries::{profile_heading, profile_list, profile_row},
     table::{Columns, plain_table},
     words::vouching,

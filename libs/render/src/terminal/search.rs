@@ -62,6 +62,9 @@ fn sighting(found: &Sighting) -> String {
     if !activity.address.is_empty() {
         let _ = write!(subject, " at {}", visible(&activity.address));
     }
+    if !found.ports.is_empty() {
+        let _ = write!(subject, " port {}", words::list(&found.ports));
+    }
     let substrate = if activity.substrate {
         ", substrate"
     } else {
@@ -120,7 +123,7 @@ fn occurrence(label: &str, seen: &Occurrence) -> Vec<Cell> {
     ]
 }
 
-fn coverage(it: &Coverage) -> String {
+pub fn coverage(it: &Coverage) -> String {
     let since = it
         .since
         .map_or("the beginning".to_owned(), |at| moment(Some(at)));
@@ -134,27 +137,14 @@ fn coverage(it: &Coverage) -> String {
         let (oldest, newest) = (moment(it.oldest_job_at), moment(it.newest_job_at));
         let _ = write!(text, ", which ended from {oldest} to {newest}");
     }
-    if it.imported_jobs > 0 {
-        let _ = write!(text, "; {} imported", it.imported_jobs);
+    text.push_str(".\n");
+    if it.blind_spots.is_empty() {
+        let until = moment(it.folded_until);
+        return text + &format!("No blind spot in what agents had delivered by {until}.\n");
     }
-    let blind = [
-        (it.incomplete_jobs, "incomplete"),
-        (it.unrecorded_jobs, "unrecorded"),
-        (it.running_jobs, "still running"),
-    ];
-    let blind = blind.map(|(count, how)| {
-        paint(
-            if count > 0 { WARNING } else { PLAIN },
-            &format!("{count} {how}"),
-        )
-    });
-    let _ = writeln!(text, ".\nBlind spots: {}.", blind.join(", "));
-    if it.expired_before.is_some() {
-        let expired = format!(
-            "Jobs from before {} have expired.",
-            moment(it.expired_before)
-        );
-        let _ = writeln!(text, "{}", paint(WARNING, &expired));
+    text.push_str("Blind spots:\n");
+    for spot in &it.blind_spots {
+        let _ = writeln!(text, "  {}", paint(WARNING, &visible(&spot.description)));
     }
     text
 }

@@ -36,10 +36,7 @@ pub fn pull_request(number: u64) -> String {
 }
 
 pub fn moment(at: Option<Timestamp>) -> String {
-    let at = at.and_then(time::to_instant);
-    at.map_or(NONE.to_owned(), |at| {
-        at.strftime("%Y-%m-%d %H:%M UTC").to_string()
-    })
+    time::to_minute(at).unwrap_or(NONE.to_owned())
 }
 
 pub fn list<T: Ord + ToString>(items: impl IntoIterator<Item = T>) -> String {

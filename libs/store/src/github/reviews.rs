@@ -7,6 +7,7 @@ use runprint_model::{
     CommitSha,
     review::{profile_ids, unrecorded_jobs},
     search::text_key,
+    time::milliseconds,
     v1::{Profile, Review},
 };
 use sqlx::Row;
@@ -51,14 +52,20 @@ impl Store {
         review: &Review,
         now_ms: i64,
     ) -> Result<(), StoreError> {
+        let unrecorded = unrecorded_jobs(review);
+        let times = unrecorded
+            .clone()
+            .flat_map(|job| [job.started_at, job.completed_at]);
+        let times = times.map(|at| milliseconds(at).unwrap_or(now_ms));
+        let (started_ms, ended_ms) = (times.clone().min().unwrap_or(0), times.max().unwrap_or(0));
         let mut transaction = self.begin().await?;
         lease.hold(&mut transaction).await?;
         let sql = "INSERT INTO reviews
                 (github_host, repository_id, pull_request, head_sha, updated_ms, review,
-                counted_ms, repository_name, unrecorded)
-            VALUES ($1, $2, $3, $4, $5, $6, $5, $7, $8)
+                counted_ms, repository_name, unrecorded, ended_ms, duration_ms)
+            VALUES ($1, $2, $3, $4, $5, $6, $5, $7, $8, $9, $10)
             ON CONFLICT (github_host, repository_id, pull_request, head_sha)
-            DO UPDATE SET updated_ms = $5, review = $6,
+            DO UPDATE SET updated_ms = $5, review = $6, ended_ms = $9, duration_ms = $10,
                 counted_ms = $5, repository_name = $7, unrecorded = $8 RETURNING id";
         let row = (lease.repo.query(sql))
             .bind(review.pull_request.cast_signed())
@@ -66,7 +73,9 @@ impl Store {
             .bind(now_ms)
             .bind(review.encode_to_vec())
             .bind(text_key(&review.repository))
-            .bind(narrow(unrecorded_jobs(review)))
+            .bind(narrow(unrecorded.count()))
+            .bind(ended_ms)
+            .bind(ended_ms - started_ms)
             .fetch_one(&mut *transaction)
             .await?;
         let id: i64 = row.try_get(0)?;

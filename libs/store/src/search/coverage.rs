@@ -1,76 +1,120 @@
 //! What a search could and could not see.
 
-use runprint_model::{Timestamp, time, v1::Coverage};
+use runprint_model::{
+    search::{Criteria, KeyRange, blind_spots, text_key},
+    time::{from_milliseconds, milliseconds},
+    v1::Coverage,
+};
 use sqlx::{AnyConnection, Row};
 
 use super::{
     Scope,
-    sql::{Statement, all, is_confirmed},
+    sql::{LISTINGS, Statement, all, is_confirmed, longest},
 };
-use crate::{Store, StoreError, rows::now_ms};
+use crate::{Store, StoreError, progress, rows::now_ms};
 
 /// As in the table `job_counts`.
 const WEEK_MS: i64 = 604_800_000;
-
-pub(super) fn timestamp(milliseconds: i64) -> Timestamp {
-    time::from_instant(jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default())
-}
+const UNRECORDED: &str = "reviews WHERE unrecorded > 0 AND";
+/// GitHub ends a job after five days.
+const LONGEST_JOB_MS: i64 = 5 * 86_400_000;
 
 impl Store {
-    /// Jobs that `confirmed_only` leaves out count as unrecorded.
-    pub async fn coverage(&self, scope: &Scope) -> Result<Coverage, StoreError> {
-        read(&mut *self.snapshot().await?, scope).await
+    /// Of the scopes together, which have one period and no repository in common. Jobs that
+    /// `confirmed_only` leaves out count as unrecorded. Read it before the search that it is for,
+    /// which can then only see more.
+    pub async fn coverage(
+        &self,
+        scopes: &[Scope],
+        criteria: &Criteria,
+    ) -> Result<Coverage, StoreError> {
+        let snapshot = &mut *self.snapshot().await?;
+        let period = scopes.first().map(|it| (it.since_ms, it.until_ms));
+        let (since_ms, until_ms) = period.unwrap_or_default();
+        let query = sqlx::query_scalar("SELECT MAX(kept_since_ms) FROM retention");
+        let kept_ms: Option<i64> = query.fetch_one(&mut *snapshot).await?;
+        let start_ms = since_ms.max(kept_ms).unwrap_or(0);
+        let (unstored, folded_ms) = progress::unstored(snapshot, start_ms).await?;
+        let mut coverage = Coverage {
+            since: since_ms.map(from_milliseconds),
+            until: Some(from_milliseconds(until_ms.unwrap_or_else(now_ms))),
+            expired_before: kept_ms
+                .filter(|_| since_ms < kept_ms)
+                .map(from_milliseconds),
+            folded_until: folded_ms.map(from_milliseconds),
+            ..Coverage::default()
+        };
+        for scope in scopes {
+            add_jobs(snapshot, scope, &mut coverage).await?;
+        }
+        coverage.blind_spots = blind_spots(&coverage, &unstored, criteria);
+        Ok(coverage)
+    }
+
+    /// How many jobs of the commits that start so are being recorded.
+    pub async fn running_jobs(&self, scope: &Scope, commit: &str) -> Result<u64, StoreError> {
+        let mut statement = Statement::default();
+        let commit = statement.within("j.commit_sha", KeyRange::starting_with(text_key(commit)));
+        let sql = format!("{} AND {commit}", statement.running(scope));
+        let rows = statement.fetch(&mut *self.snapshot().await?, sql).await?;
+        let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
+        Ok(row.try_get::<i64, _>(0)?.unsigned_abs())
     }
 }
 
-pub(super) async fn read(
+async fn add_jobs(
     snapshot: &mut AnyConnection,
     scope: &Scope,
-) -> Result<Coverage, StoreError> {
-    let now = now_ms();
+    coverage: &mut Coverage,
+) -> Result<(), StoreError> {
     let mut statement = Statement::default();
     let counts = statement.counts(scope).join(" UNION ALL ");
     let listed = all(&statement.listings(scope));
-    let mut open = vec![statement.repositories("j", &scope.repositories)];
-    if let Some(until) = scope.until_ms {
-        open.push(format!("j.first_seen_ms < {}", statement.bind(until)));
-    }
+    let running = statement.running(scope);
     let sum = |column| format!("CAST(COALESCE(SUM({column}), 0) AS BIGINT) AS {column}");
     let sums = ["recorded", "incomplete", "imported", "unrecorded"].map(sum);
     let sql = format!(
-        "SELECT {sums}, (SELECT MAX(kept_since_ms) FROM retention) AS kept,
+        "SELECT {sums}, ({running}) AS running,
             (SELECT l.ended_ms FROM listings l WHERE {listed}
                 ORDER BY l.ended_ms LIMIT 1) AS oldest,
             (SELECT l.ended_ms FROM listings l WHERE {listed}
-                ORDER BY l.ended_ms DESC LIMIT 1) AS newest,
-            (SELECT COUNT(*) FROM checkpoints c JOIN jobs j ON j.profile_id = c.profile_id
-                WHERE c.sealed = 0 AND {open}
-                AND (SELECT 1 FROM profiles p WHERE p.id = c.profile_id) IS NULL) AS running
+                ORDER BY l.ended_ms DESC LIMIT 1) AS newest
          FROM ({counts}) counts",
         sums = sums.join(", "),
-        open = all(&open),
     );
     let rows = statement.fetch(snapshot, sql).await?;
     let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
     let count = |column| row.try_get(column).map(i64::unsigned_abs);
     let time = |column| row.try_get::<Option<i64>, _>(column);
-    let expired = time("kept")?;
-    let expired = expired.filter(|kept| scope.since_ms.is_none_or(|since| since < *kept));
-    Ok(Coverage {
-        since: scope.since_ms.map(timestamp),
-        until: Some(timestamp(scope.until_ms.unwrap_or(now))),
-        oldest_job_at: time("oldest")?.map(timestamp),
-        newest_job_at: time("newest")?.map(timestamp),
-        expired_before: expired.map(timestamp),
-        searched_jobs: count("recorded")?,
-        incomplete_jobs: count("incomplete")?,
-        imported_jobs: count("imported")?,
-        unrecorded_jobs: count("unrecorded")?,
-        running_jobs: count("running")?,
-    })
+    let oldest = [milliseconds(coverage.oldest_job_at), time("oldest")?];
+    coverage.oldest_job_at = oldest.into_iter().flatten().min().map(from_milliseconds);
+    let newest = milliseconds(coverage.newest_job_at).max(time("newest")?);
+    coverage.newest_job_at = newest.map(from_milliseconds);
+    coverage.searched_jobs += count("recorded")?;
+    coverage.incomplete_jobs += count("incomplete")?;
+    coverage.imported_jobs += count("imported")?;
+    coverage.unrecorded_jobs += count("unrecorded")?;
+    coverage.running_jobs += count("running")?;
+    Ok(())
 }
 
 impl Statement {
+    /// Counts the open jobs `j`. One that is not identified yet may be of any repository, and one
+    /// that the store first held after the period may have begun in it.
+    fn running(&mut self, scope: &Scope) -> String {
+        let mut open = vec![self.repositories("j", &scope.repositories)];
+        if let Some(until) = scope.until_ms {
+            let latest = self.bind(until.saturating_add(LONGEST_JOB_MS));
+            open.push(format!("j.first_seen_ms < {latest}"));
+        }
+        format!(
+            "SELECT COUNT(*) FROM checkpoints c LEFT JOIN jobs j ON j.profile_id = c.profile_id
+             WHERE c.sealed = 0 AND (j.profile_id IS NULL OR ({}))
+                AND (SELECT 1 FROM profiles p WHERE p.id = c.profile_id) IS NULL",
+            all(&open)
+        )
+    }
+
     /// Queries whose rows add up to the counts: the whole weeks' are kept, and only the days
     /// at either end are counted.
     fn counts(&mut self, scope: &Scope) -> Vec<String> {
@@ -93,26 +137,38 @@ impl Statement {
         }
         let listed = self.repositories("l", &scope.repositories);
         let reviewed = self.repositories("r", &scope.repositories);
-        let mut between = |column, start: i64, end: i64| {
-            let (start, end) = (self.bind(start), self.bind(end));
-            format!("{column} >= {start} AND {column} < {end}")
-        };
+        let mut edges = Vec::new();
         for (start, end) in ends {
+            let (start, end) = (self.bind(start), self.bind(end));
+            edges.push(
+                ["l", "r"].map(|t| format!("{t}.ended_ms >= {start} AND {t}.ended_ms < {end}")),
+            );
+        }
+        // Those that began in the period and ended after it.
+        if let Some(end) = scope.until_ms.map(|_| self.bind(until)) {
+            edges.push([("l", LISTINGS), ("r", UNRECORDED)].map(|(t, rows)| {
+                format!(
+                    "{t}.ended_ms >= {end} AND {t}.ended_ms < {end} + {}
+                     AND {t}.ended_ms - {t}.duration_ms < {end}",
+                    longest(rows)
+                )
+            }));
+        }
+        for [of_listings, of_reviews] in edges {
             queries.push(format!(
                 "SELECT COUNT(*), SUM(incomplete), SUM(imported), 0 FROM listings l
-                 WHERE {listed} AND {}
+                 WHERE {listed} AND {of_listings}
                  UNION ALL SELECT 0, 0, 0, SUM(unrecorded) FROM reviews r
-                 WHERE unrecorded > 0 AND {reviewed} AND {}",
-                between("l.ended_ms", start, end),
-                between("r.counted_ms", start, end)
+                 WHERE unrecorded > 0 AND {reviewed} AND {of_reviews}"
             ));
         }
         if scope.confirmed_only {
+            let mut unconfirmed = self.period("l", "l.duration_ms", scope);
+            unconfirmed.push(format!("NOT {}", is_confirmed()));
             queries.push(format!(
                 "SELECT -COUNT(*), -SUM(incomplete), -SUM(imported), COUNT(*) FROM listings l
-                 WHERE {listed} AND {} AND NOT {}",
-                between("l.ended_ms", since, until),
-                is_confirmed()
+                 WHERE {listed} AND {}",
+                all(&unconfirmed)
             ));
         }
         queries

@@ -22,6 +22,8 @@ type TrailId = [u8; 16];
 
 /// SQLite takes quadratic time over a statement's placeholders.
 const TRAILS_PER_INSERT: usize = 50;
+/// No workflow run lasts longer, and the longest job slows every search for a past period.
+const MAX_DURATION_MS: i64 = 35 * 86_400_000;
 const MAX_LABEL_CHARS: usize = 256;
 
 /// Gives a statement the table `ids`, from the 16-byte ids that `$1` holds in a row.
@@ -43,15 +45,16 @@ struct Home {
     name: String,
 }
 
-/// Replaces the rows of any earlier revision.
+/// Replaces the rows of any earlier revision. With its `earlier_landing`, no watch sees it again.
 pub(crate) async fn write(
     connection: &mut AnyConnection,
     id: ProfileId,
     profile: &Profile,
     revision: u32,
     sealed_ms: i64,
+    earlier_landing: Option<i64>,
 ) -> Result<(), StoreError> {
-    if revision > 1 {
+    if revision > 1 || earlier_landing.is_some() {
         let query = sqlx::query("DELETE FROM listings WHERE profile_id = $1");
         query.bind(id.to_string()).execute(&mut *connection).await?;
     }
@@ -70,19 +73,19 @@ pub(crate) async fn write(
         name: text_key(&run.repository),
     };
     // A clock that runs ahead must not put a job beyond the end of every period.
-    let ended = profile.ended_at.or(profile.started_at);
-    let ended = ended
-        .and_then(time::to_instant)
-        .map(jiff::Timestamp::as_millisecond);
+    let started_ms = time::milliseconds(profile.started_at);
+    let ended = time::milliseconds(profile.ended_at).or(started_ms);
     let ended_ms = ended.unwrap_or(sealed_ms).min(sealed_ms).max(0);
+    let duration_ms = (ended_ms - started_ms.unwrap_or(ended_ms)).clamp(0, MAX_DURATION_MS);
     let commit = run.commit_sha.parse::<CommitSha>();
     let file = run.workflow_path.rsplit('/').next().unwrap_or_default();
 
     let row = sqlx::query(
         "INSERT INTO listings (profile_id, ended_ms, github_host, repository_id, repository_name,
             run_id, pull_request, commit_sha, incomplete, imported, workflow, workflow_path,
-            workflow_file, job, job_name, run, summary)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+            workflow_file, job, job_name, run, summary, duration_ms)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17,
+            $18)
          RETURNING landing",
     )
     .bind(id.to_string())
@@ -102,11 +105,30 @@ pub(crate) async fn write(
     .bind(text_key(&run.job_name))
     .bind(run.encode_to_vec())
     .bind(summary.encode_to_vec())
+    .bind(duration_ms)
     .fetch_one(&mut *connection)
     .await?;
-    let landing: i64 = row.try_get(0)?;
-
+    let mut landing: i64 = row.try_get(0)?;
+    if let Some(earlier) = earlier_landing {
+        let query = sqlx::query("UPDATE listings SET landing = $1 WHERE landing = $2");
+        query
+            .bind(earlier)
+            .bind(landing)
+            .execute(&mut *connection)
+            .await?;
+        landing = earlier;
+    }
     let trails = trails(profile, &run, &home, imported);
+    add_sightings(connection, &home, &trails, ended_ms, landing).await
+}
+
+async fn add_sightings(
+    connection: &mut AnyConnection,
+    home: &Home,
+    trails: &BTreeMap<TrailId, (Trace, Vec<u8>)>,
+    ended_ms: i64,
+    landing: i64,
+) -> Result<(), StoreError> {
     if trails.is_empty() {
         return Ok(());
     }
@@ -117,7 +139,7 @@ pub(crate) async fn write(
         .filter(|(id, _)| !known.contains(&id[..]))
         .collect();
     for some in new.chunks(TRAILS_PER_INSERT) {
-        add_trails(connection, &home, some).await?;
+        add_trails(connection, home, some).await?;
     }
     let sql =
         with_ids!("INSERT INTO sightings (trail, ended_ms, landing) SELECT id, $2, $3 FROM ids");
@@ -153,6 +175,7 @@ fn trails(
     let trail = |mut trace: Trace| {
         let own = Sighting {
             activity: Some(std::mem::take(&mut trace.activity)),
+            ports: trace.ports.clone(),
             ..Sighting::default()
         };
         let own = own.encode_to_vec();
@@ -192,6 +215,8 @@ async fn add_trails(
         statement.bind(&home.name),
     ];
     let row = |(id, (trace, sighting)): &(&TrailId, &(Trace, Vec<u8>))| {
+        let ports: Vec<_> = trace.ports.iter().map(u32::to_string).collect();
+        let ports = (!ports.is_empty()).then(|| format!(",{},", ports.join(",")));
         let own = [
             statement.bind(id.to_vec()),
             statement.bind(trace.kind as i64),
@@ -201,6 +226,7 @@ async fn add_trails(
             statement.bind(&trace.package),
             statement.bind(&trace.ecosystem),
             statement.bind(&trace.version),
+            statement.bind(ports.unwrap_or_default()),
             statement.bind(sighting.clone()),
         ];
         format!("({}, {})", shared.join(", "), own.join(", "))
@@ -208,7 +234,7 @@ async fn add_trails(
     let rows: Vec<_> = trails.iter().map(row).collect();
     let sql = format!(
         "INSERT INTO trails (github_host, repository_id, repository_name, id, kind, by_address,
-            destination, program, package, ecosystem, version, sighting) VALUES {}",
+            destination, program, package, ecosystem, version, ports, sighting) VALUES {}",
         rows.join(", ")
     );
     statement.fetch(connection, sql).await.map(drop)

@@ -43,7 +43,7 @@ impl Statement {
         }
         if let Some(criteria) = &filter.matching {
             let mut matching = self.trails(&scope.repositories, criteria);
-            matching.extend(self.period("s.ended_ms", scope));
+            matching.extend(self.sightings(scope));
             conditions.push(format!(
                 "l.landing IN (SELECT s.landing FROM trails t JOIN sightings s ON s.trail = t.id
                     WHERE {})",
@@ -146,6 +146,16 @@ impl Store {
             UNION SELECT repository_name FROM checkpoints c
                 JOIN jobs ON jobs.profile_id = c.profile_id WHERE c.sealed = 0";
         Ok(sqlx::query_scalar(sql).fetch_all(&mut *snapshot).await?)
+    }
+
+    /// Whether a job has run, or is running, under that name.
+    pub async fn knows_repository(&self, name: &str) -> Result<bool, StoreError> {
+        let sql = "SELECT 1 FROM job_counts WHERE repository_name = $1
+            UNION ALL SELECT 1 FROM repositories WHERE lower(name) = $1
+            UNION ALL SELECT 1 FROM checkpoints c JOIN jobs ON jobs.profile_id = c.profile_id
+                WHERE c.sealed = 0 AND repository_name = $1 LIMIT 1";
+        let query = sqlx::query(sql).bind(text_key(name));
+        Ok(query.fetch_optional(&self.pool).await?.is_some())
     }
 
     /// Of the repositories that GitHub has confirmed under this name, the one recorded last.

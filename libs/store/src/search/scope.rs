@@ -13,7 +13,7 @@ pub struct Scope {
     pub confirmed_only: bool,
     /// Only jobs that ended at or after this time.
     pub since_ms: Option<i64>,
-    /// Only jobs that ended before this time.
+    /// Only jobs that began before this time.
     pub until_ms: Option<i64>,
 }
 

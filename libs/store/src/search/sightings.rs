@@ -4,14 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 
 use prost::Message;
 use runprint_model::{
-    search::Criteria,
-    v1::{Coverage, Occurrence, Sighting},
+    destination::Destination,
+    search::{Criteria, destination_key},
+    time::from_milliseconds,
+    v1::{Occurrence, Sighting},
 };
 use sqlx::{AnyConnection, Row, any::AnyRow};
 
 use super::{
     Cursor, Page, Scope,
-    coverage::{self, timestamp},
     sql::{Statement, all, is_confirmed},
     summary,
 };
@@ -19,6 +20,7 @@ use crate::{Store, StoreError};
 
 /// A sighting's profiles are counted up to here.
 pub const MAX_COUNTED: u32 = 100;
+const MAX_TRAILS: usize = 5000;
 
 impl Store {
     /// Ordered by the key that matched, and then by repository.
@@ -32,17 +34,42 @@ impl Store {
         read(&mut *self.snapshot().await?, scope, criteria, after, limit).await
     }
 
-    /// With the coverage of the very state that was searched.
-    pub async fn covered_search(
+    /// The first job that has each of the destinations, in their order. With too many trails among
+    /// them, it knows of none.
+    pub async fn first_seen(
         &self,
         scope: &Scope,
-        criteria: &Criteria,
-        after: Option<&Cursor>,
-        limit: u32,
-    ) -> Result<(Page<Sighting>, Coverage), StoreError> {
-        let mut snapshot = self.snapshot().await?;
-        let page = read(&mut snapshot, scope, criteria, after, limit).await?;
-        Ok((page, coverage::read(&mut snapshot, scope).await?))
+        destinations: &[&Destination],
+    ) -> Result<Vec<Option<Occurrence>>, StoreError> {
+        let keys: Vec<_> = destinations.iter().copied().map(destination_key).collect();
+        let (mut snapshot, mut statement) = (self.snapshot().await?, Statement::default());
+        let of_trail = statement.of_trail(scope);
+        let first = |column| {
+            format!(
+                "(SELECT {column} FROM sightings s WHERE {of_trail} ORDER BY s.ended_ms, s.landing LIMIT 1)"
+            )
+        };
+        let sql = format!(
+            "SELECT t.destination, {} AS ended_ms, {} AS landing FROM trails t WHERE {} AND {}
+             LIMIT {MAX_TRAILS} + 1",
+            first("s.ended_ms"),
+            first("s.landing"),
+            statement.repositories("t", &scope.repositories),
+            statement.one_of("t.destination", &keys)
+        );
+        let rows = statement.fetch(&mut snapshot, sql).await?;
+        let mut firsts = HashMap::<&str, (i64, i64)>::new();
+        for row in rows.iter().filter(|_| rows.len() <= MAX_TRAILS) {
+            let time: Option<i64> = row.try_get("ended_ms")?;
+            if let Some(seen) = time.zip(row.try_get("landing")?) {
+                let first = firsts.entry(row.try_get("destination")?).or_insert(seen);
+                *first = seen.min(*first);
+            }
+        }
+        let landings = firsts.values().map(|(_, landing)| *landing).collect();
+        let found = occurrences(&mut snapshot, landings).await?;
+        let first = |key: &String| found.get(&firsts.get(key.as_str())?.1).cloned();
+        Ok(keys.iter().map(first).collect())
     }
 }
 
@@ -93,6 +120,19 @@ async fn read(
 }
 
 impl Statement {
+    /// That the sighting `s` is of the trail `t`, and in the scope.
+    fn of_trail(&mut self, scope: &Scope) -> String {
+        let mut of_trail = self.sightings(scope);
+        of_trail.push("s.trail = t.id".to_owned());
+        if scope.confirmed_only {
+            let confirmed = is_confirmed();
+            of_trail.push(format!(
+                "(SELECT 1 FROM listings l WHERE l.landing = s.landing AND {confirmed}) = 1"
+            ));
+        }
+        all(&of_trail)
+    }
+
     fn search(
         &mut self,
         scope: &Scope,
@@ -105,16 +145,8 @@ impl Statement {
             (None, Some(_)) => "t.package",
             (None, None) => "t.program",
         };
-        let mut of_trail = self.period("s.ended_ms", scope);
-        of_trail.push("s.trail = t.id".to_owned());
-        if scope.confirmed_only {
-            let confirmed = is_confirmed();
-            of_trail.push(format!(
-                "(SELECT 1 FROM listings l WHERE l.landing = s.landing AND {confirmed}) = 1"
-            ));
-        }
         // With an order and a limit, each of these is sure to be a walk along the index.
-        let of_trail = all(&of_trail);
+        let of_trail = self.of_trail(scope);
         let newest = format!(
             "SELECT s.landing FROM sightings s WHERE {of_trail}
              ORDER BY s.ended_ms DESC, s.landing DESC"
@@ -158,7 +190,7 @@ async fn occurrences(
         let run = summary.run.unwrap_or_default();
         let occurrence = Occurrence {
             profile_id: summary.id,
-            time: Some(timestamp(row.try_get("ended_ms")?)),
+            time: Some(from_milliseconds(row.try_get("ended_ms")?)),
             commit_sha: run.commit_sha,
             pull_request: run.pull_request,
             git_ref: run.git_ref,

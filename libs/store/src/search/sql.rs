@@ -28,6 +28,13 @@ pub(super) fn all(conditions: &Conditions) -> String {
     conditions.join(" AND ")
 }
 
+pub(super) const LISTINGS: &str = "listings WHERE";
+
+/// The longest duration among the rows. It bounds a walk along an index of their ends.
+pub(super) fn longest(rows: &str) -> String {
+    format!("COALESCE((SELECT MAX(duration_ms) FROM {rows} duration_ms > 0), 0)")
+}
+
 /// Whether GitHub has confirmed the listing `l`.
 pub(super) fn is_confirmed() -> String {
     format!(
@@ -136,16 +143,29 @@ impl Statement {
         }
     }
 
-    pub fn period(&mut self, column: &str, scope: &Scope) -> Conditions {
-        let bounds = [(">=", scope.since_ms), ("<", scope.until_ms)].into_iter();
-        let set = bounds.filter_map(|(relation, time)| Some((relation, time?)));
-        set.map(|(relation, time)| format!("{column} {relation} {}", self.bind(time)))
-            .collect()
+    /// That a row of `table`, which took `duration`, overlaps the period.
+    pub fn period(&mut self, table: &str, duration: &str, scope: &Scope) -> Conditions {
+        let ended = format!("{table}.ended_ms");
+        let since = scope.since_ms.map(|since| self.bind(since));
+        let mut conditions = Vec::from_iter(since.map(|since| format!("{ended} >= {since}")));
+        if let Some(until) = scope.until_ms.map(|until| self.bind(until)) {
+            conditions.push(format!(
+                "{ended} < {until} + {} AND ({ended} < {until} OR {ended} - {duration} < {until})",
+                longest(LISTINGS)
+            ));
+        }
+        conditions
+    }
+
+    /// On the sighting `s`.
+    pub fn sightings(&mut self, scope: &Scope) -> Conditions {
+        let duration = "(SELECT d.duration_ms FROM listings d WHERE d.landing = s.landing)";
+        self.period("s", duration, scope)
     }
 
     /// On the listing `l`.
     pub fn listings(&mut self, scope: &Scope) -> Conditions {
-        let mut conditions = self.period("l.ended_ms", scope);
+        let mut conditions = self.period("l", "l.duration_ms", scope);
         conditions.push(self.repositories("l", &scope.repositories));
         conditions.extend(scope.confirmed_only.then(is_confirmed));
         conditions
@@ -156,7 +176,10 @@ impl Statement {
         let mut conditions = vec![self.repositories("t", repositories)];
         if !matches!(
             criteria.destination,
-            Some(DestinationPattern(Pattern::Addresses(_)))
+            Some(DestinationPattern {
+                pattern: Pattern::Addresses(_),
+                ..
+            })
         ) {
             conditions.push("t.by_address = 0".to_owned());
         }
@@ -164,6 +187,10 @@ impl Statement {
             conditions.push(self.one_of("t.destination", hosts));
         } else if let Some(destination) = &criteria.destination {
             conditions.push(self.within("t.destination", destination.keys()));
+        }
+        if let Some(port) = criteria.destination.as_ref().and_then(|it| it.port) {
+            let among = self.bind(format!("%,{port},%"));
+            conditions.push(format!("(t.ports = '' OR t.ports LIKE {among})"));
         }
         if let Some(program) = &criteria.program {
             conditions.push(self.within("t.program", program.keys()));

@@ -165,7 +165,7 @@ async fn marks_are_each_reviewers_own(url: DatabaseUrl) {
 
 async fn a_draft_is_private_and_holds_nothing_until_it_is_submitted(url: DatabaseUrl) {
     let (store, pull) = explained(&url).await;
-    let reply = async |by, thread, body| {
+    let reply = async |by, thread, body: &str| {
         store
             .add_draft(&pull, &person(by), ThreadTarget::Reply(thread), body)
             .await
@@ -191,7 +191,7 @@ async fn a_draft_is_private_and_holds_nothing_until_it_is_submitted(url: Databas
         .change_draft(&pull, 1, comment, Some("why\0?"))
         .await
         .unwrap();
-    store.submit_drafts(&pull, 1).await.unwrap();
+    store.submit_drafts(&pull, 1, None).await.unwrap();
     assert!(was_woken(&store).await);
     assert!(matches!(
         store.change_draft(&pull, 1, comment, None).await,
@@ -199,9 +199,9 @@ async fn a_draft_is_private_and_holds_nothing_until_it_is_submitted(url: Databas
     ));
     reply(2, thread, "slow").await.unwrap();
     reply(3, thread, "quick").await.unwrap();
-    store.submit_drafts(&pull, 3).await.unwrap();
+    store.submit_drafts(&pull, 3, None).await.unwrap();
     assert_eq!(bodies(&store, &pull, None).await, ["why\0?", "quick"]);
-    store.submit_drafts(&pull, 2).await.unwrap();
+    store.submit_drafts(&pull, 2, None).await.unwrap();
     assert_eq!(
         bodies(&store, &pull, None).await,
         ["why\0?", "quick", "slow"]
@@ -215,8 +215,8 @@ async fn a_draft_is_private_and_holds_nothing_until_it_is_submitted(url: Databas
     store.resolve_thread(&pull, thread, None).await.unwrap();
     assert_eq!(unresolved().await, 1);
 
-    for _ in 0..MAX_COMMENTS_OF_USER {
-        reply(4, thread, "more").await.unwrap();
+    for n in 0..MAX_COMMENTS_OF_USER {
+        reply(4, thread, &n.to_string()).await.unwrap();
     }
     assert!(matches!(
         reply(4, thread, "more").await,
@@ -228,7 +228,7 @@ async fn a_draft_is_private_and_holds_nothing_until_it_is_submitted(url: Databas
 async fn nothing_changes_once_it_is_frozen(url: DatabaseUrl) {
     let (store, pull) = explained(&url).await;
     let thread = draft(&store, &pull, 1, "said").await.unwrap();
-    store.submit_drafts(&pull, 1).await.unwrap();
+    store.submit_drafts(&pull, 1, None).await.unwrap();
     draft(&store, &pull, 1, "unsaid").await.unwrap();
     store
         .freeze_walkthroughs(&pull, &head('b'), 5)
@@ -246,7 +246,7 @@ async fn nothing_changes_once_it_is_frozen(url: DatabaseUrl) {
         store.mark(&pull, &person(1), true, &[]).await,
         store.unmark(&pull, 1, &[]).await,
         draft(&store, &pull, 1, "late").await.map(drop),
-        store.submit_drafts(&pull, 1).await,
+        store.submit_drafts(&pull, 1, None).await,
         store.resolve_thread(&pull, thread, Some("a")).await,
     ] {
         assert!(matches!(refused, Err(Unchanged::Frozen)), "{refused:?}");
@@ -255,7 +255,8 @@ async fn nothing_changes_once_it_is_frozen(url: DatabaseUrl) {
         store.explained_pull(&repo(), 7).await.unwrap(),
         Some(frozen)
     );
-    assert_eq!(bodies(&store, &pull, Some(1)).await, ["said"]);
+    assert_eq!(bodies(&store, &pull, Some(1)).await, ["said", "unsaid"]);
+    assert_eq!(bodies(&store, &pull, Some(2)).await, ["said"]);
 }
 
 async fn retention_keeps_an_explained_heads_review_and_profiles(url: DatabaseUrl) {

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Walkthrough, limits,
     model::{Attention, Block, Layout, Level},
-    words::{free_id, slug},
+    words::{Ids, slug},
 };
 
 const DOCUMENT: [&str; 7] = [
@@ -96,8 +96,8 @@ impl Reader<'_> {
         }
     }
 
-    fn critical_path(&mut self, fields: &Fields, ids: &HashSet<String>) -> Vec<String> {
-        let mut path = Vec::new();
+    fn critical_path(&mut self, fields: &Fields, ids: &Ids) -> Vec<String> {
+        let (mut path, mut listed) = (Vec::new(), HashSet::new());
         for item in fields
             .get("critical_path")
             .into_iter()
@@ -106,13 +106,13 @@ impl Reader<'_> {
             let Some(id) = self.text(item).map(|id| id.trim().to_ascii_lowercase()) else {
                 continue;
             };
-            if !ids.contains(&id) {
-                let hint = self.suggest(&id, ids.iter().map(String::as_str));
+            if !ids.has(&id) {
+                let hint = self.suggest(&id, ids.all());
                 self.lacks(
                     item.line,
                     &format!("no block has the id {}{hint}", quoted(&id)),
                 );
-            } else if !path.contains(&id) {
+            } else if listed.insert(id.clone()) {
                 path.push(id);
             }
         }
@@ -186,10 +186,10 @@ impl Reader<'_> {
     }
 }
 
-fn name_the_rest(blocks: &mut [Block], taken: &mut HashSet<String>) {
+fn name_the_rest(blocks: &mut [Block], taken: &mut Ids) {
     for block in blocks {
         if block.id.is_empty() {
-            block.id = free_id(&slug(&block.claim), taken);
+            block.id = taken.take_like(&slug(&block.claim));
         }
         name_the_rest(&mut block.children, taken);
     }

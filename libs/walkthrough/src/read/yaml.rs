@@ -1,6 +1,9 @@
 //! YAML text to a tree whose nodes know their lines, within the limits.
 
-use std::{collections::HashMap, rc::Rc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, Span};
 
@@ -44,6 +47,8 @@ struct Builder<'a> {
     lines: Vec<&'a str>,
     open: Vec<Open>,
     anchors: HashMap<usize, Rc<Node>>,
+    /// The lines of the anchors that no alias has named so far.
+    unused_anchors: BTreeMap<usize, usize>,
     aliases: usize,
     aliased_bytes: usize,
     root: Option<Rc<Node>>,
@@ -61,11 +66,23 @@ pub fn parse(text: &str) -> Parsed {
     }
     let is_whole = stopped.is_none();
     builder.problems.extend(stopped);
+    for line in builder.unused_anchors.into_values().filter(|_| is_whole) {
+        builder
+            .problems
+            .push(Problem::new(line, &would_be_dropped("&", "an anchor")));
+    }
     Parsed {
         root: builder.root,
         problems: builder.problems,
         is_whole,
     }
+}
+
+/// To YAML, `! grep a` is `grep a`, and `&str is used` is `is used`.
+fn would_be_dropped(sign: &str, meaning: &str) -> String {
+    format!(
+        "text that starts with {sign} is {meaning} to YAML, and would lose its first word; put it in quotes"
+    )
 }
 
 impl Builder<'_> {
@@ -94,6 +111,17 @@ impl Builder<'_> {
     fn take(&mut self, event: Event, span: Span) -> Result<(), String> {
         let line = span.start.line();
         let too_deep = || format!("it nests deeper than {} levels", limits::YAML_DEPTH);
+        if let Event::Scalar(_, _, anchor, tag)
+        | Event::SequenceStart(anchor, tag)
+        | Event::MappingStart(anchor, tag) = &event
+        {
+            self.unused_anchors
+                .extend((*anchor != 0).then_some((*anchor, line)));
+            let tagged = tag
+                .as_ref()
+                .map(|_| Problem::new(line, &would_be_dropped("!", "a tag")));
+            self.problems.extend(tagged);
+        }
         match event {
             Event::Scalar(text, style, anchor, _) => {
                 let is_plain = style == ScalarStyle::Plain;
@@ -138,6 +166,7 @@ impl Builder<'_> {
             Event::Alias(anchor) => {
                 let node = self.anchors.get(&anchor).cloned();
                 let node = node.ok_or("an alias stands inside its own anchor")?;
+                self.unused_anchors.remove(&anchor);
                 self.aliases += 1;
                 self.aliased_bytes += node.weight;
                 if self.aliases > limits::ALIASES {

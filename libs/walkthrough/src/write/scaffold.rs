@@ -1,6 +1,6 @@
 //! The commented document that an author starts from.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use runprint_model::text::counted;
 
@@ -12,7 +12,7 @@ use crate::{
     Account, CodeDiff, HeadChains, Walkthrough, chain_label,
     chains::citation_of,
     model::{Block, Cover, File, Layout},
-    words::{free_id, slug},
+    words::{Ids, slug},
 };
 
 /// So that the scaffold of the largest pull request is still a document that can be applied.
@@ -114,7 +114,7 @@ pub fn scaffold(subject: &Subject, previous: Option<&Walkthrough>) -> String {
 type Draft = (Walkthrough, HashMap<String, Vec<String>>);
 
 fn fresh(diff: &CodeDiff) -> Draft {
-    let (mut ids, mut remarks) = (HashSet::new(), HashMap::new());
+    let (mut ids, mut remarks) = (Ids::default(), HashMap::new());
     let blocks = diff.files.iter().map(|file| {
         let File {
             path,
@@ -124,7 +124,7 @@ fn fresh(diff: &CodeDiff) -> Draft {
             deletions,
             ..
         } = file.entry;
-        let id = free_id(&slug(path.rsplit('/').next().unwrap_or(path)), &mut ids);
+        let id = ids.take_like(&slug(path.rsplit('/').next().unwrap_or(path)));
         let from = if previous_path.is_empty() {
             ""
         } else {

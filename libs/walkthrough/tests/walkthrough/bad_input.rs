@@ -68,6 +68,37 @@ fn a_yaml_error_comes_with_the_problems_above_it_and_no_false_ones() {
 }
 
 #[test]
+fn text_that_yaml_would_cut_is_refused_with_the_cure() {
+    let with = |claim: &str, command: &str| {
+        format!(
+            "head: {HEAD}\nsummary: s\nconfidence: low\nblocks:\n- claim: {claim}\n  attention: skim\n  \
+             risk: low\n  proofs:\n  - command: {command}\n"
+        )
+    };
+    for (claim, command, expected) in [
+        (
+            "Fine",
+            "! grep -r secret src",
+            "line 9: text that starts with !",
+        ),
+        (
+            "!important is gone",
+            "true",
+            "line 5: text that starts with !",
+        ),
+        ("&str is taken", "true", "line 5: text that starts with &"),
+    ] {
+        let found = problems(with(claim, command));
+        assert!(
+            found.starts_with(expected) && found.contains("put it in quotes"),
+            "{found}"
+        );
+    }
+    let quoted = valid(&with("'&str is taken'", "'! grep a'"), &files());
+    assert_eq!(quoted.blocks[0].claim, "&str is taken");
+}
+
+#[test]
 fn what_is_no_document_is_named_as_such() {
     let good = document(&[""]);
     for (yaml, expected) in [

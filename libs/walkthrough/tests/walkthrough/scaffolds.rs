@@ -115,9 +115,7 @@ fn a_thread_follows_the_claim_or_else_the_code() {
     let anchor = first.anchor(first.section("b0"));
     let successor = |yaml: String| {
         let second = valid(&yaml, &files);
-        Account::new(&second, &record)
-            .successor(&anchor)
-            .map(|it| it.placed.block.id.clone())
+        Account::new(&second, &record).successors()(&anchor).map(|it| it.placed.block.id.clone())
     };
     let blocks = document(&["covers: src/journal.rs", "covers: src/server.rs#2-3"]);
     let renamed = blocks.replace("id: b", "id: c");

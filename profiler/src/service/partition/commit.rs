@@ -110,7 +110,7 @@ impl Partition {
         Ok(())
     }
 
-    fn resumable_at(&self) -> Position {
+    pub fn resumable_at(&self) -> Position {
         let unsaved = self.changed.values().map(|unsaved| unsaved.before);
         let needed = unsaved.chain(self.backlog.starts());
         let oldest = needed.min_by_key(|position| position.next_offset);

@@ -11,14 +11,16 @@ use std::{
 };
 
 use metrics::{counter, gauge};
-use runprint_eventlog::Entry;
+use runprint_eventlog::{Entry, Topic};
+use runprint_store::Lease;
 use state::Partition;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     dead_letters::Poison,
-    feed::Feed,
+    feed::{Feed, Resumed},
+    progress::{Offsets, Reporter},
     shared::{ProfilerError, Shared},
 };
 
@@ -29,17 +31,20 @@ const MAX_CHANGED_JOBS: usize = 1_000;
 pub async fn run(
     shared: &Arc<Shared>,
     number: u32,
+    reporter: &mut Reporter,
     stop: &CancellationToken,
 ) -> Result<(), ProfilerError> {
-    let lease = shared
-        .store
-        .claim_partition(shared.log.id(), number)
-        .await?;
-    let resumed = Feed::resume(&shared.log, number, lease.position);
-    let Some((mut feed, start)) = stop.run_until_cancelled(resumed).await.transpose()? else {
+    let resumed = stop.run_until_cancelled(resume(shared, number)).await;
+    let Some((
+        lease,
+        Resumed {
+            mut feed, start, ..
+        },
+    )) = resumed.transpose()?
+    else {
         return Ok(());
     };
-    tracing::info!(partition = number, offset = start.next_offset, "reading");
+    reporter.resume_at(start.next_offset);
     let mut partition = Partition::new(shared.clone(), number, lease, start);
     let mut ticked_at = Instant::now();
     while !stop.is_cancelled() {
@@ -58,13 +63,52 @@ pub async fn run(
         partition.round().await?;
         if ticked_at.elapsed() >= TICK {
             partition.tick(stop).await?;
+            let report = reporter.report(shared, &partition.lease, partition.offsets());
+            match stop.run_until_cancelled(report).await {
+                // The survey says so, and the word that is not renewed runs out.
+                None | Some(Err(ProfilerError::Log(_))) => {}
+                Some(outcome) => outcome?,
+            }
             ticked_at = Instant::now();
         }
     }
-    partition.commit_changed(|_, _| true).await
+    partition.commit_changed(|_, _| true).await?;
+    Ok(shared.store.withdraw_progress(&partition.lease).await?)
+}
+
+async fn resume(shared: &Shared, number: u32) -> Result<(Lease, Resumed), ProfilerError> {
+    let (log, store) = (&shared.log, &shared.store);
+    let partitions = log.partitions(Topic::Events).await?;
+    store.forget_other_partitions(log.id(), partitions).await?;
+    let lease = store.claim_partition(log.id(), number).await?;
+    let resumed = Feed::resume(log, number, lease.position).await?;
+    if resumed.may_have_lost {
+        tracing::warn!(
+            partition = number,
+            offset = lease.position.next_offset,
+            "unread records have expired or were replaced: reading from the oldest"
+        );
+        store.note_loss().await?;
+    }
+    tracing::info!(
+        partition = number,
+        offset = resumed.start.next_offset,
+        "reading"
+    );
+    Ok((lease, resumed))
 }
 
 impl Partition {
+    fn offsets(&self) -> Offsets {
+        let read = self.backlog.read().next_offset;
+        let queued = self.backlog.starts().map(|start| start.next_offset).min();
+        Offsets {
+            read,
+            folded: queued.unwrap_or(read),
+            saved: self.resumable_at().next_offset,
+        }
+    }
+
     async fn queue(&mut self, entries: Vec<Entry>) {
         counter!("runprint_profiler_records_total").increment(entries.len() as u64);
         for entry in entries {

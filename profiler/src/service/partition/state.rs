@@ -30,7 +30,6 @@ pub struct Partition {
     pub checkpointed_at: Instant,
     pub survey_at: Instant,
     pub open_jobs: Gauge,
-    pub lag: Gauge,
 }
 
 pub struct Unsaved {
@@ -57,7 +56,6 @@ impl Partition {
             checkpointed_at: Instant::now(),
             survey_at: Instant::now(),
             open_jobs: gauge!("runprint_profiler_open_jobs", "partition" => number.to_string()),
-            lag: gauge!("runprint_profiler_lag_records", "partition" => number.to_string()),
         }
     }
 }
@@ -65,6 +63,5 @@ impl Partition {
 impl Drop for Partition {
     fn drop(&mut self) {
         self.open_jobs.set(0);
-        self.lag.set(0);
     }
 }

@@ -52,10 +52,8 @@ impl Partition {
 
     async fn probe(&mut self) -> Result<(), LogError> {
         let (log, now) = (&self.shared.log, Instant::now());
-        let end = log.end_offset(Topic::Events, self.number).await?;
-        let unread = end.saturating_sub(self.backlog.read().next_offset);
-        let lag = unread + self.backlog.records() as u64;
-        self.lag.set(u32::try_from(lag).unwrap_or(u32::MAX));
+        // Only while the log answers can an agent be heard.
+        log.end_offset(Topic::Events, self.number).await?;
         if self.silence.wants_horizon(now) {
             let mut ends = Vec::new();
             for partition in 0..log.partitions(Topic::Events).await? {

@@ -4,7 +4,7 @@ use std::{fs, path::Path, process::Command};
 
 use runprint_rig::tools;
 
-use crate::support::{in_checkout, outcome, read};
+use crate::support::{guide, in_checkout, outcome, read};
 
 #[test]
 fn the_settings_reference_is_current() {
@@ -95,4 +95,36 @@ fn every_link_between_pages_leads_somewhere() {
         }
     }
     assert!(broken.is_empty() && checked > 50, "{broken:#?}");
+}
+
+#[test]
+fn the_cargo_guide_works_or_says_why_and_never_costs_the_token() {
+    runprint_rig::net::isolate();
+    let home = tempfile::tempdir().unwrap();
+    let [_install, start] = guide("hosting", "With cargo");
+    // The agent's part needs root, and is run by `make test-install`.
+    let script =
+        format!("sudo() {{ echo \"would run $*\" >>sudo.log; }}\n{start}\nkill $(jobs -p); wait");
+    let path = format!("{}:/usr/bin:/bin", tools::build_folder().display());
+    let run = || {
+        let mut bash = Command::new("bash");
+        bash.env_clear()
+            .env("PATH", &path)
+            .env("RUNPRINT_GITHUB_API_URL", "http://127.0.0.1:9");
+        outcome(bash.current_dir(&home).args(["-c", &script])).1
+    };
+    let said = run();
+    assert!(said.contains("github-token: No such file"), "{said}");
+    assert!(!home.path().join("sudo.log").exists());
+    let token = read(home.path().join("agent-token"));
+    fs::write(home.path().join("github-token"), "a-made-up-token").unwrap();
+    for _ in 0..2 {
+        let said = run();
+        assert!(
+            read(home.path().join("sudo.log")).contains("enrol"),
+            "{said}"
+        );
+        fs::remove_file(home.path().join("sudo.log")).unwrap();
+    }
+    assert!(token.len() > 16 && read(home.path().join("agent-token")) == token);
 }

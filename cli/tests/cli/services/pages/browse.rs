@@ -7,6 +7,7 @@ use super::{
     samples::{self, INTERNAL, INTERNAL_ADDRESS},
     world::World,
 };
+use crate::services::harness::eventually;
 
 const NOTHING: &str = "No job that was searched has a match.";
 
@@ -37,7 +38,7 @@ async fn a_search_says_who_since_when_and_what_it_could_not_see() {
         "package=npm:left-pad@1.4.1&program=node&repo=ACME/shop",
     ] {
         let text = guest.get(&format!("/search?{query}")).await.text();
-        let covered = "Searched 6 jobs, from 2026-09-21 15:14 UTC to 2026-09-21 20:14 UTC. 1 incomplete and 2 unrecorded";
+        let covered = "Searched 6 jobs, from 2026-09-21 15:14 UTC to 2026-09-21 20:14 UTC. Blind spots: 1 incomplete job may have done more. 2 jobs ran with no record.";
         let who =
             "npm:left-pad@1.4.1 2 jobs acme/shop · CI / build Runner.Worker bash node dash node";
         assert_has(
@@ -179,6 +180,15 @@ async fn a_public_search_cannot_confirm_a_masked_name() {
         Guest::new().sign_in(&world.github, "alice").await,
     );
     let history = "/repos/acme/shop/history?destination=";
+    let is_settled = async || {
+        anybody
+            .get("/search?program=a")
+            .await
+            .body
+            .contains("No blind spot")
+            .then_some(())
+    };
+    eventually("the profiler's first word", is_settled).await;
     for (route, real, absent) in [
         (format!("/search?destination={INTERNAL}"), "corp", "none"),
         ("/search?destination=*.corp.test".to_owned(), "corp", "none"),
@@ -205,7 +215,16 @@ async fn a_public_search_cannot_confirm_a_masked_name() {
             anybody.get(&route.replace(real, absent)).await,
         );
         assert_has(&guess.text(), &[NOTHING]);
-        assert_eq!(guess.body.replace(real, absent), miss.body, "{route}");
+        // The time up to which all is stored may move between the two.
+        let timeless = |body: &str| {
+            let (before, rest) = body.split_once("had delivered by ").unwrap();
+            [before, rest.split_once("</time>").unwrap().1].concat()
+        };
+        assert_eq!(
+            timeless(&guess.body).replace(real, absent),
+            timeless(&miss.body),
+            "{route}"
+        );
     }
     assert_eq!(anybody.status(&format!("{history}*.test")).await, 400);
     // Found by something else, a masked host shows under its stand-in.

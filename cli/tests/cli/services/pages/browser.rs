@@ -31,7 +31,7 @@ fn assert_fits_a_phone(tab: &Tab) {
     );
 }
 
-fn hosts(tab: &Tab) -> String {
+pub fn hosts(tab: &Tab) -> String {
     let all = "[...document.querySelectorAll('.leaf .host')]";
     let shown = tab.eval(&format!(
         "{all}.filter(e => e.checkVisibility()).map(e => e.textContent).join(' ')"

@@ -3,7 +3,9 @@
 mod access;
 mod browse;
 mod browser;
+mod growth;
 mod guest;
+mod investigation;
 mod masks;
 mod readers;
 mod report;

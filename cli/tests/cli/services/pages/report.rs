@@ -43,7 +43,7 @@ async fn the_comments_link_leads_to_what_changed_and_to_the_whole_record() {
     ] {
         assert!(tree.contains(said), "{said}\n{tree}");
     }
-    assert!(!tree.contains("fixtures"));
+    assert!(page.body.contains("<li class=\"leaf\" hidden><div class=\"line\"><span class=\"what\" data-words><span class=\"host\">fixtures"));
     let jobs = "Jobs of this commit CI / build CI / lint CI / test-macos not recorded";
     assert_eq!(page.part("nav", "jobs"), jobs);
     assert!(

@@ -1,6 +1,8 @@
 //! Sessions: how they begin, where they hold, and how they end.
 
-use std::fs;
+use std::{fs, time::Duration};
+
+use runprint_fake_github::{Fault, Limit};
 
 use super::{
     Guest, samples,
@@ -93,6 +95,45 @@ async fn a_return_from_github_counts_only_in_the_browser_that_left() {
     );
     assert_eq!(other.status(&format!("{code}&{state}")).await, 502);
     assert!(!other.cookies.borrow().contains_key("runprint-session"));
+}
+
+#[tokio::test]
+async fn a_github_that_fails_or_hangs_costs_a_sign_in_only_another_try() {
+    const WHO: &str = "users/get-authenticated";
+    let world = World::new().await;
+    let _serve = world.start("serve");
+    let report = private_report(&world).await;
+    world.github.browse_as("alice");
+    let (guest, (release, held)) = (Guest::new(), std::sync::mpsc::channel::<()>());
+    let is_offered_again = async || {
+        let answer = guest.get(&guest.visit_github(&report).await).await;
+        assert!(
+            answer.status == 502 && answer.text().contains("did not confirm"),
+            "{answer:?}"
+        );
+        assert!(
+            answer
+                .body
+                .contains(&format!("name=\"next\" value=\"{report}\""))
+        );
+        assert!(!guest.cookies.borrow().contains_key("runprint-session"));
+    };
+    world.github.fail_next(
+        WHO,
+        Fault::Limited(Limit::Secondary, Duration::from_secs(2)),
+    );
+    is_offered_again().await;
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    world
+        .github
+        .before_next(WHO, move || assert!(held.recv().is_err()));
+    is_offered_again().await;
+    drop(release);
+    assert_eq!(
+        guest.get(&guest.visit_github(&report).await).await.status,
+        303
+    );
+    assert_eq!(guest.status(&report).await, 200);
 }
 
 #[tokio::test]

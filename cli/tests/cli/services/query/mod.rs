@@ -1,6 +1,7 @@
 //! The Query service and its clients, on a store that the test fills.
 
 mod commands;
+mod coverage;
 mod gate;
 mod local;
 mod outside;

@@ -185,7 +185,7 @@ async fn lists_counts_and_borrowed_page_tokens_stay_in_scope() {
         ("acme/shop", "")
     );
     let coverage = own.coverage.unwrap();
-    assert_eq!(counts(coverage), (3, 1, 1));
+    assert_eq!(counts(coverage.clone()), (3, 1, 1));
     assert_eq!(coverage.newest_job_at, profile(3, "", false).ended_at);
 }
 

@@ -184,7 +184,7 @@ async fn a_job_counts_as_running_until_it_lands_and_is_found() {
     };
     let [first, last] = harness::job(7);
     submit(&[first]).await;
-    let is_running = |it: &SearchResponse| it.coverage.unwrap().running_jobs == 1;
+    let is_running = |it: &SearchResponse| it.coverage.as_ref().unwrap().running_jobs == 1;
     let before = eventually("a running job", async || {
         Some(search().await).filter(is_running)
     })

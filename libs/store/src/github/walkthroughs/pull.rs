@@ -57,23 +57,18 @@ impl Store {
         }))
     }
 
-    /// From now on nothing of it changes. Drafts go, since nobody can submit them any more.
+    /// From now on nothing of it changes. A draft stays, for its writer alone to read.
     pub async fn freeze_walkthroughs(
         &self,
         pull: &ExplainedPull,
         merged_head: &str,
         merged_ms: i64,
     ) -> Result<(), StoreError> {
-        let mut transaction = self.begin().await?;
         let sql = "UPDATE explained_pulls SET version = version + 1, merged_ms = $2,
             merged_head = $3 WHERE id = $1 AND merged_head = ''";
         let query = sqlx::query(sql).bind(pull.id).bind(merged_ms);
-        query.bind(merged_head).execute(&mut *transaction).await?;
-        let sql = "DELETE FROM walkthrough_comments WHERE pull_id = $1 AND submitted_ms = 0";
-        let query = sqlx::query(sql).bind(pull.id);
-        query.execute(&mut *transaction).await?;
-        delete_empty(&mut transaction, pull).await?;
-        Ok(transaction.commit().await?)
+        query.bind(merged_head).execute(&self.pool).await?;
+        Ok(())
     }
 
     /// A transaction that is the pull request's only writer.

@@ -3,7 +3,7 @@
 
 use prost::Message;
 use runprint_walkthrough::model::{Anchor, Person};
-use sqlx::Row;
+use sqlx::{AnyConnection, Row};
 
 use super::pull::{ExplainedPull, Unchanged, announce, delete_empty};
 use crate::{Store, StoreError, rows::now_ms};
@@ -11,6 +11,8 @@ use crate::{Store, StoreError, rows::now_ms};
 /// For each pull request. The second keeps one person from using up the first.
 pub const MAX_COMMENTS: i64 = 5000;
 pub const MAX_COMMENTS_OF_USER: i64 = 250;
+/// A second click on a slow link comes within this time.
+const REPEAT_MS: i64 = 30_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Thread {
@@ -99,7 +101,7 @@ impl Store {
         Ok(count.try_into().unwrap_or(usize::MAX))
     }
 
-    /// Returns the thread's id.
+    /// Returns the thread's id. A form that is sent twice adds its words once.
     pub async fn add_draft(
         &self,
         pull: &ExplainedPull,
@@ -109,6 +111,9 @@ impl Store {
     ) -> Result<i64, Unchanged> {
         let mut transaction = self.change(pull).await?;
         let user = author.id.cast_signed();
+        if let Some(thread) = repeated(&mut transaction, pull, user, &target, body).await? {
+            return Ok(thread);
+        }
         let sql = "SELECT COUNT(*), COUNT(CASE WHEN user_id = $2 THEN 1 END)
             FROM walkthrough_comments WHERE pull_id = $1";
         let query = sqlx::query_as::<_, (i64, i64)>(sql)
@@ -178,18 +183,31 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// Shows all of the author's drafts to everybody at once.
-    pub async fn submit_drafts(&self, pull: &ExplainedPull, author: u64) -> Result<(), Unchanged> {
+    /// Shows the author's drafts to everybody at once: all, or those of one thread. A reply reopens
+    /// its thread.
+    pub async fn submit_drafts(
+        &self,
+        pull: &ExplainedPull,
+        author: u64,
+        thread: Option<i64>,
+    ) -> Result<(), Unchanged> {
         let mut transaction = self.change(pull).await?;
+        let of_drafts = |sql| {
+            let query = sqlx::query(sql).bind(pull.id).bind(author.cast_signed());
+            query.bind(thread.unwrap_or(-1))
+        };
+        let sql = "UPDATE walkthrough_threads SET resolved_by = '' WHERE id IN (
+            SELECT thread_id FROM walkthrough_comments
+            WHERE pull_id = $1 AND user_id = $2 AND submitted_ms = 0 AND $3 IN (-1, thread_id))";
+        of_drafts(sql).execute(&mut *transaction).await?;
         // Later than any other, whatever this replica's clock says: the order is the thread's.
         let sql =
             "SELECT COALESCE(MAX(submitted_ms), 0) FROM walkthrough_comments WHERE pull_id = $1";
         let query = sqlx::query_scalar::<_, i64>(sql).bind(pull.id);
         let at = now_ms().max(query.fetch_one(&mut *transaction).await? + 1);
-        let sql = "UPDATE walkthrough_comments SET submitted_ms = $3
-            WHERE pull_id = $1 AND user_id = $2 AND submitted_ms = 0";
-        let query = sqlx::query(sql).bind(pull.id).bind(author.cast_signed());
-        query.bind(at).execute(&mut *transaction).await?;
+        let sql = "UPDATE walkthrough_comments SET submitted_ms = $4
+            WHERE pull_id = $1 AND user_id = $2 AND submitted_ms = 0 AND $3 IN (-1, thread_id)";
+        of_drafts(sql).bind(at).execute(&mut *transaction).await?;
         announce(transaction, &pull.repo, pull.number).await
     }
 
@@ -212,4 +230,28 @@ impl Store {
         }
         announce(transaction, &pull.repo, pull.number).await
     }
+}
+
+/// The thread in which the user has these words as a draft, or has just submitted them.
+async fn repeated(
+    connection: &mut AnyConnection,
+    pull: &ExplainedPull,
+    user: i64,
+    target: &ThreadTarget,
+    body: &str,
+) -> Result<Option<i64>, sqlx::Error> {
+    let (anchor, thread) = match target {
+        ThreadTarget::New(anchor) => (anchor.encode_to_vec(), -1),
+        ThreadTarget::Reply(thread) => (Vec::new(), *thread),
+    };
+    let sql = "SELECT t.id FROM walkthrough_threads t JOIN walkthrough_comments c ON c.thread_id = t.id
+        WHERE c.pull_id = $1 AND c.user_id = $2 AND c.body = $3
+        AND (t.id = $4 OR ($4 < 0 AND t.anchor = $5)) AND (c.submitted_ms = 0 OR (c.submitted_ms > $6
+            AND c.id = (SELECT MAX(id) FROM walkthrough_comments WHERE thread_id = t.id)))";
+    let query = sqlx::query_scalar(sql)
+        .bind(pull.id)
+        .bind(user)
+        .bind(body.as_bytes().to_vec());
+    let query = query.bind(thread).bind(anchor).bind(now_ms() - REPEAT_MS);
+    Ok(query.fetch_all(connection).await?.pop())
 }

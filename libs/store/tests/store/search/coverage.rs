@@ -1,12 +1,21 @@
-use runprint_model::v1::*;
+use runprint_model::{
+    search::Criteria,
+    time::from_milliseconds,
+    v1::{blind_spot::Kind, *},
+};
 use runprint_store::{
-    DatabaseUrl, ExpiryCursor, Store,
+    DatabaseUrl, ExpiryCursor, Lease, Progress, Store,
     search::{Repositories, Scope},
 };
 
 use super::*;
 
-both!(the_counts_are_exact_for_any_period_and_follow_every_change);
+both!(
+    the_counts_are_exact_for_any_period_and_follow_every_change,
+    a_job_is_in_every_period_that_it_overlaps,
+    only_a_fresh_word_on_every_partition_rules_a_backlog_out,
+    what_is_never_recorded_is_a_blind_spot,
+);
 
 pub fn review(head: u8, states: &[JobState]) -> Review {
     let job = |state: &JobState| ReviewedJob {
@@ -24,7 +33,7 @@ pub fn review(head: u8, states: &[JobState]) -> Review {
 
 /// Searched, incomplete and unrecorded.
 pub async fn counts(store: &Store, scope: &Scope) -> [u64; 3] {
-    let it = store.coverage(scope).await.unwrap();
+    let it = covered(store, scope).await;
     [it.searched_jobs, it.incomplete_jobs, it.unrecorded_jobs]
 }
 
@@ -39,7 +48,7 @@ async fn the_counts_are_exact_for_any_period_and_follow_every_change(url: Databa
     let states = [JobState::NoAgent, JobState::Missing, JobState::NotRun];
     for day in (5..=30).step_by(5) {
         let (review, at) = (review(day, &states), i64::from(day) * DAY);
-        // Stored twice, it counts once, and when it last changed.
+        // Stored twice, it counts once. Jobs with no time are dated by its last change.
         store.put_review(&lease, &review, DAY).await.unwrap();
         store.put_review(&lease, &review, at).await.unwrap();
     }
@@ -64,7 +73,7 @@ async fn the_counts_are_exact_for_any_period_and_follow_every_change(url: Databa
         };
         let expected = [every(1), every(3), 2 * every(5)];
         assert_eq!(counts(&store, &scope).await, expected, "{period:?}");
-        let it = store.coverage(&scope).await.unwrap();
+        let it = covered(&store, &scope).await;
         let ends = [it.oldest_job_at, it.newest_job_at];
         let ends = ends.map(|at| at.map(|at| at.seconds * 1000 / DAY));
         assert_eq!(ends, [days().next(), days().next_back()]);
@@ -95,7 +104,7 @@ async fn the_counts_are_exact_for_any_period_and_follow_every_change(url: Databa
     assert_eq!(store.repository_names().await.unwrap(), ["acme/app"]);
 
     let all = Scope::default();
-    assert_eq!(store.coverage(&all).await.unwrap().expired_before, None);
+    assert_eq!(covered(&store, &all).await.expired_before, None);
     for notice in store.outbox(99).await.unwrap() {
         store.clear_notice(notice.id).await.unwrap();
     }
@@ -108,6 +117,123 @@ async fn the_counts_are_exact_for_any_period_and_follow_every_change(url: Databa
         .is_some()
     {}
     assert_eq!(counts(&store, &all).await, [0, 0, 0]);
-    assert!(store.coverage(&all).await.unwrap().expired_before.is_some());
+    assert!(covered(&store, &all).await.expired_before.is_some());
     assert_eq!(store.repository_names().await.unwrap(), [""; 0]);
+}
+
+async fn a_job_is_in_every_period_that_it_overlaps(url: DatabaseUrl) {
+    let day = |day| Some(from_milliseconds(day * DAY));
+    let mut long = job(1, 11, &["a.test"]);
+    long.started_at = day(8);
+    let store = filled(&url, [long, job(2, 12, &["b.test"])]).await;
+    let mut unrecorded = review(1, &[JobState::NoAgent]);
+    (
+        unrecorded.jobs[0].started_at,
+        unrecorded.jobs[0].completed_at,
+    ) = (day(8), day(11));
+    store
+        .put_review(&lease(&store).await, &unrecorded, 90 * DAY)
+        .await
+        .unwrap();
+    let filter = Filter {
+        matching: Some(Criteria::destination("a.test").unwrap()),
+        ..Filter::default()
+    };
+    for (since, until, found) in [
+        (7, 9, 1),
+        (9, 10, 1),
+        (0, 9, 1),
+        (11, 12, 1),
+        (0, 8, 0),
+        (13, 99, 0),
+    ] {
+        let scope = Scope {
+            since_ms: Some(since * DAY),
+            until_ms: Some(until * DAY),
+            ..Scope::default()
+        };
+        let sightings = search(&store, &scope, "a.test").await.len() as u64;
+        let jobs = listed(&store, &scope, &filter).await.len() as u64;
+        assert_eq!([sightings, jobs], [found; 2], "{since}..{until}");
+        assert_eq!(
+            counts(&store, &scope).await,
+            [found, 0, found],
+            "{since}..{until}"
+        );
+    }
+}
+
+async fn blind(store: &Store, since_ms: Option<i64>, criteria: &Criteria) -> Vec<(Kind, u64)> {
+    let scope = Scope {
+        since_ms,
+        ..Scope::default()
+    };
+    let spots = store
+        .coverage(&[scope], criteria)
+        .await
+        .unwrap()
+        .blind_spots;
+    spots.iter().map(|it| (it.kind(), it.count)).collect()
+}
+
+async fn keep_up(store: &Store, log: &str, partition: u32, waiting: u64) -> Lease {
+    store.forget_other_partitions(log, 2).await.unwrap();
+    let lease = store.claim_partition(log, partition).await.unwrap();
+    let progress = Progress {
+        partitions: 2,
+        folded_ms: DAY,
+        waiting,
+    };
+    store.note_progress(&lease, progress).await.unwrap();
+    lease
+}
+
+async fn only_a_fresh_word_on_every_partition_rules_a_backlog_out(url: DatabaseUrl) {
+    let (store, host) = (
+        filled(&url, []).await,
+        Criteria::destination("a.test").unwrap(),
+    );
+    let spots = async || blind(&store, None, &host).await;
+    assert_eq!(spots().await, [(Kind::Backlog, 0)]);
+    let first = keep_up(&store, "log", 0, 0).await;
+    assert_eq!(spots().await, [(Kind::Backlog, 0)]);
+    let former = keep_up(&store, "log", 1, 1159).await;
+    assert_eq!(spots().await, [(Kind::Backlog, 1159)]);
+    let second = keep_up(&store, "log", 1, 0).await;
+    assert_eq!(spots().await, []);
+    assert!(
+        store
+            .note_progress(&former, Progress::default())
+            .await
+            .is_err()
+    );
+    for lease in [first, second] {
+        store.withdraw_progress(&lease).await.unwrap();
+        assert_eq!(spots().await, [(Kind::Backlog, 0)]);
+    }
+
+    for partition in 0..2 {
+        keep_up(&store, "another", partition, 0).await;
+    }
+    assert_eq!(spots().await, [(Kind::LostPeriod, 0)]);
+    assert_eq!(blind(&store, Some(99_999 * DAY), &host).await, []);
+}
+
+async fn what_is_never_recorded_is_a_blind_spot(url: DatabaseUrl) {
+    let store = filled(&url, []).await;
+    for partition in 0..2 {
+        keep_up(&store, "log", partition, 0).await;
+    }
+    let mut asked = Criteria {
+        package: Some("left-pad".parse().unwrap()),
+        ..Criteria::default()
+    };
+    assert_eq!(
+        blind(&store, None, &asked).await,
+        [(Kind::PackageWithoutScript, 0)]
+    );
+    asked.destination = Some("a.test".parse().unwrap());
+    assert_eq!(blind(&store, None, &asked).await, []);
+    store.import(job(1, 1, &[])).await.unwrap();
+    assert_eq!(blind(&store, None, &asked).await, [(Kind::ImportedJobs, 1)]);
 }

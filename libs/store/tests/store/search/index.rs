@@ -14,6 +14,7 @@ use super::{coverage::*, *};
 both!(
     a_name_is_forgotten_with_the_last_profile_that_has_it,
     what_an_earlier_release_stored_is_found,
+    a_port_narrows_a_search_also_of_what_was_indexed_without_ports,
     writers_that_meet_lose_and_double_nothing,
 );
 
@@ -78,11 +79,48 @@ async fn what_an_earlier_release_stored_is_found(url: DatabaseUrl) {
     let sql = "INSERT INTO pending_rewrites (name) VALUES ('search index')";
     sqlx::query(sql).execute(&mut connection).await.unwrap();
     let store = Store::open(&url).await.unwrap();
-    let coverage = store.coverage(&scope).await.unwrap();
+    let coverage = covered(&store, &scope).await;
     assert_eq!(coverage.searched_jobs, 61);
     assert_eq!(counts(&store, &scope).await, [61, 1, 1]);
     assert_eq!(search(&store, &scope, "a.test").await[0].profile_count, 60);
     assert_eq!(search(&store, &scope, "before.test").await, []);
+}
+
+async fn a_port_narrows_a_search_also_of_what_was_indexed_without_ports(url: DatabaseUrl) {
+    let on = |number, port| {
+        let mut profile = job(number, 1, &["a.test"]);
+        profile.associations[0].remote_ports = vec![port];
+        profile
+    };
+    let store = filled(&url, [on(1, 80), on(2, 4444)]).await;
+    let all = Scope::default();
+    let ports = async |store: &Store, asked| {
+        let mut found: Vec<_> = search(store, &all, asked)
+            .await
+            .into_iter()
+            .flat_map(|it| it.ports)
+            .collect();
+        found.sort_unstable();
+        found
+    };
+    assert_eq!(ports(&store, "a.test").await, [80, 4444]);
+    assert_eq!(ports(&store, "198.51.100.0/24:80").await, [80]);
+    assert_eq!(search(&store, &all, "a.test:444").await, []);
+
+    let mut connection = connect(&url).await;
+    let forget =
+        "UPDATE listings SET duration_ms = -1; UPDATE sightings SET trail = trail || trail;
+        UPDATE trails SET ports = '', id = id || id";
+    connection.execute(forget).await.unwrap();
+    let trails = rows(&mut connection, "SELECT COUNT(*) FROM trails").await;
+    let store = Store::open(&url).await.unwrap();
+    assert_eq!(ports(&store, "a.test:4444").await, [4444]);
+    assert_eq!(store.settled_landing(0).await.unwrap(), 2);
+    assert_eq!(
+        rows(&mut connection, "SELECT COUNT(*) FROM trails").await,
+        trails
+    );
+    assert_eq!(counts(&store, &all).await, [2, 0, 0]);
 }
 
 async fn writers_that_meet_lose_and_double_nothing(url: DatabaseUrl) {

@@ -125,7 +125,7 @@ async fn an_import_is_kept_from_all_that_github_confirms(url: DatabaseUrl) {
         ..Scope::default()
     };
     assert_eq!(identities(of_repository).await, both[..1]);
-    let coverage = store.coverage(&Scope::default()).await.unwrap();
+    let coverage = covered(&store, &Scope::default()).await;
     assert_eq!((coverage.searched_jobs, coverage.imported_jobs), (2, 1));
 
     let job = store.job(first.id).await.unwrap().unwrap();

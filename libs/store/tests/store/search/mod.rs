@@ -7,7 +7,11 @@ mod sightings;
 
 use std::fmt::Write;
 
-use runprint_model::{Timestamp, search::Criteria, v1::*};
+use runprint_model::{
+    Timestamp,
+    search::Criteria,
+    v1::{Coverage, *},
+};
 use runprint_store::{
     DatabaseUrl, RepoId, Store,
     github::{CheckedClaim, Task, TaskLease},
@@ -84,6 +88,14 @@ async fn search(store: &Store, scope: &Scope, destination: &str) -> Vec<Sighting
     let page = store.search(scope, &criteria, None, 100).await.unwrap();
     assert_eq!(page.next, None);
     page.items
+}
+
+async fn covered(store: &Store, scope: &Scope) -> Coverage {
+    let criteria = Criteria::destination("a.test").unwrap();
+    store
+        .coverage(std::slice::from_ref(scope), &criteria)
+        .await
+        .unwrap()
 }
 
 fn number(profile: &str) -> u8 {

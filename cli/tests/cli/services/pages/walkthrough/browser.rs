@@ -5,47 +5,8 @@ use std::fs;
 
 use runprint_rig::browser::{Browser, Tab};
 
-use super::story::*;
-use crate::services::{
-    harness::eventually,
-    pages::{samples::HOSTILE, world::SITE},
-};
-
-fn signed_in<'a>(browser: &'a Browser, story: &Story, login: &str) -> Tab<'a> {
-    let tab = browser.tab();
-    tab.set_viewport(1440, 900);
-    story.world.github.browse_as(login);
-    tab.goto(&format!("{SITE}/auth/github?next={PAGE}"));
-    assert_eq!(
-        each(&tab, "#who", "e.textContent"),
-        login,
-        "{}",
-        tab.text("main")
-    );
-    tab
-}
-
-fn open(tab: &Tab, query: &str) {
-    tab.goto(&format!("{SITE}{PAGE}{query}"));
-}
-
-/// What `expression` gives for each visible element `e`, with spaces between.
-fn each(tab: &Tab, selector: &str, expression: &str) -> String {
-    let all =
-        format!("[...document.querySelectorAll({selector:?})].filter(e => e.checkVisibility())");
-    tab.eval(&format!("{all}.map(e => {expression}).join(' ')"))
-        .as_str()
-        .unwrap()
-        .to_owned()
-}
-
-fn states(tab: &Tab, selector: &str) -> String {
-    each(
-        tab,
-        selector,
-        "e.id.slice(2) + ':' + e.querySelector('.state').title",
-    )
-}
+use super::{story::*, tabs::*};
+use crate::services::{harness::eventually, pages::samples::HOSTILE};
 
 fn visible_code(tab: &Tab, block: &str) -> String {
     each(
@@ -53,18 +14,6 @@ fn visible_code(tab: &Tab, block: &str) -> String {
         &format!("#b-{block} .diff .add"),
         "e.lastChild.textContent.trim()",
     )
-}
-
-fn keys(tab: &Tab, keys: &str) -> String {
-    keys.split(' ').for_each(|key| tab.press(key));
-    each(tab, ".current", "e.id")
-}
-
-fn write(tab: &Tab, editor: &str, text: &str) {
-    tab.click(&format!("{editor} > summary"));
-    tab.click(&format!("{editor} textarea"));
-    tab.type_text(text);
-    tab.follow(&format!("{editor} button"));
 }
 
 #[tokio::test]
@@ -98,7 +47,10 @@ async fn two_people_review_three_revisions_and_the_record_outlives_the_branch() 
     rita.follow("#b-durable .mark button");
     assert_has(&rita.text("main"), &["frozen"]);
     open(&rita, "");
-    assert_eq!((rita.count("#frozen"), rita.count("main form")), (1, 0));
+    assert_eq!(
+        (rita.count("#frozen"), rita.count("main form button")),
+        (1, 0)
+    );
     let visitor = browser.tab();
     visitor.set_scripts(false);
     visitor.set_viewport(1440, 900);
@@ -204,12 +156,11 @@ async fn read_the_first_revision(story: &Story, rita: &Tab<'_>) {
 }
 
 async fn discuss_it(story: &Story, rita: &Tab<'_>, author: &Tab<'_>) {
-    // Text in one form outlasts another form's button.
+    // One button saves all that is typed.
     assert_eq!(keys(rita, "u c"), "unaccounted");
     rita.type_text("Why does `left-pad` reach a collector?");
     rita.click("#b-ack summary");
     write(rita, "#b-ack .editor.comment", "Can a test fill the disk?");
-    rita.follow("#unaccounted .editor.comment button");
     assert_eq!(each(rita, "textarea", "e.value"), "");
     assert_eq!(rita.text("#submit"), "Submit 2 drafts");
     rita.screenshot("walkthrough-drafts");
@@ -336,7 +287,6 @@ async fn keep_it_through_a_rebase(story: &Story, rita: &Tab<'_>, author: &Tab<'_
     story
         .check(THREADS, "success", "No unresolved thread")
         .await;
-    rita.click("#b-durable summary");
 
     author.set_viewport(360, 740);
     open(author, "");

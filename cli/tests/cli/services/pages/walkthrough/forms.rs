@@ -16,19 +16,15 @@ fn after(body: &str, start: &str) -> String {
 }
 
 async fn seal(guest: &Guest, target: &str) -> String {
-    let start = format!("value=\"{target}\"><input type=\"hidden\" name=\"seal\" value=\"");
-    after(&guest.get(PAGE).await.body, &start)
+    after(
+        &guest.get(PAGE).await.body,
+        &format!("value=\"mark {target} "),
+    )
 }
 
 async fn mark(guest: &Guest, target: &str, seal: &str) -> u16 {
-    guest
-        .post(
-            PAGE,
-            OWN,
-            &[("action", "mark"), ("target", target), ("seal", seal)],
-        )
-        .await
-        .status
+    let action = format!("mark {target} {seal}");
+    guest.post(PAGE, OWN, &[("action", &action)]).await.status
 }
 
 async fn signed_in(story: &Story, login: &str) -> Guest {
@@ -65,7 +61,7 @@ async fn only_a_writers_mark_on_what_they_were_shown_opens_the_gate() {
         ),
         (200, 403)
     );
-    let form = [("action", "mark"), ("target", "b-metrics"), ("seal", &seal)];
+    let form = [("action", &*format!("mark b-metrics {seal}"))];
     for from in [
         &[("sec-fetch-site", "cross-site")][..],
         &[("origin", "https://other.test")],
@@ -115,11 +111,7 @@ async fn only_a_writers_mark_on_what_they_were_shown_opens_the_gate() {
     assert_eq!(gate(), Some(1));
 
     // Nor does a mark on one's own words count once another has applied them again.
-    let unmark = [
-        ("action", "unmark"),
-        ("target", "b-metrics"),
-        ("seal", &seal),
-    ];
+    let unmark = [("action", "unmark b-metrics")];
     assert_eq!(rita.post(PAGE, OWN, &unmark).await.status, 303);
     assert_eq!(mark(&rita, "b-metrics", &seal).await, 303);
     story.apply("developer", &story.for_head(FIRST));
@@ -146,27 +138,24 @@ async fn a_thread_is_its_people_s_and_an_attachment_cannot_run() {
     );
     let post =
         async |guest: &Guest, form: &[(&str, &str)]| guest.post(PAGE, OWN, form).await.status;
-    let comment = |body| [("action", "comment"), ("target", "b-gone"), ("body", body)];
+    let comment = |body| [("action", "save comment b-gone"), ("comment b-gone", body)];
     let long = "a".repeat(20_001);
-    assert_eq!(
-        (
-            post(&sam, &comment(" \r\n")).await,
-            post(&sam, &comment(&long)).await
-        ),
-        (400, 400)
-    );
+    assert_eq!(post(&sam, &comment(" \r\n")).await, 303);
+    let refused = sam.post(PAGE, OWN, &comment(&long)).await;
+    assert!(refused.status == 400 && refused.body.contains(&long));
+    assert!(!sam.get(PAGE).await.body.contains("draft:"));
     assert_eq!(
         post(&sam, &comment("Typed before the block went")).await,
         303
     );
-    assert_eq!(post(&tom, &[("action", "discard"), ("id", "1")]).await, 400);
+    assert_eq!(post(&tom, &[("action", "discard 1")]).await, 400);
     assert_eq!(post(&sam, &[("action", "submit")]).await, 303);
     assert_has(
         &tom.get(PAGE).await.text(),
         &["Other threads", "Typed before the block went"],
     );
-    assert_eq!(post(&tom, &[("action", "resolve"), ("id", "1")]).await, 403);
-    assert_eq!(post(&sam, &[("action", "resolve"), ("id", "1")]).await, 303);
+    assert_eq!(post(&tom, &[("action", "resolve 1")]).await, 403);
+    assert_eq!(post(&sam, &[("action", "resolve 1")]).await, 303);
 
     let digest = after(&tom.get(PAGE).await.body, "/attachments/");
     let route = format!("{PAGE}/attachments/{digest}");
@@ -193,7 +182,7 @@ async fn a_thread_is_its_people_s_and_an_attachment_cannot_run() {
         (tom.status(PAGE).await, tom.status(&route).await),
         (404, 404)
     );
-    assert_eq!(post(&sam, &[("action", "reopen"), ("id", "1")]).await, 404);
+    assert_eq!(post(&sam, &[("action", "reopen 1")]).await, 404);
     assert_eq!(signed_in(&story, "rita").await.status(&route).await, 200);
 }
 
@@ -245,13 +234,13 @@ async fn the_public_sees_no_masked_host_and_an_outside_author_can_still_cite_it(
     story.warm_up().await;
     let rita = signed_in(&story, "rita").await;
     let target = after(&rita.get(PAGE).await.body, "<section id=\"b-via");
-    let form = [
-        ("action", "comment"),
-        ("target", &format!("b-via{target}")),
-        ("body", "Is vault.corp.test up?"),
-    ];
-    rita.post(PAGE, OWN, &form).await;
-    rita.post(PAGE, OWN, &[("action", "submit")]).await;
+    let editor = format!("comment b-via{target}");
+    rita.post(
+        PAGE,
+        OWN,
+        &[("action", "submit"), (&editor, "Is vault.corp.test up?")],
+    )
+    .await;
     assert_has(
         &rita.get(PAGE).await.body,
         &["vault.corp[.]test", "Is vault.corp.test up?"],
@@ -292,10 +281,6 @@ async fn a_full_page_offers_no_mark_on_what_it_leaves_out() {
     story.warm_up().await;
     let page = signed_in(&story, "rita").await.get(PAGE).await.body;
     assert!(page.len() < 10 << 20, "{}", page.len());
-    let can_mark = |id| {
-        page.contains(&format!(
-            "value=\"{id}\"><input type=\"hidden\" name=\"seal\""
-        ))
-    };
+    let can_mark = |id| page.contains(&format!("value=\"mark {id} "));
     assert_eq!(["b-w0", "b-w199"].map(can_mark), [true, false]);
 }

@@ -4,4 +4,6 @@ mod browser;
 mod command;
 mod forms;
 mod hook;
+pub mod reviewing;
 pub mod story;
+mod tabs;

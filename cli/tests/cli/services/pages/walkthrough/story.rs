@@ -124,7 +124,7 @@ pub struct Story {
     pub world: World,
     pub git: History,
     pub pull: PullRequest,
-    _service: Daemon,
+    pub service: Daemon,
 }
 
 /// The base branch's chains, and one to each of these hosts from a package's script.
@@ -214,7 +214,7 @@ impl Story {
             world,
             git,
             pull,
-            _service: service,
+            service,
         }
     }
 

@@ -1,0 +1,113 @@
+//! What the search and a history are asked, and the form that asks it.
+
+use jiff::{civil::Date, tz::Offset};
+use maud::{Markup, html};
+use runprint_model::{search::Criteria, text::visible, v1};
+use serde::Deserialize;
+
+const DAY_MS: i64 = 86_400_000;
+
+/// Since and until, in milliseconds since 1970.
+pub type Period = (Option<i64>, Option<i64>);
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Question {
+    pub destination: String,
+    program: String,
+    package: String,
+    pub repo: String,
+    since: String,
+    until: String,
+    /// Which page: see [`super::paging::Trail`].
+    pub before: String,
+}
+
+fn day(field: &str, text: &str) -> Result<Option<i64>, String> {
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let midnight = text
+        .parse::<Date>()
+        .and_then(|date| Offset::UTC.to_timestamp(date.into()));
+    let midnight = midnight.map_err(|_| format!("\"{field}\" is no date such as 2026-01-31"))?;
+    Ok(Some(midnight.as_millisecond()))
+}
+
+impl Question {
+    /// `None` if nothing is asked yet.
+    pub fn check(&self) -> Result<Option<(Criteria, Period)>, String> {
+        let asked = v1::Criteria {
+            destination: self.destination.trim().to_owned(),
+            program: self.program.trim().to_owned(),
+            package: self.package.trim().to_owned(),
+            ..v1::Criteria::default()
+        };
+        if asked == v1::Criteria::default() {
+            return Ok(None);
+        }
+        let criteria = Criteria::try_from(&asked).map_err(|error| error.to_string())?;
+        let (since, until) = (day("From", &self.since)?, day("Through", &self.until)?);
+        if since.zip(until).is_some_and(|(since, until)| since > until) {
+            return Err("the period ends before it begins".to_owned());
+        }
+        Ok(Some((criteria, (since, until.map(|day| day + DAY_MS)))))
+    }
+
+    /// All but the repository and the page.
+    pub fn query(&self) -> [(&str, &str); 5] {
+        [
+            ("destination", &self.destination),
+            ("program", &self.program),
+            ("package", &self.package),
+            ("since", &self.since),
+            ("until", &self.until),
+        ]
+        .map(|(name, value)| (name, value.trim()))
+    }
+
+    /// `repo` is what is wrong with the repository, or `None` where the route names it.
+    pub fn form(&self, action: &str, repo: Option<&str>) -> Markup {
+        let fields = [
+            (
+                "destination",
+                "Destination",
+                "search",
+                &self.destination,
+                "host, *.domain, address or range",
+            ),
+            ("program", "Program", "search", &self.program, "e.g. curl"),
+            (
+                "package",
+                "Package",
+                "search",
+                &self.package,
+                "e.g. name@1.2.3",
+            ),
+            (
+                "repo",
+                "Repository",
+                "search",
+                &self.repo,
+                "all that you can see",
+            ),
+            ("since", "From", "date", &self.since, ""),
+            ("until", "Through", "date", &self.until, ""),
+        ];
+        html! {
+            form .card.criteria role="search" action=(action) {
+                @for (name, label, kind, value, hint) in fields.into_iter().filter(|it| it.0 != "repo" || repo.is_some()) {
+                    @let problem = repo.filter(|it| name == "repo" && !it.is_empty());
+                    div {
+                        label for=(name) { (label) }
+                        input id=(name) name=(name) type=(kind) value=(visible(value)) autocapitalize="none"
+                            spellcheck="false" placeholder=[(!hint.is_empty()).then_some(hint)]
+                            aria-invalid=[problem.map(|_| "true")] aria-describedby=[problem.map(|_| "problem")];
+                        @if let Some(problem) = problem { p #problem .problem role="alert" { (problem) } }
+                    }
+                }
+                button .button.primary { "Search" }
+            }
+        }
+    }
+}

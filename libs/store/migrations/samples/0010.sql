@@ -1,0 +1,1 @@
+INSERT INTO lost_periods VALUES (100, 200);
