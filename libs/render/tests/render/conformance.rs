@@ -77,7 +77,8 @@ fn early_profiles_are_read_despite_their_quirks() {
     for (name, chains, destinations, workload) in [
         ("normal-run.json", 1, 1, 1),
         ("npm-install-run.json", 2, 2, 1),
-        ("sample-profile.json", 12, 9, 12),
+        // It names neither a step nor the Worker, so all but its five loopback chains are judged.
+        ("sample-profile.json", 12, 9, 7),
         ("worth-a-look-run.json", 5, 4, 5),
     ] {
         let facts = parse(&rendered(
