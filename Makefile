@@ -20,13 +20,14 @@ SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/cluster tests/packa
 PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 
 .PHONY: help demo test faults simulate lint proto-baseline tools kernels fuzz
-.PHONY: bench cluster upgrade
+.PHONY: bench cluster upgrade quiet
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo [KAFKA=1]  two commits of a pull request, from the runner to the comment'
 	@echo 'make test            lint, then every test'
 	@echo 'make faults [SEED=N] 200 jobs while each part is killed, cut off or out of disk'
+	@echo 'make quiet [TOOLS=…] real tools at usual work, 20 times each: no finding and no gap'
 	@echo 'make simulate        the commenter over 1,000 random pull request histories'
 	@echo 'make upgrade         this build on what a build of the last release stored, with its agent'
 	@echo 'make bench-pages     the time to serve a report with 10,000 associations'
@@ -66,6 +67,11 @@ faults:
 	@scripts/install-tools.sh build rig servers
 	$(CARGO) build --locked --workspace --bins --examples
 	RUNPRINT_TEST_SEED=$(SEED) $(CARGO) test --locked --workspace --test faults -- --ignored --nocapture
+
+quiet:
+	@scripts/install-tools.sh build rig workloads quiet
+	$(CARGO) build --locked --workspace --bins --examples
+	@scripts/as-root.sh $(TARGET)/debug/runprint-quiet $(TOOLS)
 
 RELEASED := 532f90c
 upgrade:

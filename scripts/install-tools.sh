@@ -15,7 +15,7 @@ source "$(dirname "$0")/lib/cluster-tools.sh"
 readonly RUST_VERSION=1.95 BUF_VERSION=1.76.0 RUNNER_VERSION=2.324.0 KAFKA_VERSION=4.1.1
 readonly BIOME_VERSION=2.6.11 TYPESCRIPT_VERSION=7.1.2
 readonly GRPCURL_VERSION=1.9.3 RUFF_VERSION=0.16.9 MYPY_VERSION=2.3.0 PYTHON_CLIENTS="grpcio-tools==1.86.0 mcp==2.4.1"
-readonly PNPM_VERSION=9.15.9 YARN_VERSION=1.22.22
+readonly PNPM_VERSION=9.15.9 YARN_VERSION=1.22.22 BUN_VERSION=1.3.11 UV_VERSION=0.12.21 GO_VERSION=1.26.3
 readonly ACTIONLINT_VERSION=1.7.12 CARGO_DENY_VERSION=0.19.0 COMPOSE_VERSION=5.5.1
 
 # build: what `cargo build` needs.
@@ -235,6 +235,16 @@ install_workloads() {
     # Unpacked and not installed, so that no service starts and the user's own Docker stays.
     install_once docker bookworm "Debian's Docker, unpacked," unpack_docker
     install_guest_programs "$(dpkg --print-architecture)"
+    install_once pgbouncer bookworm "Debian's PgBouncer, unpacked," unpack_pgbouncer
+    install_once bun "$BUN_VERSION" "Bun $BUN_VERSION from conda-forge" from_conda_forge "bun=$BUN_VERSION"
+    install_once uv "$UV_VERSION" "uv $UV_VERSION from conda-forge" from_conda_forge "uv=$UV_VERSION"
+}
+
+unpack_pgbouncer() {
+    local root="$1/.root"
+    unpack_debian bookworm "$(dpkg --print-architecture)" "$root" pgbouncer libc-ares2 libevent-2.1-7
+    cp -L "$root"/usr/sbin/pgbouncer "$root"/usr/lib/*/lib*.so.* "$1"
+    rm -r "$root"
 }
 
 unpack_docker() {
@@ -252,6 +262,17 @@ install_guest_programs() {
 }
 
 unpack_shells() { unpack_debian bookworm "$1" "$2" busybox-static dash; }
+
+# quiet: the rest of the tools that `make quiet` runs.
+
+packages_quiet() {
+    packages_browser
+    packages_servers
+}
+
+install_quiet() {
+    install_once go "$GO_VERSION" "Go $GO_VERSION from conda-forge" from_conda_forge "go-nocgo=$GO_VERSION"
+}
 
 # oldest_kernel, kernels: QEMU, and Debian's kernels for it to boot.
 

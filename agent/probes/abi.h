@@ -29,7 +29,8 @@ enum control_slot {
 	CONTROL_GENERATION,
 	// Nonzero while a job is open; container entries are of no interest otherwise.
 	CONTROL_JOBS_OPEN,
-	// Raised by each DNS answer, after which an address may have another name.
+	// Raised by each DNS answer, after which an address may have another name, and by each client
+	// of an engine, after which that may work for another job.
 	CONTROL_ANSWERS,
 	// Raised when a job or container could not be announced.
 	CONTROL_OPENINGS_LOST,
@@ -42,12 +43,18 @@ enum control_slot {
 enum known_name {
 	KNOWN_ROOT = 1,
 	KNOWN_ROOTS_PARENT,
+	// This and KNOWN_SCRIPT_PROGRAM go by a name's first letters. See `stem_known_as`.
 	KNOWN_PACKAGE_MANAGER,
 	KNOWN_RESOLVER,
 	KNOWN_CONTAINER_RUNTIME,
-	// The rest are Unix sockets, by the name that their daemon bound.
-	KNOWN_DAEMON_SOCKET,
+	// These three are Unix sockets, by the name that their daemon bound.
+	KNOWN_ENGINE_SOCKET,
 	KNOWN_SERVICE_SOCKET,
+	KNOWN_DAEMON_SOCKET,
+	// It may be a package's script, whoever starts it.
+	KNOWN_SCRIPT_PROGRAM,
+	// Each folder in it is an installed package.
+	KNOWN_PACKAGES_FOLDER,
 };
 
 enum role {
@@ -59,6 +66,10 @@ enum role {
 	ROLE_CONTAINER,
 	// Of a host or pod that is dedicated to the job.
 	ROLE_HOST,
+	// A container engine that serves the whole host. Its unit is no job's.
+	ROLE_SHARED,
+	// It is in no job, and has no unit. Only its requests to an engine are reported.
+	ROLE_STRANGER,
 };
 
 enum trait {
@@ -164,7 +175,9 @@ struct flow {
 	u32 offset;
 	u16 port;
 	u16 protocol;
-	u32 padding[3];
+	// Of an attempt on port 53: the user namespace that owns `network`.
+	u32 network_owner;
+	u32 padding[2];
 };
 
 struct event {

@@ -75,7 +75,11 @@ struct bpf_sock_addr {
 
 struct __sk_buff {
 	u32 len;
-	u32 unused[41];
+	u32 before_protocol[3];
+	u32 protocol;
+	u32 before_ifindex[5];
+	u32 ifindex;
+	u32 unused[31];
 	struct bpf_sock *sk;
 };
 

@@ -20,7 +20,8 @@ struct upid { int nr; };
 struct pid { unsigned int level; struct upid numbers[1]; };
 struct signal_struct { atomic_t live; };
 struct ns_common { unsigned int inum; };
-struct net { struct ns_common ns; };
+struct user_namespace { struct ns_common ns; };
+struct net { struct ns_common ns; struct user_namespace *user_ns; };
 struct nsproxy { struct net *net_ns; };
 struct kernfs_node { const char *name; u64 id; };
 struct cgroup_subsys_state { struct cgroup_subsys_state *parent; };
@@ -73,6 +74,14 @@ INLINE u32 network_namespace(struct task_struct *task)
 	struct nsproxy *namespaces = READ(task, nsproxy);
 	struct net *net = READ(namespaces, net_ns);
 	return READ(net, ns.inum);
+}
+
+INLINE u32 network_owner(struct task_struct *task)
+{
+	struct nsproxy *namespaces = READ(task, nsproxy);
+	struct net *net = READ(namespaces, net_ns);
+	struct user_namespace *owner = READ(net, user_ns);
+	return READ(owner, ns.inum);
 }
 
 INLINE const void *dentry_name(struct dentry *dentry)

@@ -84,6 +84,23 @@ SUBPROGRAM u8 known_as(const void *name)
 	return known ? *known : 0;
 }
 
+// By the small letters that the name starts with, so that `node-22` is `node`.
+SUBPROGRAM u8 stem_known_as(const void *name)
+{
+	struct name_key key = {};
+	u8 *letters = (u8 *)&key, kept = 0xff;
+	bpf_probe_read_kernel_str(&key, sizeof(key.words[0]), name);
+#pragma unroll
+	for (int index = 0; index < 8; index++) {
+		// All ones for a letter, with no branch for the verifier to follow.
+		volatile u32 place = (u8)(letters[index] - 'a');
+		kept &= (place - 26) >> 8;
+		letters[index] &= kept;
+	}
+	u8 *known = bpf_map_lookup_elem(&known_names, &key);
+	return known ? *known : 0;
+}
+
 // The tag is also the scope check: only a process in scope gets one.
 INLINE struct actor *tag_of(u32 tgid)
 {

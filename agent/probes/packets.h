@@ -9,6 +9,7 @@ enum {
 	MAX_OPENING_BYTES = 5 * CHUNK_BYTES,
 	MAX_PACKET_CHUNKS = 17,
 	TLS_HANDSHAKE = 0x16,
+	ETHERNET_IPV4 = 0x0800,
 };
 
 struct packet {
@@ -240,7 +241,9 @@ INLINE void on_datagram(struct __sk_buff *skb, struct bpf_sock *sk, struct socke
 	if ((counted || !unit) && !is_query)
 		return;
 	event.flow.network = network_namespace(task);
-	if (unit && !counted)
+	if (is_query)
+		event.flow.network_owner = network_owner(task);
+	if (unit && !counted && !(state && state->has_callers && is_caller(&event.flow, bpf_get_socket_cookie(skb))))
 		attempt(&event, unit);
 
 	if (!is_query || (!unit && !is_host_resolver(task)))
@@ -276,6 +279,21 @@ int on_egress(struct __sk_buff *skb)
 	return ALLOW;
 }
 
+INLINE void note_caller(struct __sk_buff *skb, struct socket_state *state, const struct packet *packet)
+{
+	const u32 loopback = 1;
+	bool is_answer = packet->source_port == state->port && same_address(packet->source, state->address);
+	// Any user can send from any IPv6 address, though only to this host.
+	bool may_be_forged = skb->ifindex == loopback && skb->protocol != ntohs(ETHERNET_IPV4);
+	if (is_answer || may_be_forged || packet->protocol != IPPROTO_UDP)
+		return;
+	struct caller_key key = { .socket = bpf_get_socket_cookie(skb), .port = packet->source_port };
+	COPY_ADDRESS(key.address, packet->source);
+	if (!bpf_map_lookup_elem(&callers, &key))
+		bpf_map_update_elem(&callers, &key, &(u8){ 1 }, 0);
+	state->has_callers = 1;
+}
+
 // Runs before the process can read the answer, so it is in the ring before any
 // connection that it leads to.
 SEC("cgroup_skb/ingress")
@@ -290,10 +308,15 @@ int on_ingress(struct __sk_buff *skb)
 	if (!sk)
 		return ALLOW;
 	struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
-	if (!state || state->watch != WATCH_DNS || !is_current() || !is_heard(state))
+	bool may_serve = !peer_port && sk->type == SOCK_DGRAM;
+	if (!state || (state->watch != WATCH_DNS && !may_serve) || !is_current() || !is_heard(state))
 		return ALLOW;
 	struct packet packet = {};
 	parse(skb, &packet);
+	if (may_serve && packet.source_port != DNS_PORT)
+		note_caller(skb, state, &packet);
+	if (state->watch != WATCH_DNS)
+		return ALLOW;
 	if (packet.syn)
 		state->first_received = packet.sequence + 1;
 	if (packet.source_port != DNS_PORT || skb->len <= packet.payload)

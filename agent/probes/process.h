@@ -111,6 +111,19 @@ INLINE void emit_environment(struct event *exec, struct task_struct *task)
 	exec->flags = whole ? flags | FLAG_WHOLE_ENVIRONMENT : flags;
 }
 
+// Whether its working directory is an installed package's, which may have a scope: `@scope/name`.
+SUBPROGRAM bool is_in_package(struct task_struct *task)
+{
+	struct fs_struct *fs = READ(task, fs);
+	struct dentry *directory = READ(fs, pwd.dentry);
+	struct dentry *parent = READ(directory, d_parent);
+	char first = 0;
+	bpf_probe_read_kernel(&first, 1, dentry_name(parent));
+	if (first == '@')
+		parent = READ(parent, d_parent);
+	return known_as(dentry_name(parent)) == KNOWN_PACKAGES_FOLDER;
+}
+
 // Whether a process that no job owns by descent begins a job or a container with this exec.
 SUBPROGRAM u16 opening(struct task_struct *task, u8 known, bool in_container)
 {
@@ -202,19 +215,21 @@ int on_exec(u64 *arguments)
 		return 0;
 	}
 	event.actor.traits &= TRAIT_DAEMON_CLIENT;
-	if (known == KNOWN_PACKAGE_MANAGER)
+	u8 stem = stem_known_as(name);
+	if (stem == KNOWN_PACKAGE_MANAGER)
 		event.actor.traits |= TRAIT_PACKAGE_MANAGER;
 	tag = tag_of(tgid);
 	if (tag)
 		*tag = event.actor;
 
-	if (opens || before.traits & (TRAIT_PACKAGE_MANAGER | TRAIT_BEFORE_FIRST_EXEC)) {
+	bool may_be_script = stem == KNOWN_SCRIPT_PROGRAM || before.traits & TRAIT_PACKAGE_MANAGER || is_in_package(task);
+	if (opens || may_be_script || before.traits & TRAIT_BEFORE_FIRST_EXEC) {
 		describe(&event, task);
 		if (!(opens & FLAG_OPENS_JOB))
 			emit_environment(&event, task);
 		emit_path(&event, task, opens ? EVENT_CGROUP : EVENT_DIRECTORY);
 		// A Python build's version is read from its directory, while there is one.
-		if (before.traits & event.actor.traits & TRAIT_PACKAGE_MANAGER)
+		if (stem == KNOWN_SCRIPT_PROGRAM)
 			event.flags |= FLAG_URGENT;
 	}
 	if (!emit_with_name(&event, name) && opens_unit) {
@@ -240,8 +255,11 @@ int on_exit(u64 *arguments)
 	if (!remove_tag(&event.actor))
 		return 0;
 	struct unit *unit = live_unit(&event.actor);
-	if (!unit)
+	if (!unit) {
+		if (event.actor.traits & TRAIT_DAEMON_CLIENT)
+			emit(&event);
 		return 0;
+	}
 	if (event.actor.role == ROLE_ROOT)
 		event.flags = FLAG_URGENT | FLAG_RESERVED;
 	emit(&event);

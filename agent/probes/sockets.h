@@ -30,7 +30,9 @@ struct socket_state {
 	// The next datagram was already counted by the sendmsg hook.
 	u8 counted;
 	// How often a datagram socket was given a peer.
-	u32 connects;
+	u8 connects;
+	// Somebody has sent it a datagram unasked. See `callers`.
+	u8 has_callers;
 };
 
 // Freed with its socket, and cloned to those that it accepts.
@@ -55,6 +57,21 @@ struct {
 	MAP_TYPE(key, struct fold_key);
 	MAP_TYPE(value, u64);
 } folds SEC(".maps");
+
+struct caller_key {
+	u64 socket;
+	u32 address[4];
+	u64 port;
+};
+
+// Who has called a job's datagram server. What it sends them is a reply, and no more a destination
+// than an accepted connection is. An eviction only makes it one.
+struct {
+	MAP_NUMBER(type, MAP_LRU_HASH);
+	MAP_NUMBER(max_entries, 4096);
+	MAP_TYPE(key, struct caller_key);
+	MAP_TYPE(value, u8);
+} callers SEC(".maps");
 
 struct {
 	MAP_NUMBER(type, MAP_HASH);
@@ -99,6 +116,13 @@ SUBPROGRAM bool emit_or_fold(const struct event *event)
 	if (emit(event))
 		bpf_map_update_elem(&folds, &key, &answers, 0);
 	return 0;
+}
+
+SUBPROGRAM bool is_caller(const struct flow *flow, u64 socket)
+{
+	struct caller_key key = { .socket = socket, .port = flow->port };
+	COPY_ADDRESS(key.address, flow->address);
+	return bpf_map_lookup_elem(&callers, &key);
 }
 
 INLINE void attempt(struct event *event, struct unit *unit)
@@ -181,7 +205,9 @@ INLINE int on_address(struct bpf_sock_addr *context, bool ipv6, u16 protocol)
 	event.flow.port = port;
 	event.flow.protocol = protocol;
 	event.flow.network = network_namespace(task);
-	if (unit)
+	if (port == DNS_PORT)
+		event.flow.network_owner = network_owner(task);
+	if (unit && !(state && state->has_callers && is_caller(&event.flow, bpf_get_socket_cookie(context))))
 		attempt(&event, unit);
 
 	if (!state)

@@ -27,6 +27,15 @@ INLINE void on_root_write(struct actor *tag, struct unit *unit, u64 fd, u64 data
 		count_lost(&event);
 }
 
+// Whoever else an engine works for decides whether its work can be called a job's.
+SUBPROGRAM struct actor *tag_stranger(void)
+{
+	struct actor stranger = { .tgid = bpf_get_current_pid_tgid() >> 32, .role = ROLE_STRANGER };
+	if (in_scope(cgroup_of(bpf_get_current_task())))
+		bpf_map_update_elem(&tags, &stranger.tgid, &stranger, UPDATE_IF_ABSENT);
+	return tag_of(stranger.tgid);
+}
+
 INLINE void on_daemon_traffic(struct actor *tag, u64 fd, u64 data, u64 length)
 {
 	struct sock *sk = socket_of(open_file(fd));
@@ -36,8 +45,15 @@ INLINE void on_daemon_traffic(struct actor *tag, u64 fd, u64 data, u64 length)
 	struct unix_sock *local = (void *)sk;
 	struct unix_sock *peer = (void *)READ(local, peer);
 	u8 known = known_as(dentry_name(READ(peer, path.dentry)));
-	if (known < KNOWN_DAEMON_SOCKET)
+	if (known < KNOWN_ENGINE_SOCKET || known > KNOWN_DAEMON_SOCKET)
 		return;
+	if (known != KNOWN_ENGINE_SOCKET && !live_unit(tag))
+		return;
+	tag = tag ? tag : tag_stranger();
+	if (!tag)
+		return;
+	if (known == KNOWN_ENGINE_SOCKET && !length)
+		control_raise(CONTROL_ANSWERS);
 	struct event event;
 	begin(&event, length ? EVENT_DAEMON_WRITE : EVENT_DAEMON_CONNECT, tag);
 	event.flow.socket = (u32)fd;
@@ -103,13 +119,13 @@ int on_syscall(u64 *arguments)
 	if (HAS_FIELD(x86->orig_ax) && number == settings.sys_socket && is_harmless(x86->di) && (x86->si & 15) != SOCK_PACKET)
 		return 0;
 	struct actor *tag = current_tag();
-	if (!tag || tag->role == ROLE_HOST)
+	if (tag ? tag->role == ROLE_HOST || tag->role == ROLE_SHARED : number != settings.sys_connect)
 		return 0;
-	if (writes && (!result || (tag->role != ROLE_ROOT && !(tag->traits & TRAIT_DAEMON_CLIENT))))
+	if (writes && (!result || !tag || (tag->role != ROLE_ROOT && !(tag->traits & TRAIT_DAEMON_CLIENT))))
+		return 0;
+	if (!is_current())
 		return 0;
 	struct unit *unit = live_unit(tag);
-	if (!unit || !is_current())
-		return 0;
 
 	u64 fd, data;
 	if (HAS_FIELD(x86->orig_ax)) {
@@ -119,14 +135,16 @@ int on_syscall(u64 *arguments)
 		fd = READ(arm64, orig_x0);
 		data = READ(arm64, regs[1]);
 	}
-	if (number == settings.sys_socket)
-		on_new_socket(tag, result);
-	else if (gathers)
+	if (number == settings.sys_socket) {
+		if (tag && unit)
+			on_new_socket(tag, result);
+	} else if (gathers) {
 		on_gathered_write(tag, fd, data, number == settings.sys_sendmsg);
-	else if (writes && tag->role == ROLE_ROOT)
+	} else if (writes && tag && unit && tag->role == ROLE_ROOT) {
 		on_root_write(tag, unit, fd, data, result);
-	else
+	} else {
 		on_daemon_traffic(tag, fd, data, writes ? result : 0);
+	}
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::Read,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -27,6 +28,15 @@ impl Proc {
 
     pub fn is_readable(self) -> bool {
         self.path("root").metadata().is_ok()
+    }
+
+    pub fn user_namespace(self) -> Option<u32> {
+        self.path("ns/user").metadata().ok()?.ino().try_into().ok()
+    }
+
+    /// One of the kernel's tables for its network namespace. Empty if it cannot be read.
+    pub fn network_table(self, name: &str) -> String {
+        fs::read_to_string(self.path("net").join(name)).unwrap_or_default()
     }
 
     /// Links resolve inside the process's root, as they do for the process.

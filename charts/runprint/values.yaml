@@ -71,6 +71,7 @@ kafka:
   tls: true
   ca: {existingSecret: "", key: ca.crt}
   clientCertificate: {existingSecret: "", certKey: tls.crt, keyKey: tls.key}
+  # For OAUTHBEARER these are the client's id and secret, and `settings` takes kafka-oauth-url.
   sasl: {username: "", mechanism: SCRAM-SHA-512, existingSecret: "", key: password}
 
 # For production mode.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Context;
-use runprint_diff::Source;
+use runprint_diff::{Files, Head, Overrides, Source};
 use runprint_model::{
     json,
     saved::{self, DecodeError},
@@ -49,9 +49,36 @@ fn read_at_most(reader: impl Read, limit: usize) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The path itself, or the JSON files in it if it is a folder.
+fn files_at(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries = path
+        .read_dir()
+        .and_then(|all| all.map(|it| Ok(it?.path())).collect());
+    let mut files: Vec<PathBuf> = entries.with_context(|| name(path))?;
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("json"))
+    });
+    files.sort();
+    Ok(files)
+}
+
+/// One commit's jobs, each with its earlier runs. What was left out or assumed goes to standard error.
+pub fn head(own: &[PathBuf], previous: &[PathBuf], overrides: Overrides) -> anyhow::Result<Head> {
+    let Files { head, notes } = Files::new(profiles(own)?, profiles(previous)?, overrides)?;
+    for note in notes {
+        eprintln!("note: {note}");
+    }
+    Ok(head)
+}
+
 pub fn profiles(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
     let mut sources = Vec::new();
-    for path in paths {
+    let files: anyhow::Result<Vec<_>> = paths.iter().map(|path| files_at(path)).collect();
+    for path in files?.iter().flatten() {
         let profiles = json::read(&read(path, json::MAX_BYTES)?).with_context(|| name(path))?;
         let several = profiles.len() > 1;
         for (number, profile) in (1..).zip(profiles) {

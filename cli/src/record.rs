@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    fs::File,
+    fs::{self, File},
     io::Write,
     os::unix::ffi::OsStringExt,
     path::{Path, PathBuf},
@@ -11,11 +11,15 @@ use std::{
 
 use anyhow::Context;
 use runprint_agent::{
-    ci::command::{Caller, CannotRun, record},
+    ci::{
+        actions::identity,
+        command::{Caller, CannotRun, record},
+    },
     kernel::preflight,
     sensors::SensorArgs,
 };
-use runprint_model::json;
+use runprint_github::RepoName;
+use runprint_model::{CommitSha, json, v1::Run};
 use runprint_render::terminal::profile_tree;
 
 /// As `env` and `timeout` exit when the fault is their own.
@@ -27,6 +31,15 @@ pub struct Args {
     /// The name of the profile's one step [default: the command's]
     #[arg(long, value_name = "NAME")]
     step: Option<OsString>,
+    /// The repository that the profile names [default: `GITHUB_REPOSITORY`]
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo: Option<RepoName>,
+    /// Its commit, in full [default: the pull request's head in GitHub Actions, or `GITHUB_SHA`]
+    #[arg(long, value_name = "SHA")]
+    commit: Option<CommitSha>,
+    /// Its job, by which it is matched with earlier runs [default: `GITHUB_JOB`]
+    #[arg(long, value_name = "NAME")]
+    job: Option<String>,
     /// Save the profile as JSON
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -67,7 +80,15 @@ fn observe(args: Args) -> anyhow::Result<u8> {
     };
     let step = args.step.or_else(program).unwrap_or_default();
 
-    let recording = record(&args.command, step.into_vec(), &args.sensor, &caller)?;
+    // Before the command can change the event's file.
+    let read = |path: &str| caller.with_their_access(|| fs::read(path)).ok()?.ok();
+    let mut run = identity::of_step(|name| caller.variable(name), read);
+    run.repository = args.repo.map_or(run.repository, |it| it.to_string());
+    run.commit_sha = args.commit.map_or(run.commit_sha, |it| it.to_string());
+    run.job = args.job.unwrap_or(run.job);
+
+    let mut recording = record(&args.command, step.into_vec(), &args.sensor, &caller)?;
+    recording.profile.run = Some(run).filter(|run| *run != Run::default());
     if !args.quiet {
         // A reader that has gone away is no reason to lose the command's exit code.
         let _ = anstream::stdout().write_all(profile_tree(&recording.profile).as_bytes());

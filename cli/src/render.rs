@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use runprint_diff::{Aliases, Files, Overrides};
+use runprint_diff::{Aliases, Overrides};
 use runprint_model::{BaseUrl, CommitSha};
 use runprint_render::{Layout, Masks, Options, Public, render};
 
@@ -15,7 +15,7 @@ pub struct Args {
     /// The commit's profiles, ours or Garnet's; - is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// A profile to compare with; repeat it for each job
+    /// An earlier run to compare with, or a folder of them. Repeat it for each job and run
     #[arg(long, value_name = "FILE")]
     previous: Vec<PathBuf>,
     /// The name by which the comment calls its maker
@@ -24,8 +24,8 @@ pub struct Args {
     /// Where the report pages are served; without it there are no permalinks
     #[arg(long, value_name = "URL")]
     public_url: Option<BaseUrl>,
-    /// `contract`, or `lineage` for one unfiltered tree per job and no comparison
-    #[arg(long, default_value = "contract")]
+    /// `review`; `contract` for Garnet's lines alone; or `lineage` for whole trees and no comparison
+    #[arg(long, default_value = "review")]
     layout: Layout,
     /// Hosts that compare equal, such as 'store{0-99}.example.org'; may be repeated
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
@@ -64,15 +64,12 @@ fn print_comment(args: Args) -> anyhow::Result<ExitCode> {
         commit: args.commit,
         previous_commit: args.previous_commit,
         repository_url: args.repository_url,
+        ..Overrides::default()
     };
-    let (head, previous) = (
-        files::profiles(&args.files)?,
-        files::profiles(&args.previous)?,
-    );
-    let records = Files::new(head, previous, overrides)?;
-    for note in &records.notes {
-        eprintln!("note: {note}");
+    let head = files::head(&args.files, &args.previous, overrides)?;
+    if head.commit == CommitSha::default() {
+        eprintln!("note: no profile names a commit, so zeros stand for it; see --commit");
     }
-    files::print(&render(&Public::new(records.head, Masks::NONE), &options))?;
+    files::print(&render(&Public::new(head, Masks::NONE), &options))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -8,6 +8,7 @@ use runprint_model::{
     review::BASELINE_RUNS,
     v1::{JobState, ProfileRef, ReviewedJob},
 };
+use runprint_render::Layout;
 use runprint_store::{RepoId, github::BaselineRecord};
 
 use crate::{
@@ -37,13 +38,13 @@ impl Commenter {
             return Ok(Baselines::default());
         };
         let (store, head) = (&self.store, &pull.head.sha);
-        let earlier = match self.settings.compare {
-            Compare::Previous => {
+        let earlier = match (self.settings.comment.layout, self.settings.compare) {
+            (Layout::Contract, Compare::Base) => Vec::new(),
+            _ => {
                 store
                     .earlier_records(repo, pull.number, head, last.id)
                     .await?
             }
-            Compare::Base => Vec::new(),
         };
         // A pull request's run tests its merge into the base branch as that stood then.
         let then = (last.created_at.as_millisecond(), last.id);
@@ -72,6 +73,17 @@ impl Baselines {
         let keys: BTreeSet<_> = jobs.iter().filter_map(ListedJob::key).collect();
         let records = self.base.iter().filter(|(key, _)| keys.contains(key));
         records.map(|(_, record)| record.profile.clone()).collect()
+    }
+
+    /// Whether a workflow that was recorded for pull requests before has no run here.
+    pub fn has_other_workflow_than(&self, runs: &[ListedRun]) -> bool {
+        let merged = self
+            .base
+            .iter()
+            .filter(|(_, record)| record.run.pull_request != 0);
+        self.earlier.iter().chain(merged).any(|(_, record)| {
+            (runs.iter()).all(|listed| listed.workflow_path() != record.run.workflow_path)
+        })
     }
 
     /// The jobs that the previous commit ran and this one does not.

@@ -15,6 +15,20 @@ use crate::{
 };
 
 impl Look<'_> {
+    /// After "Re-run", GitHub waits for new check runs, even if they say the same.
+    pub(crate) async fn take_rechecks(&mut self) -> Result<(), Error> {
+        let asked = self
+            .commenter
+            .store
+            .rechecks(&self.lease.repo, self.pull.number)
+            .await?;
+        if std::mem::replace(&mut self.memory.rechecks, asked) != asked {
+            self.memory.check.take_if(|check| check.is_concluded);
+            self.memory.threads_check = None;
+        }
+        Ok(())
+    }
+
     pub(crate) async fn keep_check(
         &mut self,
         review: &Review,

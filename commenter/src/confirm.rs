@@ -32,7 +32,7 @@ impl Commenter {
         for claim in &claims {
             let name = claim.job.run.repository.as_str();
             if !facts.contains_key(name) {
-                facts.insert(name, self.facts(&lease.repo, name, id).await?);
+                facts.insert(name, self.facts(lease, name, id).await?);
             }
         }
         let mut findings = Vec::new();
@@ -64,7 +64,7 @@ impl Commenter {
     /// The inner error says why GitHub has no such run.
     async fn facts(
         &self,
-        repo: &RepoId,
+        lease: &TaskLease,
         name: &str,
         id: u64,
     ) -> Result<Result<RunOnGitHub, String>, Error> {
@@ -73,9 +73,10 @@ impl Commenter {
             Err(error) => return Ok(Err(format!("{error}"))),
         };
         Ok(match api.run(id).await {
-            Ok(Some(run)) if run.repository.id == repo.id => {
-                let jobs = api.jobs(id).await?;
-                Ok(RunOnGitHub { run, jobs })
+            Ok(Some(run)) if run.repository.id == lease.repo.id => {
+                let jobs = crate::jobs::list(&api, id, lease).await?;
+                let found = jobs.map(|jobs| RunOnGitHub { run, jobs });
+                found.ok_or_else(|| "GitHub does not list the run's jobs".to_owned())
             }
             Ok(Some(_)) => Err(format!("{name} has another id")),
             Ok(None) => Err(format!("GitHub shows no such run in {name}")),

@@ -2,11 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use runprint_github::{Run, WorkflowJob};
+use runprint_github::{Error, Repository, Run, WorkflowJob};
 use runprint_model::{
     job::{Attempt, JobKey, latest_attempt},
     v1::{self, Confirmation, ProfileRef, Standing},
 };
+use runprint_store::github::TaskLease;
+
+/// Failed tries of a task, which take some hours, before it does without a run's jobs.
+const PATIENCE: u32 = 40;
+
+/// `None` if GitHub has failed to list them for so long that it is not going to.
+pub(crate) async fn list(
+    api: &Repository<'_>,
+    run: u64,
+    lease: &TaskLease,
+) -> Result<Option<Vec<WorkflowJob>>, Error> {
+    match api.jobs(run).await {
+        Err(error @ (Error::Unavailable { .. } | Error::Unreadable { .. }))
+            if lease.failures >= PATIENCE =>
+        {
+            tracing::warn!(%error, run, "doing without the run's jobs");
+            Ok(None)
+        }
+        listed => listed.map(Some),
+    }
+}
 
 /// An agent's report of a job, and GitHub's word on it.
 pub(crate) struct Claim {
@@ -67,6 +88,10 @@ pub(crate) struct ListedJob<'a> {
 }
 
 impl ListedJob<'_> {
+    pub fn never_ran(&self) -> bool {
+        self.job.never_ran() || (!self.job.is_completed() && self.listed.has_abandoned(self.job))
+    }
+
     pub fn key(&self) -> Option<JobKey> {
         self.claim?.confirmed().map(JobKey::of)
     }
@@ -75,6 +100,11 @@ impl ListedJob<'_> {
 impl ListedRun {
     pub fn workflow_path(&self) -> &str {
         self.run.path.split('@').next().unwrap_or_default()
+    }
+
+    /// GitHub can complete a run, as when it is cancelled, and leave a job of it in the queue.
+    fn has_abandoned(&self, job: &WorkflowJob) -> bool {
+        self.run.is_completed() && job.attempt <= self.run.attempt && job.runner_name.is_empty()
     }
 
     /// A branch can have several pull requests, whose runs test merges into different bases.
@@ -114,7 +144,7 @@ fn after_rerun<'a>(
     attempt: Vec<ListedJob<'a>>,
 ) -> Vec<ListedJob<'a>> {
     let count = earlier.len().max(attempt.len());
-    let (idle, ran): (Vec<_>, Vec<_>) = attempt.into_iter().partition(|new| new.job.never_ran());
+    let (idle, ran): (Vec<_>, Vec<_>) = attempt.into_iter().partition(ListedJob::never_ran);
     let mut jobs = Vec::new();
     for new in ran {
         // A partial re-run copies the other jobs with new ids, for which no profile comes.
@@ -127,7 +157,7 @@ fn after_rerun<'a>(
     }
     // Or it leaves them out. And a re-run that is cancelled in the queue wipes out no record.
     earlier.retain(|old| old.claim.is_none() || jobs.iter().all(|new| new.key() != old.key()));
-    earlier.sort_by_key(|old| (old.job.never_ran(), old.claim.is_none()));
+    earlier.sort_by_key(|old| (old.never_ran(), old.claim.is_none()));
     jobs.extend(earlier.into_iter().chain(idle));
     jobs.truncate(count);
     jobs
@@ -137,7 +167,7 @@ fn after_rerun<'a>(
 pub(crate) fn of_head(runs: &[ListedRun], pull: u64) -> Vec<ListedJob<'_>> {
     let attempt = |jobs: &Vec<ListedJob>| Attempt {
         run_id: jobs[0].listed.run.id,
-        never_ran: jobs.iter().all(|each| each.job.never_ran()),
+        never_ran: jobs.iter().all(ListedJob::never_ran),
         is_for_other_pull: jobs[0].listed.is_for_other_than(pull),
         was_cancelled: jobs.iter().any(|each| each.job.was_cancelled()),
         is_for_push: jobs[0].listed.run.event == "push",

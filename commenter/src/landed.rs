@@ -32,6 +32,8 @@ pub(crate) struct Rule<'a> {
     pub settings: &'a Settings,
     pub now: Timestamp,
     pub runs: &'a [ListedRun],
+    /// A usual workflow has none. It may be filtered out, or GitHub's list may lag.
+    pub expects_more_runs: bool,
 }
 
 impl Rule<'_> {
@@ -54,8 +56,8 @@ impl Rule<'_> {
         let is_waiting = !open.is_empty() || reviewed.iter().any(is_unfinished);
         // A claim that nobody has looked at may be a second one on a recorded job.
         let is_unchecked = claims.any(|claim| claim.confirmation.is_none());
-        let quiet = if self.runs.is_empty() {
-            waits.no_run
+        let quiet = if self.runs.is_empty() || self.expects_more_runs {
+            waits.no_run.max(waits.settle)
         } else {
             waits.settle
         };
@@ -119,13 +121,13 @@ impl Rule<'_> {
                 JobState::NotAwaited
             }
         };
-        if !job.is_completed() {
+        if !job.is_completed() && !each.never_ran() {
             return unless_ignored(JobState::Running);
         }
         if claim.is_some_and(Claim::is_settled) {
             return JobState::Recorded;
         }
-        if job.never_ran() {
+        if each.never_ran() {
             return JobState::NotRun;
         }
         let is_undecided = |claim: &Claim| {
@@ -181,7 +183,7 @@ impl Rule<'_> {
         let missing = |(id, workflow): (&u64, &String)| ReviewedJob {
             state: JobState::Missing.into(),
             workflow: workflow.clone(),
-            name: "(deleted run)".to_owned(),
+            name: "(deleted or unlisted run)".to_owned(),
             run_id: *id,
             ..ReviewedJob::default()
         };

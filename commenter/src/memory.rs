@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use runprint_github::{Run, WorkflowJob};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -17,6 +18,8 @@ pub(crate) struct Memory {
     pub comment: CommentMemory,
     pub check: Option<CheckMemory>,
     pub threads_check: Option<CheckMemory>,
+    /// How many of the requests to write the check runs again have been taken up.
+    pub rechecks: i64,
 }
 
 /// Forgotten when the head moves.
@@ -28,6 +31,9 @@ pub(crate) struct HeadMemory {
     pub runs_changed_at: Timestamp,
     /// The workflow of every run that was ever seen, by the run's id.
     pub seen_runs: BTreeMap<u64, String>,
+    /// GitHub's last word on each completed run of a final review. GitHub deletes runs when their
+    /// retention ends, and that changes nothing of what they did.
+    pub finished_runs: BTreeMap<u64, (Run, Vec<WorkflowJob>)>,
     /// The ids of the jobs from which a record is expected. None is ever taken back, so that
     /// a record that is withdrawn shows as missing.
     pub expected: BTreeSet<u64>,

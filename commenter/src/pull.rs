@@ -80,6 +80,7 @@ impl Commenter {
             return Ok(None);
         }
         look.follow_head().await?;
+        look.take_rechecks().await?;
         let walked = look.keep_walkthrough().await;
         let outcome = look.update(known.first_run_ms).await;
         look.save().await?;
@@ -181,6 +182,7 @@ impl Look<'_> {
         self.jobs_ended_at = jobs.filter_map(|job| job.completed_at).max();
         let (review, landing) = self.review(&runs).await?;
         self.store_review(&review).await?;
+        self.remember_finished(&runs, landing.state);
         self.enter_base_branch(&runs).await?;
 
         let is_premature = runs.is_empty() && review.state() == ReviewState::Pending;
@@ -207,8 +209,14 @@ impl Look<'_> {
         let (commenter, repo, pull) = (self.commenter, &self.lease.repo, &self.pull);
         let mut runs = self.api.runs(&pull.head.sha).await?;
         runs.retain(|run| EVENTS.contains(&&*run.event) && is_from_branch_of(run, pull));
-        let (store, seen) = (&commenter.store, &mut self.memory.head.seen_runs);
-        let confirmed = store.confirmed_runs(repo, pull.number, &pull.head.sha);
+        let HeadMemory {
+            seen_runs: seen,
+            finished_runs: finished,
+            ..
+        } = &mut self.memory.head;
+        let confirmed = commenter
+            .store
+            .confirmed_runs(repo, pull.number, &pull.head.sha);
         for id in confirmed.await? {
             seen.entry(id).or_default();
         }
@@ -218,15 +226,40 @@ impl Look<'_> {
             }
         }
         seen.extend(runs.iter().map(|run| (run.id, run.name.clone())));
-        runs.sort_by_key(|run| run.id);
-        let mut listed = Vec::new();
+        let mut found = finished.clone();
         for run in runs {
             // After the run, so that a run seen completed has all its jobs listed.
-            let jobs = self.api.jobs(run.id).await?;
+            if let Some(jobs) = jobs::list(&self.api, run.id, self.lease).await? {
+                found.insert(run.id, (run, jobs));
+            } else if found
+                .get(&run.id)
+                .is_some_and(|(known, _)| known.attempt != run.attempt)
+            {
+                found.remove(&run.id);
+            }
+        }
+        let mut listed = Vec::new();
+        for (run, jobs) in found.into_values() {
             let claims = commenter.claims(repo, run.id).await?;
             listed.push(ListedRun { run, jobs, claims });
         }
         Ok(listed)
+    }
+
+    fn remember_finished(&mut self, runs: &[ListedRun], state: ReviewState) {
+        let finished = &mut self.memory.head.finished_runs;
+        for ListedRun { run, jobs, .. } in runs {
+            if !run.is_completed() {
+                finished.remove(&run.id);
+            } else if state != ReviewState::Pending {
+                let mut jobs = jobs.clone();
+                // Only whether there were any is of use here.
+                for job in &mut jobs {
+                    job.steps.truncate(1);
+                }
+                finished.insert(run.id, (run.clone(), jobs));
+            }
+        }
     }
 
     async fn review(&mut self, runs: &[ListedRun]) -> Result<(Review, Landing), Error> {
@@ -239,6 +272,7 @@ impl Look<'_> {
             settings: &commenter.settings,
             now: commenter.now(),
             runs,
+            expects_more_runs: baselines.has_other_workflow_than(runs),
         };
         let mut landing = rule.apply(&jobs, &mut self.memory.head);
         let mut reviewed = std::mem::take(&mut landing.jobs);

@@ -21,7 +21,7 @@ pub struct Settings {
     pub always_check_walkthrough: bool,
 }
 
-/// What a head is compared with.
+/// What the contract's layout compares a head with.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Compare {
     /// The pull request's earlier heads, and failing that the base branch.

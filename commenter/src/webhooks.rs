@@ -95,6 +95,11 @@ impl Commenter {
                 tasks.extend(pulls.into_iter().map(Task::PullRequest));
                 tasks.push(Task::Run(id));
             }
+            Subject::Recheck(head) => {
+                self.store.ask_for_recheck(&repo, &head).await?;
+                let pulls = self.store.pulls_at(&repo, &head).await?;
+                tasks.extend(pulls.into_iter().map(Task::PullRequest));
+            }
         }
         for task in tasks {
             self.store.wake(&repo, task, self.now_ms()).await?;

@@ -10,12 +10,14 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
+use runprint_model::saved;
 use tempfile::TempDir;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
 use crate::folder::{Access, Content, Folder};
 
 pub const DEFAULT_DIRECTORY: &str = "/etc/runprint";
+const MAX_BYTES: usize = 1 << 20;
 const FILE: &str = "agent.toml";
 /// So that `unenrol` finds a runner that had to be named.
 const RUNNERS_FILE: &str = "agent-runners";
@@ -79,8 +81,8 @@ impl StoredSettings {
     fn text(&self, name: &str) -> anyhow::Result<String> {
         let place = || self.folder.path().display().to_string();
         let content = self.folder.read(name).with_context(place)?;
-        String::from_utf8(content.map(|content| content.bytes).unwrap_or_default())
-            .map_err(|_| anyhow!("{}: save {name} as UTF-8", place()))
+        let bytes = content.map(|content| content.bytes).unwrap_or_default();
+        saved::decode(&bytes, MAX_BYTES).with_context(|| format!("{}/{name}", place()))
     }
 
     pub fn draft(&self) -> anyhow::Result<Draft> {

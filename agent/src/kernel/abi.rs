@@ -35,12 +35,16 @@ constants! {
     KNOWN_PACKAGE_MANAGER: u8 = 3;
     KNOWN_RESOLVER: u8 = 4;
     KNOWN_CONTAINER_RUNTIME: u8 = 5;
-    KNOWN_DAEMON_SOCKET: u8 = 6;
+    KNOWN_ENGINE_SOCKET: u8 = 6;
     KNOWN_SERVICE_SOCKET: u8 = 7;
+    KNOWN_DAEMON_SOCKET: u8 = 8;
+    KNOWN_SCRIPT_PROGRAM: u8 = 9;
+    KNOWN_PACKAGES_FOLDER: u8 = 10;
 
     ROLE_ROOT: u8 = 1;
     ROLE_MEMBER: u8 = 2;
     ROLE_HOST: u8 = 4;
+    ROLE_SHARED: u8 = 5;
     TRAIT_PACKAGE_MANAGER: u8 = 2;
 
     EVENT_FORK: u16 = 1;
@@ -147,7 +151,8 @@ structs! {
         offset: u32,
         port: u16,
         protocol: u16,
-        padding: [u32; 3],
+        network_owner: u32,
+        padding: [u32; 2],
     }
     RingRecord as "event" {
         time: u64,
@@ -178,12 +183,29 @@ impl RingRecord {
         self.flow().port == u16::from(KNOWN_SERVICE_SOCKET)
     }
 
+    /// The same record of another remote address.
+    #[must_use]
+    pub fn redirected(self, address: IpAddr) -> Self {
+        let address = match address {
+            IpAddr::V4(v4) => v4.to_ipv6_mapped().octets(),
+            IpAddr::V6(v6) => v6.octets(),
+        };
+        let process = bytemuck::cast(Flow {
+            address,
+            ..self.flow()
+        });
+        Self { process, ..self }
+    }
+
     pub fn has(&self, flag: u16) -> bool {
         self.flags & flag != 0
     }
 }
 
 impl Flow {
+    pub const TCP: u16 = 6;
+    pub const DNS_PORT: u16 = 53;
+
     pub fn remote(&self) -> IpAddr {
         Ipv6Addr::from(self.address).to_canonical()
     }

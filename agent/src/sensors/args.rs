@@ -4,7 +4,10 @@ use std::{net::IpAddr, path::PathBuf};
 
 use super::{
     network::{Proxy, RESOLVER_DAEMONS},
-    processes::{DAEMON_SOCKETS, RUNTIMES, SERVICE_SOCKETS, managers},
+    processes::{
+        DAEMON_SOCKETS, ENGINE_SOCKETS, MANAGERS, PACKAGES_FOLDER, RUNTIMES, SCRIPT_PROGRAMS,
+        SERVICE_SOCKETS,
+    },
 };
 use crate::kernel::{abi, preflight};
 
@@ -34,13 +37,16 @@ impl SensorArgs {
             (&RESOLVER_DAEMONS[..], abi::KNOWN_RESOLVER),
             (&RUNTIMES, abi::KNOWN_CONTAINER_RUNTIME),
             (&SERVICE_SOCKETS, abi::KNOWN_SERVICE_SOCKET),
+            (&ENGINE_SOCKETS, abi::KNOWN_ENGINE_SOCKET),
             (&DAEMON_SOCKETS, abi::KNOWN_DAEMON_SOCKET),
+            (&MANAGERS, abi::KNOWN_PACKAGE_MANAGER),
+            (&SCRIPT_PROGRAMS, abi::KNOWN_SCRIPT_PROGRAM),
+            (&[PACKAGES_FOLDER], abi::KNOWN_PACKAGES_FOLDER),
         ];
         let sockets = self.daemon_socket.iter();
         (fixed.into_iter())
             .flat_map(|(names, known)| names.iter().map(move |name| ((*name).to_owned(), known)))
             .chain(sockets.map(|name| (name.clone(), abi::KNOWN_DAEMON_SOCKET)))
-            .chain(managers().map(|name| (name, abi::KNOWN_PACKAGE_MANAGER)))
             .collect()
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     args::SensorArgs,
     network::{HostNames, NetworkSensor, SystemNames},
-    processes::{ContainerEntry, ProcessSensor, Starters},
+    processes::{ContainerEntry, ProcessSensor, SharedEngines, SharedProcess, Starters},
 };
 use crate::{
     batcher::Batcher,
@@ -22,19 +22,23 @@ pub struct JobSensors {
     pub out: Batcher,
     pub processes: ProcessSensor,
     network: NetworkSensor,
+    /// Those of shared engines, which the kernel does not count as the job's.
+    #[serde(default)]
+    pub served_attempts: u64,
 }
 
 impl JobSensors {
     /// `view` is a process that sees the files that the job begins with.
-    pub fn new(out: Batcher, args: &SensorArgs, view: Proc, network: u32) -> Self {
-        let mut system = SystemNames::seen_by(view);
+    pub fn new(mut out: Batcher, args: &SensorArgs, view: Proc, network: u32) -> Self {
+        let mut system = SystemNames::seen_by(view, network);
         system
             .resolvers
             .extend(args.resolver.iter().map(std::net::IpAddr::to_canonical));
         Self {
-            out,
             processes: ProcessSensor::default(),
-            network: NetworkSensor::new(system, network),
+            network: NetworkSensor::new(system, network, &mut out),
+            served_attempts: 0,
+            out,
         }
     }
 
@@ -45,6 +49,7 @@ impl JobSensors {
         data: &[u8],
         args: &SensorArgs,
         host: &HostNames,
+        engines: &SharedEngines,
     ) {
         if record.kind == abi::EVENT_EXIT {
             return self.exit(record.actor.tgid);
@@ -53,8 +58,9 @@ impl JobSensors {
             out,
             processes,
             network,
+            ..
         } = self;
-        processes.handle(record, data, out);
+        processes.handle(record, data, engines, out);
         network.handle(
             record,
             data,
@@ -64,7 +70,31 @@ impl JobSensors {
         );
     }
 
+    /// Takes the traffic of a shared engine that is serving this job alone.
+    pub fn served(
+        &mut self,
+        record: &RingRecord,
+        data: &[u8],
+        engine: &SharedProcess,
+        args: &SensorArgs,
+        host: &HostNames,
+    ) {
+        if self.processes.lend(&record.actor, engine, &mut self.out) {
+            self.served_attempts += u64::from(record.kind == abi::EVENT_ATTEMPT);
+            self.network
+                .names
+                .add_container_network(record.flow().network);
+            let (table, context) = (&mut self.processes.table, (&args.trusted_proxy[..], host));
+            self.network
+                .handle(record, data, table, context, &mut self.out);
+        }
+    }
+
     pub fn exit(&mut self, tgid: u32) {
+        self.processes
+            .daemons
+            .clients
+            .retain(|client| client != tgid);
         if let Some(process) = self.processes.table.exit(tgid, &mut self.out) {
             self.network.names.forget(process);
         }
@@ -77,9 +107,8 @@ impl JobSensors {
             return self.processes.exec(entry.exec, &mut self.out);
         };
         self.exit(record.actor.tgid);
-        self.network
-            .names
-            .add_container_network(record.process.network);
+        let (network, process) = (record.process.network, Proc(record.process.agent_pid));
+        self.network.names.add_container(network, entry.id, process);
         self.processes
             .table
             .enter_container(entry.exec, parent, &mut self.out);

@@ -1,7 +1,7 @@
 //! The open jobs: how one begins, and whose each record and container is.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashSet, VecDeque},
     path::PathBuf,
 };
 
@@ -10,6 +10,7 @@ use runprint_model::{
     v1::{GapKind, JobStarted, event::Kind},
 };
 use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
 
 use super::{ci_job::CiJob, late::running_jobs, units::UnitSet, watched::WatchedJob};
 use crate::{
@@ -23,7 +24,7 @@ use crate::{
     sensors::{
         JobSensors, SENSORS, SensorArgs,
         network::HostNames,
-        processes::{ContainerEntry, Exec, PodName, Preludes, pod_of},
+        processes::{ContainerEntry, Exec, PodName, Preludes, SharedEngines, pod_of},
     },
 };
 
@@ -45,7 +46,9 @@ pub struct TrackerSettings {
 pub struct TrackerState<C> {
     /// By the unit of the job's root.
     pub(super) jobs: BTreeMap<u64, WatchedJob<C>>,
-    host: HostNames,
+    pub(super) host: HostNames,
+    #[serde(default)]
+    pub(super) engines: SharedEngines,
     pub(super) openings_lost: u64,
 }
 
@@ -54,6 +57,7 @@ impl<C> Default for TrackerState<C> {
         Self {
             jobs: BTreeMap::new(),
             host: HostNames::default(),
+            engines: SharedEngines::default(),
             openings_lost: 0,
         }
     }
@@ -71,6 +75,8 @@ pub struct OpenJobs<C: CiJob> {
     pub tables: Tables,
     pub preludes: Preludes,
     pub state: TrackerState<C>,
+    /// What the shared engines have just done for nobody.
+    pub unclaimed: VecDeque<(RingRecord, Zeroizing<Vec<u8>>)>,
 }
 
 impl<C: CiJob> OpenJobs<C> {
@@ -88,14 +94,27 @@ impl<C: CiJob> OpenJobs<C> {
                     self.enter_container(&exec);
                 } else if let Some(job) = self.state.job_of(unit) {
                     job.exec(&exec);
+                } else if self.state.engines.has(unit) {
+                    self.state.engines.exec(&exec);
                 }
             }
             abi::EVENT_SENT | abi::EVENT_RECEIVED if unit == 0 => {
                 self.state.host.hear(record, data);
             }
+            _ if self.state.engines.has(unit) => self.serve(record, data),
             _ => {
-                if let Some(job) = self.state.jobs.values_mut().find(|job| job.units.has(unit)) {
-                    job.handle(record, data, &self.settings.sensors, &self.state.host);
+                let TrackerState {
+                    jobs,
+                    host,
+                    engines,
+                    ..
+                } = &mut self.state;
+                match jobs.values_mut().find(|job| job.units.has(unit)) {
+                    Some(job) => job.handle(record, data, &self.settings.sensors, host, engines),
+                    None => engines.hear_stranger(record, data),
+                }
+                if record.kind == abi::EVENT_DAEMON_WRITE {
+                    self.pass_on_unclaimed(record.time);
                 }
             }
         }
@@ -199,6 +218,9 @@ impl<C: CiJob> OpenJobs<C> {
             containers.older_cgroups = tasks.iter().map(|task| task.process.cgroup).collect();
             job.adopt(neighbours, &root.tag, abi::ROLE_HOST, &mut self.tables);
         }
+        if !self.settings.is_dedicated_host {
+            self.state.engines.watch(&tasks, &mut self.tables);
+        }
     }
 
     pub fn scan(&mut self) -> Vec<Task> {
@@ -268,7 +290,21 @@ impl<C: CiJob> OpenJobs<C> {
         if let Some((_, job)) = ties.min_by_key(|(tie, _)| *tie) {
             return job.admit(&entry, &mut self.tables);
         }
+        let jobs = self.state.jobs.values_mut();
+        let mut starting = jobs.filter(|job| job.sensors.processes.daemons.clients.is_starting());
+        if let (Some(only), None) = (starting.next(), starting.next())
+            && self.state.engines.may_be_a_jobs(&entry)
+        {
+            return only.admit(&entry, &mut self.tables);
+        }
         self.tables.dismiss(&exec.record.actor);
+        if let Some(id) = entry.id {
+            self.state.engines.note_others(id.to_owned());
+        } else if SharedEngines::is_engine(exec.program) {
+            // Its socket has started it, or it was restarted.
+            let tasks = self.scan();
+            self.state.engines.watch(&tasks, &mut self.tables);
+        }
         for job in self.state.jobs.values_mut() {
             let JobSensors { processes, out, .. } = &mut job.sensors;
             processes

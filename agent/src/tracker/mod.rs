@@ -5,6 +5,7 @@ mod ci_job;
 mod jobs;
 mod late;
 mod polling;
+mod serving;
 mod units;
 mod watched;
 

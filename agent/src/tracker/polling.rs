@@ -1,6 +1,6 @@
 //! Reads the ring, keeps the jobs up, and hands their batches to a sink.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use runprint_model::{
     JobId,
@@ -57,6 +57,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
             tables,
             preludes: Preludes::new(C::VARIABLES),
             state,
+            unclaimed: VecDeque::new(),
         };
         let mut tracker = Self {
             ring,
@@ -181,6 +182,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
     /// Finds what no event tells us, because the event may have been lost, and makes each job's
     /// batch due. Call right after [`Self::drain`].
     fn upkeep(&mut self) {
+        self.open.state_engines_losses();
         let OpenJobs {
             tables,
             preludes,
@@ -223,6 +225,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
             return;
         }
         self.drain();
+        self.open.state_engines_losses();
         let OpenJobs { tables, state, .. } = &mut self.open;
         for mut job in ended.iter().filter_map(|root| state.jobs.remove(root)) {
             tracing::info!(job = %job.sensors.out.job_id(), "job ended");
@@ -231,6 +234,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
         }
         if state.jobs.is_empty() {
             tables.set_control(abi::CONTROL_JOBS_OPEN, 0);
+            state.engines.stop_watching(tables);
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     sensors::{
         JobSensors, SensorArgs,
         network::HostNames,
-        processes::{ContainerEntry, Exec, Tie, managers},
+        processes::{ContainerEntry, Exec, SharedEngines, Tie, is_manager},
     },
 };
 
@@ -33,6 +33,7 @@ impl<C: CiJob> WatchedJob<C> {
         data: &[u8],
         args: &SensorArgs,
         host: &HostNames,
+        engines: &SharedEngines,
     ) {
         self.sensors.out.set_time(record.time);
         self.has_ended |= record.kind == abi::EVENT_EXIT && record.actor.role == abi::ROLE_ROOT;
@@ -40,7 +41,7 @@ impl<C: CiJob> WatchedJob<C> {
             self.ci
                 .root_wrote(&mut self.sensors, data, record.has(abi::FLAG_CONTINUED));
         } else {
-            self.sensors.handle(record, data, args, host);
+            self.sensors.handle(record, data, args, host, engines);
         }
     }
 
@@ -87,7 +88,6 @@ impl<C: CiJob> WatchedJob<C> {
     pub fn adopt(&mut self, mut tasks: Vec<&Task>, root: &Actor, role: u8, tables: &mut Tables) {
         // Parents first.
         tasks.sort_by_key(|task| task.process.start);
-        let managers: HashSet<_> = managers().map(String::into_bytes).collect();
         let mut steps = HashMap::<u32, u64>::new();
         for task in tasks {
             let tgid = task.tag.tgid;
@@ -102,7 +102,7 @@ impl<C: CiJob> WatchedJob<C> {
                 stamp: kernel::now(),
                 tgid,
                 role,
-                traits: u8::from(managers.contains(&task.program)) * abi::TRAIT_PACKAGE_MANAGER,
+                traits: u8::from(is_manager(&task.program)) * abi::TRAIT_PACKAGE_MANAGER,
                 ..*root
             };
             if tables.set_tag(&tag) {
@@ -150,7 +150,7 @@ impl<C: CiJob> WatchedJob<C> {
         let counts = self.units.counts(tables);
         JobEnded {
             result: self.ci.result().unwrap_or_default().into(),
-            attempted: counts.attempted,
+            attempted: counts.attempted + self.sensors.served_attempts,
             folded: counts.folded,
             lost: counts.lost,
         }

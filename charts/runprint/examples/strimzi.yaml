@@ -1,5 +1,5 @@
-# Kafka for Runprint, with the Strimzi operator 0.46 or later. Apply it in the release's namespace.
-apiVersion: kafka.strimzi.io/v1beta2
+# Kafka for Runprint, with the Strimzi operator 0.49 or later. Apply it in the release's namespace.
+apiVersion: kafka.strimzi.io/v1
 kind: KafkaNodePool
 metadata:
   name: brokers
@@ -9,7 +9,7 @@ spec:
   roles: [controller, broker]
   storage: {type: persistent-claim, size: 50Gi, deleteClaim: false}
 ---
-apiVersion: kafka.strimzi.io/v1beta2
+apiVersion: kafka.strimzi.io/v1
 kind: Kafka
 metadata:
   name: events
@@ -29,7 +29,7 @@ spec:
   entityOperator:
     userOperator: {}
 ---
-apiVersion: kafka.strimzi.io/v1beta2
+apiVersion: kafka.strimzi.io/v1
 kind: KafkaUser
 metadata:
   name: runprint-kafka

@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+use runprint_diff::Overrides;
 use runprint_model::{CommitSha, v1};
 use runprint_policy::{Basis, Evidence, MAX_POLICY_BYTES, Policy, Verdict, base_branch};
 use runprint_render::{
@@ -16,15 +17,21 @@ use runprint_render::{
     stated::{self, MAX_COMMENT_FILE_BYTES},
 };
 
-use crate::{files, query::client::Connection};
+use crate::{files, query::client::Connection, rules};
 
 /// Decide from the record whether a commit may merge
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 pass, 1 hold, 2 usage, 3 no evidence, 4 pending")]
 pub struct Args {
-    /// The pull request's head commit, in full
+    /// The commit's profiles, ours or Garnet's, in place of --comment or --pr
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// With FILE, a run of the base branch or a folder of them. Repeat it for each job and run
+    #[arg(long, value_name = "FILE")]
+    previous: Vec<PathBuf>,
+    /// The pull request's head commit, in full. With FILE it may be left out
     #[arg(long, value_name = "SHA")]
-    head: CommitSha,
+    head: Option<CommitSha>,
     /// The comment's body, or the pull request's comments as GitHub's API returns them;
     /// - is standard input
     #[arg(long, value_name = "FILE")]
@@ -44,10 +51,10 @@ pub struct Args {
     /// The longest that --wait waits
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = humantime::parse_duration)]
     wait_limit: Duration,
-    /// With --pr, hosts that compare equal beside the installation's. May be repeated
+    /// With --pr or FILE, hosts that compare equal beside the installation's. May be repeated
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     alias: Vec<String>,
-    /// With --pr, a host or range to keep out of the output, beside the installation's masks
+    /// With --pr or FILE, a host or range to keep out of the output, beside the installation's masks
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     mask_host: Vec<String>,
     /// TOML rules that allow destinations
@@ -74,11 +81,23 @@ fn judge(args: &Args) -> anyhow::Result<ExitCode> {
         (None, None) => (Policy::default(), None),
         (None, Some(_)) => bail!("--policy-ref needs --policy"),
     };
-    let (mut evidence, masks) = match (&args.comment, &args.repo, args.pr) {
+    ensure!(
+        !args.wait || args.pr.is_some(),
+        "--wait needs --repo and --pr: a file does not change"
+    );
+    ensure!(
+        args.previous.is_empty() || !args.files.is_empty(),
+        "--previous needs the commit's own profiles too"
+    );
+    let head = || args.head.as_ref().context("--head is required");
+    let (mut evidence, masks) = match (&args.files[..], &args.comment, &args.repo, args.pr) {
+        ([_, ..], None, _, None) => from_files(args)?,
         // What a comment shows is public already.
-        (Some(path), _, None) => (from_comment(args, path)?, Masks::default()),
-        (None, Some(repository), Some(number)) => from_review(args, repository, number, &policy)?,
-        _ => bail!("give either --comment, or --repo and --pr"),
+        ([], Some(path), _, None) => (from_comment(args, path, head()?), Masks::default()),
+        ([], None, Some(repository), Some(number)) => {
+            from_review(args, head()?, repository, number, &policy)?
+        }
+        _ => bail!("give either profiles, or --comment, or --repo and --pr"),
     };
     evidence.notes.extend(policy_note);
     let verdict = Public::new(Verdict::new(evidence, &policy), &masks);
@@ -90,20 +109,45 @@ fn judge(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(verdict.outcome.exit_code().into())
 }
 
-fn from_comment(args: &Args, path: &Path) -> anyhow::Result<Evidence> {
-    ensure!(
-        !args.wait,
-        "--wait needs --repo and --pr: a file does not change"
-    );
+impl Args {
+    fn own_rules(&self) -> v1::Rules {
+        v1::Rules {
+            aliases: self.alias.clone(),
+            masks: self.mask_host.clone(),
+        }
+    }
+}
+
+fn from_files(args: &Args) -> anyhow::Result<(Evidence, Masks)> {
+    let rules = rules::checked(args.own_rules())?;
+    let wanted = args.head.clone().unwrap_or_default();
+    let lacking = |reason| Evidence::lacking(&wanted, Basis::Profiles, reason);
+    let evidence = match files::head(&args.files, &args.previous, Overrides::default()) {
+        Err(error) => lacking(format!("{error:#}")),
+        Ok(mut head) if head.commit == CommitSha::default() => {
+            head.commit = wanted.clone();
+            Evidence::of(&head, &rules.aliases)
+        }
+        Ok(head) if args.head.is_some() && head.commit != wanted => lacking(format!(
+            "the profiles are of {}, not of {wanted}",
+            head.commit
+        )),
+        Ok(head) => Evidence::of(&head, &rules.aliases),
+    };
+    Ok((evidence, rules.masks))
+}
+
+fn from_comment(args: &Args, path: &Path, head: &CommitSha) -> Evidence {
     let (name, author) = (files::name(path), args.author.as_deref());
-    Ok(match files::read(path, MAX_COMMENT_FILE_BYTES) {
-        Ok(file) => stated::evidence(&name, &file, &args.head, author),
-        Err(error) => Evidence::lacking(&args.head, Basis::Comment, format!("{error:#}")),
-    })
+    match files::read(path, MAX_COMMENT_FILE_BYTES) {
+        Ok(file) => stated::evidence(&name, &file, head, author),
+        Err(error) => Evidence::lacking(head, Basis::Comment, format!("{error:#}")),
+    }
 }
 
 fn from_review(
     args: &Args,
+    head: &CommitSha,
     repository: &str,
     pull_request: u64,
     policy: &Policy,
@@ -111,12 +155,9 @@ fn from_review(
     let question = stored::Question {
         repository,
         pull_request,
-        head: &args.head,
+        head,
         policy,
-        own_rules: v1::Rules {
-            aliases: args.alias.clone(),
-            masks: args.mask_host.clone(),
-        },
+        own_rules: args.own_rules(),
     };
     let wait = if args.wait {
         args.wait_limit

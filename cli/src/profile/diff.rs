@@ -1,9 +1,16 @@
 //! `runprint profile diff`.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, bail};
+use runprint_diff::{Aliases, Overrides};
 use runprint_model::{
     ProfileId,
-    v1::{CompareCommitsRequest, CompareProfilesRequest, GetReviewRequest},
+    confirmation::summarize,
+    v1::{
+        CompareCommitsRequest, CompareCommitsResponse, CompareProfilesRequest, GetReviewRequest,
+        Identity, Profile, ProfileSummary,
+    },
 };
 use runprint_render::terminal::{commits, comparisons, review};
 
@@ -17,7 +24,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The earlier profile's id or, with --repo, commit
+    /// The earlier profile's file, or a folder of earlier runs; its id; or, with --repo, its commit
     #[arg(requires = "head")]
     base: Option<String>,
     /// The later one
@@ -39,8 +46,41 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    args.connection
-        .with(async |client| diff(&client, args).await)
+    let is_path = |text: &String| Path::new(text).exists() || text.contains(['.', '/']);
+    match (&args.base, &args.head) {
+        (Some(base), Some(head)) if args.repo.is_none() && (is_path(base) || is_path(head)) => {
+            diff_files(base.into(), head.into(), args)
+        }
+        _ => (args.connection).with(async |client| diff(&client, args).await),
+    }
+}
+
+fn diff_files(base: PathBuf, head: PathBuf, args: &Args) -> anyhow::Result<()> {
+    let aliases = Aliases::new(&args.alias).context("--alias")?;
+    let overrides = Overrides {
+        trusts_earlier_pushes: true,
+        ..Overrides::default()
+    };
+    let head = files::head(&[head], &[base], overrides)?;
+    let summary = |profile: &Profile| ProfileSummary {
+        identity: Identity::Imported.into(),
+        ..summarize(profile)
+    };
+    let newest = head.jobs.iter().find_map(|job| job.base.newest());
+    let found = CompareCommitsResponse {
+        base_sha: newest.map(|run| run.commit.to_string()).unwrap_or_default(),
+        head_sha: head.commit.to_string(),
+        jobs: head
+            .jobs
+            .iter()
+            .map(|job| job.comparison(&aliases, summary))
+            .collect(),
+        running_jobs: 0,
+    };
+    if args.json {
+        return json::print(&found);
+    }
+    files::print_styled(&commits(&found))
 }
 
 async fn diff(client: &Client, args: &Args) -> anyhow::Result<()> {
@@ -60,7 +100,8 @@ async fn diff(client: &Client, args: &Args) -> anyhow::Result<()> {
             comparisons(found.comparison.as_slice())
         }
         (Some((base_sha, head_sha)), _) => {
-            let lacking = "these are no profiles' ids; to compare commits, add --repo";
+            let lacking =
+                "these are neither files nor profiles' ids; to compare commits, add --repo";
             let repository = args.repo.clone().context(lacking)?;
             let asked = CompareCommitsRequest {
                 repository,

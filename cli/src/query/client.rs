@@ -45,6 +45,8 @@ pub struct Client {
     channel: Channel,
     /// Without one, the api's own is used if it runs on this host.
     token: Option<String>,
+    /// As a secret is that a workflow does not get.
+    was_given_empty: bool,
     url: Uri,
 }
 
@@ -62,6 +64,7 @@ impl Connection {
             let (channel, url) = (channel.context("--api-url")?, self.api_url.clone());
             work(Client {
                 channel,
+                was_given_empty: token.is_none() && self.reader_token.is_some(),
                 token,
                 url,
             })
@@ -73,12 +76,14 @@ impl Connection {
     }
 
     fn token(&self) -> anyhow::Result<Option<String>> {
-        // A secret that a workflow does not get is empty.
         let given = self.reader_token.as_deref().map(str::trim);
         match (given.filter(|it| !it.is_empty()), &self.reader_token_file) {
             (Some(_), Some(_)) => bail!("give only one of --reader-token and --reader-token-file"),
             (Some(token), None) => Ok(Some(token.to_owned())),
-            (None, Some(path)) => Ok(Some(files::read_text(path)?.trim().to_owned())),
+            (None, Some(path)) => match files::read_text(path)?.trim() {
+                "" => bail!("{} is empty: put a reader's token in it", files::name(path)),
+                token => Ok(Some(token.to_owned())),
+            },
             (None, None) => Ok(None),
         }
     }
@@ -120,6 +125,10 @@ impl Client {
                 let url = &self.url;
                 anyhow!("cannot reach the Query service at {url} (set --api-url): {text}")
             }
+            Code::Unauthenticated if self.was_given_empty => anyhow!(
+                "the reader's token is empty: a workflow gets no secret in a fork's pull request, \
+                 nor one whose name is mistyped"
+            ),
             Code::Unauthenticated => anyhow!(
                 "{text} (set --reader-token-file or, on the api's host, run this as its user or with sudo)"
             ),

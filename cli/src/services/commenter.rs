@@ -23,7 +23,7 @@ pub struct Args {
     /// Where webhooks are taken, at /github/webhook, if they have a secret
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7413")]
     webhook_listen: SocketAddr,
-    /// What a head is compared with: the pull request's `previous` head, or the `base` branch
+    /// What --layout contract compares with: the pull request's `previous` head, or the `base` branch
     #[arg(long, value_name = "WHAT", default_value = "previous")]
     compare: Compare,
     /// A job that is not waited for, as NAME or "WORKFLOW / NAME" with * and ?. May be repeated
@@ -51,8 +51,8 @@ pub struct Args {
     /// Where the report pages are served. Without it the comment has no permalinks
     #[arg(long, value_name = "URL")]
     public_url: Option<BaseUrl>,
-    /// The comment's layout: `contract` or `lineage`
-    #[arg(long, value_name = "LAYOUT", default_value = "contract")]
+    /// The comment's layout: `review`, `contract` or `lineage`
+    #[arg(long, value_name = "LAYOUT", default_value = "review")]
     layout: Layout,
     #[command(flatten)]
     waits: WaitArgs,

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use runprint_eventlog::{KafkaSecurity, Sasl};
+use runprint_eventlog::{KafkaSecurity, Sasl, TokenEndpoint};
+use url::Url;
+
+const OAUTH: &str = "OAUTHBEARER";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Storage")]
@@ -26,7 +29,7 @@ pub struct KafkaSecurityArgs {
         value_name = "NAME",
         default_value = "SCRAM-SHA-512"
     )]
-    #[arg(value_parser = ["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"], ignore_case = true)]
+    #[arg(value_parser = ["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN", OAUTH], ignore_case = true)]
     mechanism: String,
     /// Sign in to Kafka with SASL, under this name
     #[arg(long = "kafka-username", value_name = "NAME")]
@@ -34,6 +37,19 @@ pub struct KafkaSecurityArgs {
     /// A file with that user's password
     #[arg(long = "kafka-password-file", value_name = "FILE")]
     password_file: Option<PathBuf>,
+    /// For OAUTHBEARER, the token endpoint. The user and password are the client's id and secret
+    #[arg(long = "kafka-oauth-url", value_name = "URL")]
+    oauth_url: Option<Url>,
+    /// The scope to ask that endpoint for
+    #[arg(long = "kafka-oauth-scope", value_name = "SCOPE")]
+    oauth_scope: Option<String>,
+    /// What the brokers want beside the token, such as logicalCluster=ID. May be repeated
+    #[arg(
+        long = "kafka-oauth-extension",
+        value_name = "KEY=VALUE",
+        value_delimiter = ','
+    )]
+    oauth_extensions: Vec<String>,
 }
 
 impl KafkaSecurityArgs {
@@ -49,6 +65,19 @@ impl KafkaSecurityArgs {
         ensure!(
             self.username.is_some() == self.password_file.is_some(),
             "set both --kafka-username and --kafka-password-file, or neither"
+        );
+        let mechanism = self.mechanism.to_uppercase();
+        let parts = [self.oauth_url.is_some(), mechanism == OAUTH];
+        ensure!(
+            parts == [false; 2] || (parts == [true; 2] && self.username.is_some()),
+            "set --kafka-sasl-mechanism {OAUTH}, --kafka-oauth-url and --kafka-username together"
+        );
+        let is_safe = |url: &Url| {
+            url.scheme() == "https" || url.host_str().is_some_and(runprint_net::is_loopback)
+        };
+        ensure!(
+            allow_plaintext || self.oauth_url.iter().all(is_safe),
+            "the client's secret would be sent in plaintext: use https in --kafka-oauth-url"
         );
         let tls = self.tls || self.kafka_authority.is_some() || self.certificate.is_some();
         for broker in brokers {
@@ -68,9 +97,14 @@ impl KafkaSecurityArgs {
             authority: self.kafka_authority.clone(),
             identity: self.certificate.clone().zip(self.key.clone()),
             sasl: user.map(|(username, password_file)| Sasl {
-                mechanism: self.mechanism.to_uppercase(),
+                mechanism,
                 username,
                 password_file,
+                token_endpoint: self.oauth_url.as_ref().map(|url| TokenEndpoint {
+                    url: url.to_string(),
+                    scope: self.oauth_scope.clone(),
+                    extensions: self.oauth_extensions.clone(),
+                }),
             }),
         })
     }

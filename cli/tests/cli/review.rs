@@ -89,13 +89,67 @@ fn the_gate_holds_on_what_render_adds_until_the_suggested_policy_allows_it() {
     assert_eq!((held.code, held.err.as_str()), (1, ""));
     let verdict: Value = serde_json::from_str(&held.out).unwrap();
     assert_eq!(verdict["findings"][0]["destination"], "new.test");
-    assert!(folder.gate("").out.contains("a comment covers one push"));
 
     for (profile, code) in [("previous.json", 1), ("head.json", 0)] {
         let policy = folder.runprint(&format!("policy suggest {profile}"));
         folder.write("policy.toml", &policy.out);
         assert_eq!(folder.gate("--policy policy.toml").code, code);
     }
+}
+
+#[test]
+fn render_gate_and_diff_compare_files_with_several_runs_alike() {
+    let folder = Folder::new();
+    fs::create_dir(folder.root.path().join("runs")).unwrap();
+    for (run, hosts) in [
+        ("1", &["known.test", "rare.test"][..]),
+        ("2", &["known.test"]),
+    ] {
+        folder.write(&format!("runs/{run}.json"), &raw(&run.repeat(40), hosts));
+    }
+    folder.write("head.json", &raw(HEAD, &["rare.test", "new.test"]));
+    for previous in ["runs", "runs/1.json --previous runs/2.json"] {
+        let comment = folder
+            .runprint(&format!("render --previous {previous} head.json"))
+            .out;
+        assert!(
+            comment.contains("**1 new finding**, compared with the last 2 runs"),
+            "{comment}"
+        );
+        let held = folder.runprint(&format!("gate --previous {previous} head.json"));
+        assert_eq!(held.code, 1, "{held:?}");
+        assert!(
+            held.out
+                .starts_with("hold: 1 finding for aaaaaaa\n\nnew chain to new.test\n")
+        );
+    }
+    let diff = folder.runprint("profile diff runs head.json --json");
+    let job = &serde_json::from_str::<Value>(&diff.out).unwrap()["jobs"][0];
+    assert_eq!(job["added"].as_array().unwrap().len(), 1, "{job}");
+    assert_eq!(job["added"][0]["activity"]["destination"], "new.test");
+    assert!(
+        folder
+            .runprint("profile diff previous.json head.json")
+            .out
+            .contains("+2 −1")
+    );
+
+    folder.write("policy.toml", ALLOW_NEW);
+    for (more, code) in [
+        ("head.json --policy policy.toml", 0),
+        (&format!("head.json --policy policy.toml --head {HEAD}"), 0),
+        (&format!("head.json --policy policy.toml --head {BASE}"), 3),
+        ("absent.json", 3),
+        ("head.json --comment comment.md", 2),
+    ] {
+        let ran = folder.runprint(&format!("gate --previous runs {more}"));
+        assert_eq!(ran.code, code, "{more}: {ran:?}");
+    }
+    let mistyped = folder.runprint("profile diff absent.json head.json");
+    assert!(
+        mistyped.err.contains("absent.json: No such file"),
+        "{mistyped:?}"
+    );
 }
 
 #[test]
@@ -242,7 +296,7 @@ fn conformance_the_contracts_example_comes_out_byte_for_byte_and_is_held() {
     for name in ["head.json", "previous.json", "comment.md"] {
         folder.write(name, &read(name).unwrap());
     }
-    let flags = "--brand Garnet --public-url https://app.garnet.ai --previous previous.json";
+    let flags = "--layout contract --brand Garnet --public-url https://app.garnet.ai --previous previous.json";
     let rendered = folder.runprint(&format!("render {flags} head.json"));
     assert_eq!(rendered.out, read("comment.md").unwrap());
     assert_eq!(rendered.err, "");

@@ -87,6 +87,20 @@ async fn a_policy_that_is_a_folder_or_too_large_fails_the_check() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn re_run_on_the_check_judges_it_again_at_once() {
+    let world = world().await;
+    let pull = world.landed_pull(&["new.test"]).await;
+    world.pass(7200).await;
+    pull.rerun_check();
+    world.pass(2).await;
+    assert_eq!(states(&pull), ["failure", "failure"]);
+    world.repo.write_file("main", POLICY, ALLOW);
+    pull.rerun_check();
+    world.pass(2).await;
+    assert_eq!(states(&pull), ["failure", "failure", "success"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_clean_rerun_does_not_launder_a_finding() {
     let world = world().await;
     let pull = world.repo.open_pull_request("bump");

@@ -363,11 +363,12 @@ async fn deleting_a_run_leaves_a_gap() {
     let world = World::new().await;
     let pull = world.landed_pull(&["a.test"]).await;
     let run = pull.start_run_on("push", "Docs");
-    world.build(&run, &["evil.test"]).await;
+    world.record(run.job("build"), &["evil.test"]).await;
+    world.pass(5).await;
     run.delete();
     world.pass(70).await;
     assert_eq!(shown(&pull), Incomplete);
-    assert_line(&pull, &["Docs", "deleted run"]);
+    assert_line(&pull, &["Docs", "deleted or unlisted run"]);
     let review = world.review(&pull, &pull.head()).await;
     assert_eq!(review.state(), ReviewState::Incomplete);
 }

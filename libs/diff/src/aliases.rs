@@ -5,11 +5,13 @@ use runprint_model::{
     pattern::{HostPattern, PatternError},
 };
 
-/// GitHub's storage accounts for logs, caches and artifacts, and its numbered job services.
+/// GitHub's storage accounts for logs, caches and artifacts, and its numbered job and OIDC
+/// services.
 /// The first range ends where GitHub's accounts do: anyone may register the next one.
-const BUILT_IN: [&str; 2] = [
+const BUILT_IN: [&str; 3] = [
     "productionresultssa{0-19}.blob.core.windows.net",
     "pipelinesghubeus{0-99}.actions.githubusercontent.com",
+    "run-actions-{0-99}-azure-*.actions.githubusercontent.com",
 ];
 
 /// Patterns whose hosts count as one destination when two records are compared.
@@ -54,6 +56,19 @@ impl Default for Aliases {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn githubs_oidc_hosts_are_one() {
+        let aliases = Aliases::default();
+        let alias = |host| aliases.of(&Destination::new(host));
+        let first = alias("run-actions-1-azure-eastus.actions.githubusercontent.com");
+        assert!(first.is_some());
+        assert_eq!(
+            alias("run-actions-3-azure-eastus.actions.githubusercontent.com"),
+            first
+        );
+        assert_eq!(alias("run-actions-3-azure-eastus.example.org"), None);
+    }
 
     #[test]
     fn an_alias_cannot_cover_a_shared_suffix() {

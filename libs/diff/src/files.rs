@@ -1,6 +1,6 @@
 //! Makes a head out of loose profiles, as `runprint render` gets them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use runprint_model::{
     BaseUrl, CommitSha,
@@ -27,6 +27,8 @@ pub struct Overrides {
     pub commit: Option<CommitSha>,
     pub previous_commit: Option<CommitSha>,
     pub repository_url: Option<BaseUrl>,
+    /// Otherwise a record of the head's own pull request vouches for nothing.
+    pub trusts_earlier_pushes: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -63,9 +65,6 @@ impl Files {
         let commit = overrides
             .commit
             .map_or_else(|| only_commit(&head), |c| Ok(Some(c)))?;
-        if commit.is_none() {
-            notes.push("no profile names a commit, so zeros stand for it; see --commit".into());
-        }
         let repository_url = match overrides.repository_url {
             None => repository_url(&head)?,
             given => given,
@@ -94,10 +93,23 @@ impl Files {
             let runs: Result<_, FilesError> = sources.into_iter().map(run).collect();
             runs.map(|runs| Baseline { runs })
         };
+        let runs: Vec<_> = head
+            .iter()
+            .filter_map(|it| it.profile.run.clone())
+            .collect();
+        let is_earlier_push = |earlier: &BaselineRun| {
+            let number = earlier
+                .profile
+                .run
+                .as_ref()
+                .map_or(0, |run| run.pull_request);
+            number != 0 && runs.iter().any(|run| run.pull_request == number)
+        };
         let baselines = |sources: Vec<Source>| {
             let (latest, earlier) = latest_attempt(sources, Source::attempt);
             let previous = baseline(latest)?;
-            let runs = [previous.runs.clone(), baseline(earlier)?.runs].concat();
+            let mut runs = [previous.runs.clone(), baseline(earlier)?.runs].concat();
+            runs.retain(|run| overrides.trusts_earlier_pushes || !is_earlier_push(run));
             Ok((previous, Baseline { runs }))
         };
         let mut jobs = Vec::new();
@@ -125,6 +137,11 @@ impl Files {
         let head = Head {
             commit: commit.unwrap_or_default(),
             repository_url,
+            base_branch: runs
+                .iter()
+                .map(|run| run.base_ref.clone())
+                .max()
+                .unwrap_or_default(),
             jobs,
             ..Head::default()
         };
@@ -189,8 +206,12 @@ fn key_function(head: &[Source], previous: &[Source]) -> impl Fn(&Profile) -> Jo
         .map(|s| run_of(&s.profile))
         .collect();
     let by_file = runs.iter().all(|run| !run.workflow_path.is_empty());
+    let commands: BTreeSet<_> = previous
+        .iter()
+        .map(|it| JobName::of_profile(&it.profile))
+        .collect();
     let one_command =
-        (head.len(), previous.len()) == (1, 1) && runs.iter().all(|r| r.job.is_empty());
+        (head.len(), commands.len()) == (1, 1) && runs.iter().all(|r| r.job.is_empty());
     move |profile| {
         let mut run = run_of(profile);
         let name = JobName::of_profile(profile);

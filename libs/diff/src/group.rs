@@ -96,12 +96,12 @@ impl<'a> Group<'a> {
         self.activities().all(Activity::is_substrate)
     }
 
-    /// A name may have a loopback address beside a real one. A contact with the resolver's port
-    /// there must not make the workload's contact look like resolver chatter.
+    /// Whatever else went to a resolver's name or address must not look like resolver chatter.
     pub fn tag(&self) -> Option<Tag> {
-        let is_plain = |it: &Activity| !it.is_substrate() && it.tag().is_none();
-        let weight = |it: &&Activity| (it.is_metadata(), is_plain(it), it.tag());
-        self.activities().max_by_key(weight)?.tag()
+        if self.is_metadata() {
+            return Some(Tag::InstanceMetadata);
+        }
+        self.activities().map(Activity::tag).min()?
     }
 
     pub fn is_metadata(&self) -> bool {

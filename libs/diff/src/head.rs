@@ -12,7 +12,7 @@ use runprint_model::{
 use crate::{
     aliases::Aliases,
     baseline::{Baseline, BaselineRun},
-    diff::Diff,
+    diff::{Diff, Status},
     key::KeySpec,
 };
 
@@ -22,6 +22,8 @@ pub struct Head {
     pub commit: CommitSha,
     /// Such as `https://github.com/owner/name`. Without it, commits and runs are not linked.
     pub repository_url: Option<BaseUrl>,
+    /// Empty if unknown.
+    pub base_branch: String,
     /// Some job has yet to land.
     pub pending: bool,
     /// Why it may lack something that none of its jobs shows.
@@ -44,7 +46,8 @@ pub struct HeadJob {
     /// The base branch's recent runs. An earlier push of the pull request is never among them,
     /// since it must not vouch for a later one.
     pub base: Baseline,
-    /// Its previous record, with which only the comment's contract compares.
+    /// Its previous record. It tells what came with this push, and the comment's contract compares
+    /// with it.
     pub previous: Baseline,
 }
 
@@ -85,6 +88,23 @@ impl HeadJob {
     /// What is new. A re-run hides nothing, since every attempt counts.
     pub fn diff(&self, aliases: &Aliases) -> Diff<'_> {
         Diff::new(&self.base, self.attempts(), KeySpec::exact(aliases))
+    }
+
+    /// What is new in its [`Self::diff`], and was in its previous record already.
+    pub fn repeated<'d>(&self, diff: &Diff<'d>, aliases: &Aliases) -> Diff<'d> {
+        let before = Diff::new(&self.previous, self.attempts(), KeySpec::exact(aliases));
+        // Both begin with the same entries, which are the head's.
+        let both = diff
+            .entries
+            .iter()
+            .zip(before.entries)
+            .filter(|(now, then)| {
+                now.status == Status::New && matches!(then.status, Status::Known { .. })
+            });
+        Diff {
+            entries: both.map(|(now, _)| now.clone()).collect(),
+            ..Diff::default()
+        }
     }
 
     /// Whether it may have done something that its records lack.
@@ -164,6 +184,7 @@ impl Head {
         let mut head = Self {
             commit: review.head_sha.parse().unwrap_or_default(),
             repository_url: None,
+            base_branch: review.base_ref.clone(),
             pending: review.state() == ReviewState::Pending,
             doubts: Vec::new(),
             jobs: review.jobs.iter().filter_map(job).collect(),

@@ -38,7 +38,7 @@ enum Object<'k> {
 }
 
 impl<'s> KeySpec<'s> {
-    /// Every kind of activity, and contacts by chain, package, name and port.
+    /// Every kind of activity, and contacts by programs, package, name and port.
     pub fn exact(aliases: &'s Aliases) -> Self {
         Self {
             aliases,
@@ -88,7 +88,11 @@ impl<'s> KeySpec<'s> {
             Sameness::Package => Some(of_package),
             Sameness::Chain => Some(Key {
                 object: self.object(activity),
-                path: activity.actor.path_key(),
+                path: if self.is_contract {
+                    activity.actor.path_key()
+                } else {
+                    activity.actor.programs_key()
+                },
                 port,
                 is_metadata: activity.is_metadata(),
                 ..of_package

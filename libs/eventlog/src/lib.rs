@@ -18,7 +18,7 @@ use std::{
 };
 
 #[cfg(feature = "kafka")]
-pub use kafka::{KafkaCredentials, KafkaSecurity, KafkaSettings, Sasl};
+pub use kafka::{KafkaCredentials, KafkaSecurity, KafkaSettings, Sasl, TokenEndpoint};
 pub use log::{Assignment, Entry, Log, LogError, LogRecord, Reader, Topic};
 
 /// A process that is not ready gets no batch with which to prove itself, so a refusal runs out.

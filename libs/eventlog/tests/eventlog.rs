@@ -103,8 +103,13 @@ async fn members_share_partitions_and_take_over(log: &EventLog, partitions: u32)
     let mut second = log.join(Topic::Events, "readers").unwrap();
     tokio::time::sleep(Duration::from_millis(300)).await;
     let half = all.len() / 2;
-    second.wait_for(|held| held.len() == half).await.unwrap();
-    assert_eq!(&held(&first) ^ &held(&second), all);
+    // Each member hears of its share by itself, so either may be the later.
+    while held(&second).len() != half || &held(&first) ^ &held(&second) != all {
+        tokio::select! {
+            changed = first.changed() => changed.unwrap(),
+            changed = second.changed() => changed.unwrap(),
+        }
+    }
 
     drop(first);
     second.wait_for(|held| *held == all).await.unwrap();

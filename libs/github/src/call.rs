@@ -20,6 +20,8 @@ pub(crate) struct Call<'a> {
     /// Whether it can be sent again when it may already have taken effect.
     pub repeatable: bool,
     pub conditional: bool,
+    /// Of a list.
+    pub page_size: usize,
 }
 
 #[derive(Clone)]
@@ -37,6 +39,7 @@ impl Call<'_> {
             url,
             repository: None,
             body: None,
+            page_size: 100,
         }
     }
 

@@ -28,7 +28,7 @@ use crate::{
 
 const TRIES: u32 = 3;
 const MAX_REDIRECTS: usize = 3;
-const MAX_PAGES: usize = 100;
+const MAX_ITEMS: usize = 10_000;
 const CACHED_REPOSITORIES: u64 = 100_000;
 const CACHE_BYTES: u64 = 32 << 20;
 /// Roughly what a cached reply costs beside its body.
@@ -152,15 +152,18 @@ impl Client {
         mut call: Call<'_>,
         mut take: impl FnMut(T) -> bool,
     ) -> Result<(), Error> {
-        call.url.query_pairs_mut().append_pair("per_page", "100");
-        for _ in 0..MAX_PAGES {
+        let size = call.page_size;
+        call.url
+            .query_pairs_mut()
+            .append_pair("per_page", &size.to_string());
+        for _ in 0..MAX_ITEMS.div_ceil(size) {
             let page = self.send(&call).await?;
             match (take(call.read(&page)?), page.next) {
                 (true, Some(next)) => call.url = next,
                 _ => return Ok(()),
             }
         }
-        Err(call.unreadable(&format!("the list has more than {MAX_PAGES} pages")))
+        Err(call.unreadable(&format!("the list has more than {MAX_ITEMS} items")))
     }
 
     pub(crate) async fn all<P: DeserializeOwned, T>(

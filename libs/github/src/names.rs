@@ -84,7 +84,9 @@ fn parse(text: &str) -> Result<Url, ConfigError> {
 }
 
 /// `owner/name`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Deserialize)]
+#[derive(
+    Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 #[serde(try_from = "String")]
 pub struct RepoName(String);
 

@@ -123,7 +123,9 @@ impl Repository<'_> {
         struct Jobs {
             jobs: Vec<WorkflowJob>,
         }
-        let call = self.get(&format!("actions/runs/{run}/jobs"), &[("filter", "all")]);
+        let mut call = self.get(&format!("actions/runs/{run}/jobs"), &[("filter", "all")]);
+        // Jobs come with their steps, and GitHub answers 502 to a page of many.
+        call.page_size = 30;
         let mut jobs = self.client.all(call, |page: Jobs| page.jobs).await?;
         jobs.sort_by_key(|job| (job.attempt, job.id));
         jobs.dedup_by_key(|job| job.id);

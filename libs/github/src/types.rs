@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use runprint_model::CommitSha;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::names::RepoName;
 
@@ -29,7 +29,7 @@ pub struct User {
     kind: String,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Repo {
     pub id: u64,
@@ -78,7 +78,7 @@ impl PullRequest {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
     pub id: u64,
@@ -120,7 +120,7 @@ impl Run {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct WorkflowJob {
     pub id: u64,
@@ -157,7 +157,7 @@ impl WorkflowJob {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Step {
     pub name: String,

@@ -16,6 +16,9 @@ pub const EVENTS: [&str; 4] = [
     "workflow_run",
 ];
 
+/// An App that may write check runs gets these unasked.
+const CHECK_EVENTS: [&str; 2] = ["check_run", "check_suite"];
+
 #[derive(Clone)]
 pub struct Secret(hmac::Key);
 
@@ -51,6 +54,8 @@ pub enum Subject {
         id: u64,
         head: CommitSha,
     },
+    /// Somebody pressed "Re-run" on the checks of this commit.
+    Recheck(CommitSha),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,6 +73,8 @@ struct Payload {
     issue: Option<Numbered>,
     workflow_run: Option<RunPart>,
     workflow_job: Option<JobPart>,
+    #[serde(alias = "check_suite")]
+    check_run: Option<RunPart>,
 }
 
 #[derive(Deserialize)]
@@ -90,7 +97,11 @@ struct JobPart {
 
 /// What a delivery of `X-GitHub-Event` is about; `None` if it cannot matter.
 pub fn read(event: &str, body: &[u8]) -> Result<Option<Trigger>, Malformed> {
-    let Some(event) = EVENTS.into_iter().find(|known| *known == event) else {
+    let Some(event) = EVENTS
+        .into_iter()
+        .chain(CHECK_EVENTS)
+        .find(|known| *known == event)
+    else {
         return Ok(None);
     };
     let malformed = |cause: String| Malformed { event, cause };
@@ -105,6 +116,10 @@ pub fn read(event: &str, body: &[u8]) -> Result<Option<Trigger>, Malformed> {
             let issue = payload.issue.ok_or_else(lacks)?;
             let matters = issue.pull_request.is_some() && payload.action != "created";
             matters.then_some(Subject::Comment(issue.number))
+        }
+        "check_run" | "check_suite" => {
+            let head = payload.check_run.ok_or_else(lacks)?.head_sha;
+            (payload.action == "rerequested").then_some(Subject::Recheck(head))
         }
         "workflow_run" => {
             let RunPart { id, head_sha: head } = payload.workflow_run.ok_or_else(lacks)?;

@@ -1,6 +1,6 @@
 //! What a job did. Every reader sees a profile as its activities.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use crate::{
     actor::{Actor, Actors},
@@ -247,7 +247,12 @@ pub fn target(association: &Association) -> Option<IpAddr> {
     let names = association.remote_names.iter();
     let mut asked = names.filter(|name| name.source() == NameSource::TrustedProxy);
     let asked = asked.next().map(|name| &name.name);
-    ip_literal(asked.unwrap_or(&association.remote_address))
+    // The kernel takes the unspecified address for this host.
+    ip_literal(asked.unwrap_or(&association.remote_address)).map(|address| match address {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        other => other,
+    })
 }
 
 /// The backed host names, in recorded order. Another host is never `localhost`, whatever a
@@ -279,7 +284,7 @@ fn claims(
     let claims = claims.map(|claim| (Destination::new(&claim.name), claim.source()));
     let says_more = |(claim, _): &(Destination, _)| match claim {
         Destination::Host(_) => claim != own,
-        Destination::Address(address) => Some(*address) != target,
+        Destination::Address(address) => Some(*address) != target && !address.is_unspecified(),
         Destination::Unknown => false,
     };
     claims.filter(says_more).collect()

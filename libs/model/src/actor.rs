@@ -25,6 +25,7 @@ struct Ancestry<'a> {
     shown: Vec<&'a str>,
     job_root: Option<usize>,
     path_key: String,
+    programs_key: String,
 }
 
 impl<'a> Ancestry<'a> {
@@ -34,16 +35,23 @@ impl<'a> Ancestry<'a> {
             recorded.push(names::UNKNOWN_PROCESS);
         }
         let job_root = names::job_root(&recorded);
-        let mut path_key = String::new();
-        for name in &recorded[job_root.unwrap_or(0)..] {
+        let (mut path_key, mut programs_key) = (String::new(), String::new());
+        let path = &recorded[job_root.unwrap_or(0)..];
+        for (level, name) in path.iter().enumerate() {
+            let key = names::process_key(name);
             // No file's name has a slash.
-            path_key.extend(["/", &names::process_key(name)]);
+            path_key.extend(["/", &key]);
+            let family = names::program_family(&key);
+            if level + 1 == path.len() || !names::is_launcher(family) {
+                programs_key.extend(["/", family]);
+            }
         }
         Self {
             shown: recorded.iter().copied().map(names::process).collect(),
             recorded,
             job_root,
             path_key,
+            programs_key,
         }
     }
 }
@@ -72,6 +80,11 @@ impl<'a> Actor<'a> {
     /// The path without what differs from run to run.
     pub fn path_key(&self) -> &str {
         &self.ancestry.path_key
+    }
+
+    /// The same without versions, and without the shells and wrappers that only started another.
+    pub fn programs_key(&self) -> &str {
+        &self.ancestry.programs_key
     }
 
     /// Its own name, as it was recorded.

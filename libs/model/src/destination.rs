@@ -127,6 +127,14 @@ pub fn ascii_label(label: &str) -> String {
     }
 }
 
+/// The host of a service's record, such as `_http._tcp.example.org`. Any other name is its own.
+pub fn host_of_service(name: &str) -> &str {
+    match name.splitn(3, '.').collect::<Vec<_>>()[..] {
+        [service, "_tcp" | "_udp" | "_https", host] if service.starts_with('_') => host,
+        _ => name,
+    }
+}
+
 /// Cuts before the registrable domain, which says who owns the host.
 fn cut_host(host: &str) -> Cow<'_, str> {
     const MAX_HOST_BYTES: usize = 253;
@@ -184,7 +192,7 @@ impl PartialOrd for Destination {
 /// What an address is known to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tag {
-    /// A loopback address on port 53.
+    /// A loopback address on port 53 alone.
     DnsResolver,
     /// A cloud's instance metadata address.
     InstanceMetadata,
@@ -201,7 +209,7 @@ impl Tag {
         if metadata {
             return Some(Self::InstanceMetadata);
         }
-        (address.is_loopback() && ports.contains(&53)).then_some(Self::DnsResolver)
+        (address.is_loopback() && ports == [53]).then_some(Self::DnsResolver)
     }
 
     pub fn text(self) -> &'static str {

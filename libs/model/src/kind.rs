@@ -30,6 +30,8 @@ pub struct Kind {
     pub finding: &'static str,
     /// Stands before the object of a new one.
     pub news: &'static str,
+    /// Stands between who did it and the object.
+    pub verb: &'static str,
     /// Stands before the object in a tree.
     pub sign: &'static str,
     /// A word or two for a page. Empty for a plain contact.
@@ -49,6 +51,7 @@ const CONTACTED: Kind = Kind {
     name: "contacted",
     finding: "added",
     news: "new chain to",
+    verb: "reached",
     sign: "→",
     badge: "",
     deed: "contacted",
@@ -74,6 +77,7 @@ pub const KINDS: [Kind; 5] = [
         name: "looked-up",
         finding: "lookup",
         news: "new lookup, never contacted, of",
+        verb: "looked up",
         sign: "?",
         badge: "only looked up",
         deed: "looked up and never contacted",
@@ -89,6 +93,7 @@ pub const KINDS: [Kind; 5] = [
         name: "executed",
         finding: "executed",
         news: "new program",
+        verb: "ran",
         sign: "$",
         badge: "ran",
         deed: "executed",
@@ -103,6 +108,7 @@ pub const KINDS: [Kind; 5] = [
         name: "install-script",
         finding: "install_script",
         news: "new install script",
+        verb: "ran its install script",
         sign: "$",
         badge: "install script",
         deed: "its script ran",

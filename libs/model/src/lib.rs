@@ -4,6 +4,7 @@ pub mod activity;
 pub mod actor;
 mod base_url;
 pub mod batch;
+pub mod bundle;
 pub mod capture;
 pub mod confirmation;
 pub mod destination;

@@ -86,6 +86,54 @@ pub fn process_key(recorded: &str) -> Cow<'_, str> {
     }
 }
 
+/// They run what they are told to, so how a program was started through them says nothing of it.
+const LAUNCHERS: [&str; 28] = [
+    "ash",
+    "bash",
+    "busybox",
+    "chrt",
+    "coreutils",
+    "dash",
+    "doas",
+    "dumb-init",
+    "env",
+    "flock",
+    "ionice",
+    "ksh",
+    "nice",
+    "nohup",
+    "runuser",
+    "setpriv",
+    "setsid",
+    "sh",
+    "stdbuf",
+    "su",
+    "sudo",
+    "taskset",
+    "time",
+    "timeout",
+    "tini",
+    "watch",
+    "xargs",
+    "zsh",
+];
+
+pub fn is_launcher(family: &str) -> bool {
+    LAUNCHERS.contains(&family)
+}
+
+/// A [`process_key`] without its version, as of `python3.14t`, `node-22` or `gcc-12`.
+pub fn program_family(key: &str) -> &str {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let numbered = key
+        .strip_suffix('t')
+        .filter(|rest| rest.ends_with(is_digit));
+    let stem = numbered
+        .unwrap_or(key)
+        .trim_end_matches(|c| is_digit(c) || c == '.' || c == '-');
+    if stem.is_empty() { key } else { stem }
+}
+
 /// The default names of `mktemp`, `mkstemp`, Python's `tempfile` and Rust's, whose random
 /// part may happen to look like a word.
 fn temporary_name(text: &str) -> Option<(&'static str, usize)> {
@@ -204,6 +252,13 @@ mod tests {
         for name in names.split(' ') {
             assert_eq!(process_key(name), name);
         }
+    }
+
+    #[test]
+    fn a_programs_versions_are_one_family() {
+        let keys = "python3.14t python3 node-22 gcc-12 git 7z 2.0 cat".split(' ');
+        let families: Vec<_> = keys.map(program_family).collect();
+        assert_eq!(families.join(" "), "python python node gcc git 7z 2.0 cat");
     }
 
     #[test]

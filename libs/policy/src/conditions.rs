@@ -2,7 +2,7 @@
 
 use runprint_model::{
     destination::Destination,
-    pattern::{Pattern, PatternError},
+    pattern::{Depth, Pattern, PatternError},
 };
 use serde::Deserialize;
 use toml::Value;
@@ -50,7 +50,15 @@ impl Target {
         let needs_exact = |it: &Destination| {
             it.address().is_none() && (finding.instance_metadata || it.is_stand_in())
         };
-        let mut matched = finding.destination.iter().filter(|it| self.0.matches(it));
+        // A pattern for names at any depth is taken only by another such.
+        let is_deep_enough = |it: &&Destination| match (&self.0, it) {
+            (Pattern::Hosts(own), Destination::Host(host)) if host.starts_with("**.") => {
+                own.depth != Depth::Exact
+            }
+            _ => true,
+        };
+        let matched = finding.destination.iter().filter(|it| self.0.matches(it));
+        let mut matched = matched.filter(is_deep_enough);
         matched.any(|it| !needs_exact(it) || self.0.exact().is_some())
     }
 }

@@ -1,6 +1,8 @@
 //! What there is to judge of a head.
 
-use runprint_diff::{Aliases, Head, HeadJob, Status};
+use std::{borrow::Borrow, collections::BTreeSet};
+
+use runprint_diff::{Aliases, Diff, Head, HeadJob, Status};
 use runprint_model::{
     CommitSha,
     capture::{causes, is_purged, sensor_names},
@@ -14,7 +16,11 @@ use crate::finding::Finding;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
+    /// A comment's trees.
     Comment,
+    /// A comment's JSON marker, which states each finding in full.
+    #[serde(rename = "comment")]
+    Marker,
     #[default]
     Profiles,
 }
@@ -31,6 +37,8 @@ pub struct Evidence {
     pub notes: Vec<String>,
     /// All that is new, sorted.
     pub findings: Vec<Finding>,
+    /// Findings that may hold the merge, for which a comment had no room.
+    pub unlisted: usize,
 }
 
 impl Evidence {
@@ -45,14 +53,23 @@ impl Evidence {
     }
 
     pub fn of(head: &Head, aliases: &Aliases) -> Self {
+        Self::of_diffs(head, head.jobs.iter().map(|job| job.diff(aliases)), aliases)
+    }
+
+    /// For a caller that has other uses for each job's [`HeadJob::diff`].
+    pub fn of_diffs<'a>(
+        head: &Head,
+        diffs: impl IntoIterator<Item = impl Borrow<Diff<'a>>>,
+        aliases: &Aliases,
+    ) -> Self {
         let mut evidence = Self {
             head: head.commit.clone(),
             is_pending: head.pending,
             ..Self::default()
         };
-        for job in &head.jobs {
+        for (job, diff) in head.jobs.iter().zip(diffs) {
             evidence.add_gaps(job);
-            evidence.add_news(job, aliases);
+            evidence.add_news(job, diff.borrow(), aliases);
         }
         evidence.lacks.sort();
         evidence.notes.sort();
@@ -92,16 +109,22 @@ impl Evidence {
         }
     }
 
-    fn add_news(&mut self, job: &HeadJob, aliases: &Aliases) {
-        let diff = job.diff(aliases);
-        self.findings
-            .extend(Finding::all_of(job, &diff, |it| it == Status::New));
+    fn add_news(&mut self, job: &HeadJob, diff: &Diff, aliases: &Aliases) {
+        let mut findings = Finding::all_of(job, diff, |it| it == Status::New);
+        if let Some(previous) = job.previous.newest().filter(|_| !findings.is_empty()) {
+            let repeated = Finding::all_of(job, &job.repeated(diff, aliases), |_| true);
+            let repeated: BTreeSet<_> = repeated.into_iter().collect();
+            for finding in findings.iter_mut().filter(|it| repeated.contains(it)) {
+                finding.since = Some(previous.commit.clone());
+            }
+        }
+        self.findings.extend(findings);
         for (sensors, side) in [
-            (diff.new_sensors, "no run on the base branch"),
-            (diff.lost_sensors, "not every attempt"),
+            (&diff.new_sensors, "no run on the base branch"),
+            (&diff.lost_sensors, "not every attempt"),
         ] {
             if !sensors.is_empty() {
-                let (name, sensors) = (&job.name, sensor_names(sensors));
+                let (name, sensors) = (&job.name, sensor_names(sensors.iter().copied()));
                 self.notes.push(format!(
                     "{name}: {side} watched {sensors}, so those are not compared"
                 ));

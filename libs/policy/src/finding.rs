@@ -1,20 +1,22 @@
 //! One new activity, as the gate judges and cites it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use runprint_diff::{Diff, HeadJob, Status};
 use runprint_model::{
+    CommitSha,
     actor::package_label,
+    bundle::{Bundle, bundles},
     destination::Destination,
     inert::shown_name,
     job::JobName,
-    kind::Kind,
+    kind::{KINDS, Kind},
     v1::{ActivityKind, Package},
 };
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// Its strings are a job's text. Fields that a comment does not state are `None`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Finding {
     pub kind: FindingKind,
     #[serde(flatten)]
@@ -36,6 +38,12 @@ pub struct Finding {
     pub instance_metadata: bool,
     /// The latest attempt that did it.
     pub attempt: Option<u32>,
+    /// An earlier push of the pull request that did it too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<CommitSha>,
+    /// Where it stands for many names under one domain. `destination` is then their pattern.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub names: Option<Names>,
     /// The number, from 1, of the policy's rule that allows it.
     pub rule: Option<usize>,
     /// What the head's walkthrough says of it, where the policy asks.
@@ -46,7 +54,18 @@ pub struct Finding {
     pub unexplained: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Names {
+    pub count: usize,
+    /// All of them, up to [`Self::LISTED`].
+    pub first: Vec<String>,
+}
+
+impl Names {
+    pub const LISTED: usize = 32;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FindingKind {
     /// The workload's, of this class of activity.
     New(ActivityKind),
@@ -55,7 +74,7 @@ pub enum FindingKind {
     Substrate,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Explanation {
     /// The numbers, such as `2.1`, of the blocks whose runtime proofs cite the finding.
     pub blocks: Vec<String>,
@@ -72,6 +91,14 @@ impl FindingKind {
             Self::New(class) => Kind::of(class).holds,
             Self::Uncompared => true,
             Self::Substrate => false,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::New(class) => Kind::of(class).finding,
+            Self::Uncompared => "uncompared",
+            Self::Substrate => "substrate",
         }
     }
 
@@ -93,11 +120,17 @@ impl Default for FindingKind {
 
 impl Serialize for FindingKind {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(match self {
-            Self::New(class) => Kind::of(*class).finding,
-            Self::Uncompared => "uncompared",
-            Self::Substrate => "substrate",
-        })
+        serializer.serialize_str(self.name())
+    }
+}
+
+/// A kind that only a later release knows is taken for one that holds.
+impl<'de> Deserialize<'de> for FindingKind {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        let new = KINDS.iter().map(|kind| Self::New(kind.class));
+        let mut all = new.chain([Self::Uncompared, Self::Substrate]);
+        Ok(all.find(|kind| kind.name() == name).unwrap_or_default())
     }
 }
 
@@ -139,6 +172,38 @@ impl Finding {
             ..finding
         };
         attempts.into_iter().map(with_attempt).collect()
+    }
+
+    /// As they are shown: with one for all that differ only in a name under one domain, if those
+    /// are many. A policy judges each name by itself.
+    pub fn bundled(findings: &[Self]) -> Vec<Self> {
+        let rest = |it: &Self| Self {
+            destination: None,
+            attempt: None,
+            since: None,
+            ..it.clone()
+        };
+        let found = bundles(
+            findings
+                .iter()
+                .map(|it| (it.destination.as_ref(), rest(it))),
+        );
+        let join = |bundle: Bundle| {
+            let members = || bundle.members.iter().map(|place| &findings[*place]);
+            let mut joined = findings[bundle.members[0]].clone();
+            if bundle.pattern.is_some() {
+                let names: BTreeSet<_> = members().map(Self::object).collect();
+                joined.names = Some(Names {
+                    count: names.len(),
+                    first: names.into_iter().take(Names::LISTED).collect(),
+                });
+                joined.attempt = members().map(|it| it.attempt).max().flatten();
+                joined.since = members().map(|it| it.since.clone()).max().flatten();
+                joined.destination = bundle.pattern;
+            }
+            joined
+        };
+        found.into_iter().map(join).collect()
     }
 
     /// The destination or else the name.

@@ -12,7 +12,7 @@ mod suggest;
 mod verdict;
 
 pub use evidence::{Basis, Evidence};
-pub use finding::{Explanation, Finding, FindingKind};
+pub use finding::{Explanation, Finding, FindingKind, Names};
 pub use own_job::OwnJob;
 pub use policy::{MAX_POLICY_BYTES, Policy, PolicyError};
 pub use suggest::{Detail, suggest_policy};

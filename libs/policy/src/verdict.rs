@@ -1,6 +1,6 @@
 //! What the gate decided, and why.
 
-use runprint_model::CommitSha;
+use runprint_model::{CommitSha, destination::Destination, text::counted};
 use serde::Serialize;
 
 use crate::{
@@ -65,6 +65,16 @@ impl Verdict {
             }
         }
         let (mut reasons, mut notes) = (evidence.lacks, evidence.notes);
+        if evidence.unlisted > 0 {
+            let more = counted(evidence.unlisted, "more finding");
+            // One that holds settles it, whatever the others are.
+            let list = if findings.is_empty() {
+                &mut reasons
+            } else {
+                &mut notes
+            };
+            list.push(format!("the comment had no room for {more}"));
+        }
         let outcome = if evidence.is_pending {
             reasons.insert(0, "jobs are still being recorded".to_owned());
             Outcome::Pending
@@ -75,12 +85,19 @@ impl Verdict {
         } else {
             Outcome::Hold
         };
-        if evidence.basis == Basis::Comment && !findings.is_empty() {
-            notes.extend(policy.needs_profiles().then(|| {
-                "a comment states no package or port, and not always the step, \
-                 so a rule that asks for one allows nothing where it is unknown"
+        if evidence.basis != Basis::Profiles && !findings.is_empty() {
+            let mut destinations = findings.iter().filter_map(|it| it.destination.as_ref());
+            notes.extend(destinations.any(Destination::is_stand_in).then(|| {
+                "a comment masks internal hosts, so no rule for their real names allows them here"
                     .to_owned()
             }));
+            notes.extend(
+                (evidence.basis == Basis::Comment && policy.needs_profiles()).then(|| {
+                    "a comment states no package or port, and not always the step, \
+                 so a rule that asks for one allows nothing where it is unknown"
+                        .to_owned()
+                }),
+            );
             notes.extend(policy.reads_walkthrough().then(|| {
                 "a comment states nothing of a walkthrough, \
                  so here no finding is explained or reviewed"
@@ -96,6 +113,20 @@ impl Verdict {
             allowed,
             reported,
             notes,
+        }
+    }
+
+    /// With its findings [as they are shown](Finding::bundled).
+    #[must_use]
+    pub fn bundled(&self) -> Self {
+        Self {
+            head: self.head.clone(),
+            reasons: self.reasons.clone(),
+            findings: Finding::bundled(&self.findings),
+            allowed: Finding::bundled(&self.allowed),
+            reported: Finding::bundled(&self.reported),
+            notes: self.notes.clone(),
+            ..*self
         }
     }
 }

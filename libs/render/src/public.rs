@@ -219,6 +219,7 @@ impl Mask for HeadJob {
 impl Mask for Head {
     fn mask(&mut self, masks: &Masks) {
         self.jobs.mask(masks);
+        self.base_branch.mask(masks);
     }
 }
 

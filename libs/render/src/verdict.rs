@@ -18,7 +18,7 @@ impl Public<Verdict> {
         match self.outcome {
             Outcome::Pass => format!("pass: no finding for {head}"),
             Outcome::Hold => {
-                let findings = counted(self.findings.len(), "finding");
+                let findings = counted(Finding::bundled(&self.findings).len(), "finding");
                 format!("hold: {findings} for {head}")
             }
             Outcome::NoEvidence => format!("no evidence for {head}"),
@@ -47,12 +47,15 @@ impl Public<Verdict> {
     }
 
     pub fn json(&self) -> String {
-        let json = serde_json::to_string_pretty(&**self).expect("its keys are text");
+        let json = serde_json::to_string_pretty(&self.bundled()).expect("its keys are text");
         visible_json(&json) + "\n"
     }
 
     fn describe(&self, f: &mut fmt::Formatter<'_>, finding: &Finding) -> fmt::Result {
         let mut heading = format!("{} {}", finding.kind.news(), finding.object());
+        if let Some(names) = &finding.names {
+            let _ = write!(heading, " ({})", counted(names.count, "name"));
+        }
         if let Some(port) = finding.port {
             let _ = write!(heading, " port {port}");
         }
@@ -69,7 +72,7 @@ impl Public<Verdict> {
         }
         let absent = match self.basis {
             Basis::Comment => "not stated by the comment",
-            Basis::Profiles => "none",
+            Basis::Marker | Basis::Profiles => "none",
         };
         let mut step = finding.step.as_deref().unwrap_or(absent).to_owned();
         if !finding.candidate_steps.is_empty() {
@@ -89,6 +92,12 @@ impl Public<Verdict> {
         ] {
             writeln!(f, "  {label:9}{}", visible(value))?;
         }
+        if let Some(first) = finding.names.as_ref().and_then(|it| it.first.first()) {
+            writeln!(f, "  such as: {}", visible(first))?;
+        }
+        if let Some(commit) = &finding.since {
+            writeln!(f, "  also in: {}, an earlier push", commit.short())?;
+        }
         if let Some(explanation) = &finding.explanation {
             let marks = match explanation.reviewed_by.join(", ").as_str() {
                 "" => "no reviewer has marked it".to_owned(),
@@ -107,7 +116,8 @@ impl fmt::Display for Public<Verdict> {
         for reason in &self.reasons {
             writeln!(f, "- {:.1000}", visible(reason))?;
         }
-        for finding in [&self.findings, &self.reported, &self.allowed]
+        let shown = self.bundled();
+        for finding in [&shown.findings, &shown.reported, &shown.allowed]
             .into_iter()
             .flatten()
         {

@@ -42,13 +42,19 @@ pub fn try_parse_from<T: Parser>(
         let printer = Command::new("reference").override_help(page);
         return Err(printer.try_get_matches_from(["", "--help"]).unwrap_err());
     }
-    if let Some(path) = config_path(&arguments) {
-        command = file::apply(command, &path).map_err(|problem| {
-            let message = format!("{}: {problem}\n", path.display());
-            clap::Error::raw(ErrorKind::InvalidValue, message)
-        })?;
-    }
-    let matches = command.try_get_matches_from_mut(arguments)?;
+    let matches = match config_path(&arguments) {
+        None => command.try_get_matches_from_mut(arguments)?,
+        Some(path) => {
+            let refusal = |problem: String| {
+                let message = format!("{}: {problem}\n", path.display());
+                clap::Error::raw(ErrorKind::InvalidValue, message)
+            };
+            let mut file = file::File::read(&path).map_err(refusal)?;
+            command = file.apply(command).map_err(refusal)?;
+            let matches = command.try_get_matches_from_mut(arguments);
+            matches.map_err(|error| file.explain(&error).map_or(error, refusal))?
+        }
+    };
     T::from_arg_matches(&matches).map_err(|error| error.format(&mut command))
 }
 

@@ -25,7 +25,7 @@ struct Serve {
     alias: Vec<String>,
 }
 
-fn parse(file: &str, line: &str) -> Result<Tool, String> {
+fn parse(file: impl AsRef<[u8]>, line: &str) -> Result<Tool, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("runprint.toml");
     std::fs::write(&path, file).unwrap();
@@ -51,6 +51,41 @@ fn the_file_gives_required_flags_switches_and_lists() {
         parse(file, "tool --config=FILE serve --max-jobs 9"),
         expected(9)
     );
+}
+
+#[test]
+fn the_file_is_read_however_it_was_saved_or_its_numbers_written() {
+    let line = "tool record --config FILE";
+    let utf16 = "\u{feff}max-jobs = 16\r\n".encode_utf16();
+    let typed = [
+        "max-jobs = '16'",
+        "max-jobs = 0x10",
+        "\u{feff}max-jobs = 1_6\r",
+    ]
+    .map(Vec::from);
+    for file in typed
+        .into_iter()
+        .chain([utf16.flat_map(u16::to_le_bytes).collect()])
+    {
+        assert_eq!(
+            parse(file, line),
+            Ok(Tool::Record {
+                max_jobs: 16,
+                command: Vec::new()
+            })
+        );
+    }
+    let refusal = parse(b"\n# caf\xe9", line).unwrap_err();
+    assert!(
+        refusal.contains("FILE: line 2: it is not UTF-8"),
+        "{refusal}"
+    );
+}
+
+#[test]
+fn a_bad_flag_is_not_blamed_on_the_file() {
+    let refusal = parse("max-jobs = 7", "tool record --config FILE --max-jobs 300").unwrap_err();
+    assert!(refusal.contains("'300' for '--max-jobs"), "{refusal}");
 }
 
 #[test]
@@ -83,23 +118,33 @@ fn a_recorded_commands_own_config_flag_is_left_alone() {
 #[test]
 fn a_faulty_file_is_refused_by_key_or_line() {
     for (file, expected) in [
-        ("databse = 'db'", "FILE: unknown setting `databse`"),
-        ("config = 'other'", "FILE: unknown setting `config`"),
+        ("databse = 'db'", "FILE: line 1: unknown setting `databse`"),
+        ("config = 'other'", "FILE: line 1: unknown setting `config`"),
         (
             "[record]\ndatabase = 'db'",
-            "FILE: unknown setting `record.database`",
+            "FILE: line 2: unknown setting `record.database`",
         ),
-        ("[serv]", "FILE: unknown command [serv]"),
-        ("database = ['a', 'b']", "FILE: `database` takes one value"),
+        ("[serv]", "FILE: line 1: unknown command [serv]"),
+        (
+            "database = ['a', 'b']",
+            "FILE: line 1: `database` takes one value",
+        ),
         (
             "alias = [['a']]",
-            "FILE: `alias` must be a value or a list of values",
+            "FILE: line 1: `alias` must be a value or a list of values",
         ),
         ("\ndatabase = 'hunter2", "FILE: line 2: "),
-        ("max-jobs = 300", "invalid value '300' for '--max-jobs"),
+        (
+            "max-jobs = 300",
+            "FILE: line 1: `max-jobs`: 300 is not in 0..=255",
+        ),
+        (
+            "\n[serve]\nmax_jobs = 'hunter2'",
+            "FILE: line 3: `serve.max_jobs`: invalid digit",
+        ),
         (
             "insecure = 'perhaps'",
-            "invalid value 'perhaps' for '--insecure",
+            "FILE: line 1: `insecure`: value was not a boolean",
         ),
     ] {
         let error = parse(file, "tool serve --database db --config FILE").unwrap_err();

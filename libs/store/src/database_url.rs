@@ -6,7 +6,10 @@ use std::{
     str::FromStr,
 };
 
-use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use sqlx::{
+    AnyConnection, Connection,
+    postgres::{PgConnectOptions, PgSslMode},
+};
 use url::Url;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,6 +46,15 @@ impl DatabaseUrl {
         }
     }
 
+    pub(crate) fn in_memory() -> Self {
+        let url = "sqlite::memory:".to_owned();
+        Self {
+            file: Some(PathBuf::new()),
+            with_secrets: url.clone(),
+            shown: url,
+        }
+    }
+
     /// The host that would be reached without TLS, if it offered none. `PGHOST` and `PGSSLMODE`
     /// count as they do for the connection.
     pub fn plaintext_host(&self) -> Option<String> {
@@ -68,6 +80,32 @@ impl DatabaseUrl {
             Some(_) => Dialect::Sqlite,
             None => Dialect::Postgres,
         }
+    }
+
+    /// Makes one connection, and gives the URL with which more can be made.
+    ///
+    /// sqlx asks for `extra_float_digits` as it connects, and its `Any` driver cannot be told not
+    /// to. `PgBouncer` refuses that. It reads no further than an empty name, which a NUL after the
+    /// database's name makes, so it then sees the user and the database alone.
+    pub(crate) async fn connect(&self) -> Result<(AnyConnection, String), sqlx::Error> {
+        sqlx::any::install_default_drivers();
+        let mut url = self.with_secrets.clone();
+        let mut connected = AnyConnection::connect(&url).await;
+        let refusal = connected
+            .as_ref()
+            .err()
+            .and_then(|it| it.as_database_error());
+        if refusal.is_some_and(|it| it.message().contains("parameter: extra_float_digits")) {
+            let options: PgConnectOptions = url.parse()?;
+            let database = options.get_database().unwrap_or(options.get_username());
+            let mut ended = Url::parse(&url).map_err(sqlx::Error::config)?;
+            ended
+                .query_pairs_mut()
+                .append_pair("dbname", &format!("{database}\0"));
+            url = ended.into();
+            connected = AnyConnection::connect(&url).await;
+        }
+        Ok((connected?, url))
     }
 
     pub(crate) fn with_secrets(&self) -> &str {

@@ -44,6 +44,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     migration!(0008, "parked_records"),
     migration!(0009, "rules"),
     migration!(0010, "coverage"),
+    migration!(0011, "rechecks"),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;

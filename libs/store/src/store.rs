@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor, Transaction, any::AnyPoolOptions};
+use sqlx::{Any, AnyPool, Connection, Executor, Transaction, any::AnyPoolOptions};
 
 use crate::{
     database_url::{DatabaseUrl, Dialect},
@@ -16,8 +16,8 @@ const SQLITE_SESSION: &str =
     "PRAGMA busy_timeout = 15000; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON";
 /// A replica that freezes inside a transaction must not hold its locks for ever. A restore tells
 /// by the name that the store is in use.
-const POSTGRES_SESSION: &str =
-    "SET idle_in_transaction_session_timeout = '60s'; SET application_name = 'runprint'";
+const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '60s';
+    SET application_name = 'runprint'; SET client_encoding = 'UTF8'";
 /// The planner takes a probe for each trail for costly, and would compile the statement first,
 /// start workers, or read a whole table.
 const POSTGRES_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
@@ -35,7 +35,7 @@ impl Store {
     /// Connects, and brings the schema up to date. Any number of replicas may do so at once.
     pub async fn open(url: &DatabaseUrl) -> Result<Self, StoreError> {
         let options = AnyPoolOptions::new().max_connections(CONNECTIONS);
-        Self::connect(options, url.with_secrets(), url.dialect()).await
+        Self::connect(options, url).await
     }
 
     /// A SQLite store that lasts as long as its handles.
@@ -45,22 +45,18 @@ impl Store {
             .test_before_acquire(false)
             .idle_timeout(None)
             .max_lifetime(None);
-        Self::connect(options, "sqlite::memory:", Dialect::Sqlite).await
+        Self::connect(options, &DatabaseUrl::in_memory()).await
     }
 
-    async fn connect(
-        options: AnyPoolOptions,
-        url: &str,
-        dialect: Dialect,
-    ) -> Result<Self, StoreError> {
-        sqlx::any::install_default_drivers();
+    async fn connect(options: AnyPoolOptions, url: &DatabaseUrl) -> Result<Self, StoreError> {
+        let dialect = url.dialect();
         let session = match dialect {
             Dialect::Sqlite => SQLITE_SESSION,
             Dialect::Postgres => POSTGRES_SESSION,
         };
         // The pool would retry a refused connection or a damaged file, and report only a timeout.
-        let first = tokio::time::timeout(CONNECTION_WAIT, AnyConnection::connect(url)).await;
-        let mut first = first.map_err(|late| sqlx::Error::Io(late.into()))??;
+        let first = tokio::time::timeout(CONNECTION_WAIT, url.connect()).await;
+        let (mut first, url) = first.map_err(|late| sqlx::Error::Io(late.into()))??;
         first.execute(session).await?;
         first.close().await?;
         let pool = options
@@ -68,7 +64,7 @@ impl Store {
             .after_connect(move |connection, _| {
                 Box::pin(async move { connection.execute(session).await.map(drop) })
             })
-            .connect(url)
+            .connect(&url)
             .await?;
         let store = Self { pool, dialect };
         store.migrate().await?;

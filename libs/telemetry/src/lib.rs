@@ -10,11 +10,10 @@ use std::{
 
 use anyhow::Context;
 use axum::{Router, http::header::CONTENT_TYPE, routing::get};
+pub use health::Health;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use runprint_net::{Listener, Listeners};
 use tracing_subscriber::EnvFilter;
-
-pub use health::Health;
 
 /// From an append to the time to a comment.
 const SECONDS_BUCKETS: [f64; 12] = [

@@ -111,7 +111,7 @@ fn add(
     });
     let loopback = texts
         .address(flow.address)
-        .is_some_and(|ip| ip.is_loopback());
+        .is_some_and(|ip| ip.is_loopback() || ip.is_unspecified());
     let outbound = relayed || !(loopback || contact.to_resolver);
 
     // Like claims, these go to the contact's first association.

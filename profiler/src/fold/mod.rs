@@ -5,6 +5,7 @@
 
 mod associations;
 mod checkpoint;
+mod contacted;
 mod epoch;
 mod gaps;
 mod job;

@@ -298,6 +298,7 @@ impl Observation {
     fn look_up(&mut self, lookup: &NameLookup, at_ms: u64) -> Option<()> {
         let question = Question {
             name: Some(self.intern(&lookup.name)).filter(|name| *name != 0)?,
+            short_name: self.intern(&lookup.short_name),
             by: self.tree.process(lookup.process),
             first_ms: at_ms,
         };

@@ -1,6 +1,6 @@
 //! Spells a job's observations out as its profile.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use runprint_model::{
     AgentName, ProfileId, Timestamp,
@@ -12,7 +12,8 @@ use runprint_model::{
 };
 
 use super::{
-    associations::{self, canonical, protocol_name},
+    associations::{self, protocol_name},
+    contacted::Contacted,
     gaps::Gaps,
     limits,
     observation::Observation,
@@ -32,7 +33,7 @@ pub struct ProfileBuilder {
     epochs: u64,
     ended: bool,
     ancestry_bytes: usize,
-    contacted: HashSet<(Vec<u8>, Scope)>,
+    contacted: Contacted,
 }
 
 impl ProfileBuilder {
@@ -52,7 +53,7 @@ impl ProfileBuilder {
             epochs: 0,
             ended: false,
             ancestry_bytes: 0,
-            contacted: HashSet::new(),
+            contacted: Contacted::default(),
         }
     }
 
@@ -104,14 +105,7 @@ impl ProfileBuilder {
         self.capture.gaps = self.gaps.to_vec();
         self.capture.complete = self.capture.gaps.is_empty();
 
-        // The substrate is not compared, so a contact there must not excuse the workload's
-        // lookup: a name that carries data out could simply resolve to loopback.
-        self.profile.lookups.retain(|lookup| {
-            let name = canonical(lookup.name.as_bytes());
-            let is_contacted = |scope| self.contacted.contains(&(name.clone(), scope));
-            !is_contacted(Scope::Workload) && !is_contacted(lookup.scope())
-        });
-
+        self.contacted.remove_from(&mut self.profile.lookups);
         self.profile.recorder = Some(self.recorder);
         self.profile.capture = Some(self.capture);
         self.profile
@@ -182,17 +176,11 @@ impl ProfileBuilder {
                 proxy_port: key.proxy_port,
                 first_contact_at: view.time(found.first_ms),
             };
-            let names = association
-                .remote_names
-                .iter()
-                .chain(&association.claimed_names);
             let proxy_names = found
                 .proxy_names
                 .iter()
                 .map(|name| view.seen.texts.bytes(*name));
-            let names = names.map(|to| to.name.as_bytes()).chain(proxy_names);
-            self.contacted
-                .extend(names.map(|name| (canonical(name), association.scope())));
+            self.contacted.add(&association, proxy_names);
             self.profile.associations.push(association);
         }
     }
@@ -204,6 +192,9 @@ impl ProfileBuilder {
             addresses.push(view.address(answer.address));
         }
         for (position, question) in (0..).zip(view.seen.traffic.questions.values()) {
+            let [long, short] =
+                [question.name, question.short_name].map(|it| view.seen.texts.bytes(it));
+            self.contacted.add_spellings(long, short);
             let lookup = Lookup {
                 name: view.seen.texts.string(question.name),
                 lineage: Some(self.lineage(view, question.by)),

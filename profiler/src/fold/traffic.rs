@@ -72,6 +72,9 @@ pub struct Question {
     pub by: Process,
     #[prost(uint64, tag = "3")]
     pub first_ms: u64,
+    /// The name without its search domain, or 0.
+    #[prost(uint32, tag = "4")]
+    pub short_name: u32,
 }
 
 impl Question {

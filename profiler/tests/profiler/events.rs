@@ -152,6 +152,7 @@ pub fn claim(to: &str, port: u32, name: &str, source: NameSource, backing: NameS
 
 pub fn look_up(process: u32, name: &str, answers: &[&str]) -> Kind {
     Kind::Lookup(NameLookup {
+        short_name: Vec::new(),
         process,
         name: name.into(),
         addresses: answers.iter().map(|answer| address(answer)).collect(),

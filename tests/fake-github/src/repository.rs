@@ -232,6 +232,15 @@ impl PullRequest {
         here.cloned().collect()
     }
 
+    /// Presses "Re-run" on the head's latest check run.
+    pub fn rerun_check(&self) {
+        let (check, repo) = (
+            self.check_runs().pop().expect("a check run"),
+            self.get().repo,
+        );
+        self.github.state().announce_recheck(check.id, repo);
+    }
+
     /// Keeps the pull request as it is now, for [`FakeGitHub::serve_stale_pull_request`].
     pub fn snapshot(&self) {
         let pull = self.get();

@@ -222,6 +222,10 @@ fn list_jobs(state: &mut State, call: &Call) -> Reply {
             && !(job.copied && state.faults.copies_unlisted)
     });
     let ids: Vec<_> = jobs.map(|(id, _)| *id).collect();
+    // As GitHub does, which takes too long over so many.
+    if ids.len() > 80 && call.query.get("per_page").is_some_and(|size| size == "100") {
+        return Reply::error(502, "Server Error");
+    }
     state.page(call, Some("jobs"), &ids, |id| state.job(*id))
 }
 

@@ -103,6 +103,15 @@ impl State {
         self.announce("workflow_job", action, repo, payload);
     }
 
+    pub(crate) fn announce_recheck(&mut self, id: u64, repo: u64) {
+        self.announce("check_run", "rerequested", repo, |state| {
+            let mut check = state.check_run(id);
+            check["check_suite"] = json!({"head_sha": check["head_sha"]});
+            (check["external_id"], check["started_at"]) = (json!(""), json!(state.now()));
+            json!({"check_run": check})
+        });
+    }
+
     pub(crate) fn announce_comment(&mut self, id: u64, action: &str, sender: &str) {
         let pull = self.comments[&id].pull;
         self.announce("issue_comment", action, self.pulls[&pull].repo, |state| {

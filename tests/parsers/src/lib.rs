@@ -51,7 +51,7 @@ fn check_dns(bytes: &[u8]) {
             .questions
             .iter()
             .map(|(name, _)| name)
-            .chain(&message.alias_target);
+            .chain(&message.alias_targets);
         for name in names {
             assert!(
                 name.len() <= MAX_NAME_CHARACTERS
@@ -94,7 +94,9 @@ fn check_worker_log(bytes: &[u8]) {
     for entry in LogReader::read_file(bytes) {
         match entry {
             Entry::JobMessage(message) => assert!(!message.run.repository.is_empty()),
-            Entry::Step(name) => assert!(!name.contains('\n')),
+            Entry::Step(name) | Entry::Backgrounded(name) | Entry::BackgroundEnded(name) => {
+                assert!(!name.contains('\n'))
+            }
             Entry::Finished(_) | Entry::Hook(_) => {}
         }
     }

@@ -55,7 +55,7 @@ fn dns_needs_every_byte_and_takes_only_the_asked_names_addresses() {
     let response = sample("dns/response");
     let (message, _) = dns::message(&response).unwrap();
     assert_eq!(message.questions, [("a.test".to_owned(), 1)]);
-    assert_eq!(message.alias_target.as_deref(), Some("edge.test"));
+    assert_eq!(message.alias_targets, ["edge.test"]);
     assert_eq!(
         message
             .addresses

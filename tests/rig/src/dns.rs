@@ -2,13 +2,19 @@
 
 use std::{
     collections::HashMap,
-    net::IpAddr,
+    net::{IpAddr, Ipv4Addr},
     sync::{Arc, Mutex},
 };
 
 use hickory_proto::{
     op::{Message, OpCode, ResponseCode},
-    rr::{Name, RData, Record, RecordType, rdata::CNAME},
+    rr::{
+        Name, RData, Record, RecordType,
+        rdata::{
+            CNAME, HTTPS, SVCB,
+            svcb::{IpHint, SvcParamKey, SvcParamValue},
+        },
+    },
 };
 use tokio::{
     io::{self, AsyncReadExt, AsyncWriteExt},
@@ -26,6 +32,7 @@ struct Entry {
     is_alias_followed: bool,
     needs_tcp: bool,
     rotates: bool,
+    hint: Option<Ipv4Addr>,
 }
 
 #[derive(Clone, Default)]
@@ -82,6 +89,11 @@ impl Dns {
         })
     }
 
+    /// An HTTPS record with this `ipv4hint`.
+    pub fn hint(&self, name: &str, address: &str) -> &Self {
+        self.edit(name, |entry| entry.hint = address.parse().ok())
+    }
+
     /// Truncates the name's UDP answers.
     pub fn force_tcp(&self, name: &str) -> &Self {
         self.edit(name, |entry| entry.needs_tcp = true)
@@ -112,6 +124,17 @@ impl Dns {
             if entry.needs_tcp && is_udp {
                 response.metadata.truncation = true;
                 break;
+            }
+            if let Some(hint) = entry
+                .hint
+                .filter(|_| question.query_type == RecordType::HTTPS)
+            {
+                let hints = vec![(
+                    SvcParamKey::Ipv4Hint,
+                    SvcParamValue::Ipv4Hint(IpHint(vec![hint.into()])),
+                )];
+                let service = RData::HTTPS(HTTPS(SVCB::new(1, Name::root(), hints)));
+                response.add_answer(Record::from_rdata(owner.clone(), 300, service));
             }
             let Some(target) = &entry.alias else {
                 for address in entry.take_addresses(question.query_type) {

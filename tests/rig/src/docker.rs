@@ -26,6 +26,14 @@ const MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
 impl Rig {
     /// Starts dockerd, with `home` as the only cgroup that it and its containers can see.
     pub fn start_docker(&self, home: &Cgroup) -> Daemon {
+        let mut command = self.shell_in(home, &self.install_docker());
+        let mut daemon = Daemon::spawn(&mut command, &self.path("dockerd.log"), Signal::SIGKILL);
+        daemon.wait_for_output("API listen on");
+        daemon
+    }
+
+    /// Returns the script that becomes the daemon, in a cgroup that it has to itself.
+    pub fn install_docker(&self) -> String {
         for program in fs::read_dir(tools::installed("docker"))
             .expect("list Docker's programs")
             .flatten()
@@ -51,14 +59,9 @@ impl Rig {
                 --exec-opt native.cgroupdriver=cgroupfs --iptables=false --ip-masq=false --shutdown-timeout 0 \\
                 --bip 203.0.113.1/25 --default-address-pool base=203.0.113.128/25,size=28"
         );
-        let mut command = self.shell_in(
-            home,
-            &format!("exec unshare --cgroup --mount --propagation slave sh -ec '{daemon}'"),
-        );
-        command.env("SSL_CERT_FILE", self.path("ca.pem"));
-        let mut daemon = Daemon::spawn(&mut command, &self.path("dockerd.log"), Signal::SIGKILL);
-        daemon.wait_for_output("API listen on");
-        daemon
+        format!(
+            "SSL_CERT_FILE=$RIG/ca.pem exec unshare --cgroup --mount --propagation slave sh -ec '{daemon}'"
+        )
     }
 
     /// Publishes `images.test/<name>`: `BusyBox` and the workload, running `command` by default.

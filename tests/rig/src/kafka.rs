@@ -56,7 +56,11 @@ controller.quorum.request.timeout.ms=5000
 initial.broker.registration.timeout.ms=600000
 ";
 const GUARDED: &str = "
-sasl.enabled.mechanisms=SCRAM-SHA-512
+sasl.enabled.mechanisms=SCRAM-SHA-512,OAUTHBEARER
+listener.name.guarded.oauthbearer.sasl.jaas.config=\
+org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required \
+unsecuredLoginStringClaim_sub=\"broker\" unsecuredValidatorRequiredScope=\"events\";
+compression.type=zstd
 listener.name.guarded.scram-sha-512.sasl.jaas.config=\
 org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.guarded.ssl.client.auth=required

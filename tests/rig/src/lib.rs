@@ -2,6 +2,7 @@
 //!
 //! A test starts with [`rig!`], names some hosts, and runs a [`runner::Job`].
 
+mod archives;
 pub mod browser;
 pub mod cgroup;
 pub mod disk;

@@ -185,6 +185,7 @@ impl Rig {
                     "NODE_EXTRA_CA_CERTS",
                     "PIP_CERT",
                     "GIT_SSL_CAINFO",
+                    "CARGO_HTTP_CAINFO",
                 ]
                 .map(|name| (name, &authority)),
             )

@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 use crate::{
     ServerSetup, eventually,
-    tools::{Daemon, free_ports},
+    tools::{Daemon, free_ports, installed},
 };
 
 const SETTINGS: [&str; 2] = ["unix_socket_directories=", "lc_messages=C"];
@@ -74,6 +74,30 @@ impl Postgres {
         format!(
             "postgres://runprint@{}:{}/postgres",
             self.setup.address, self.port
+        )
+    }
+
+    /// Debian's, with no more than the settings that it needs. Returns its URL too.
+    pub fn start_pgbouncer(&self) -> (Daemon, String) {
+        let ([port], folder) = (free_ports(), self.folder.path());
+        let settings = format!(
+            "[databases]\n* = host={} port={} user=runprint\n[pgbouncer]\n\
+             listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
+             auth_type = trust\nauth_file = users.txt\n",
+            self.setup.address, self.port
+        );
+        fs::write(folder.join("pgbouncer.ini"), settings).expect("write the settings");
+        fs::write(folder.join("users.txt"), "\"runprint\" \"\"\n").expect("write the users");
+        let mut command = Command::new(installed("pgbouncer/pgbouncer"));
+        command.env("LD_LIBRARY_PATH", installed("pgbouncer"));
+        command
+            .current_dir(folder)
+            .args(["-u", "nobody", "pgbouncer.ini"]);
+        let mut pool = Daemon::spawn(&mut command, &folder.join("pgbouncer.log"), Signal::SIGKILL);
+        pool.wait_for_output("process up");
+        (
+            pool,
+            format!("postgres://runprint@127.0.0.1:{port}/postgres"),
         )
     }
 

@@ -90,11 +90,10 @@ def build_wheel(directory, config_settings=None, metadata_directory=None):
             "application/octet-stream",
             tarball(&folder, &files),
         );
-        let page = format!("<!DOCTYPE html><a href=\"/files/{folder}.tar.gz\">{folder}.tar.gz</a>");
-        self.web.put(
-            &format!("/simple/{}/", name.replace('_', "-")),
-            "text/html",
-            page,
-        );
+        let link = format!("<a href=\"/files/{folder}.tar.gz\">{folder}.tar.gz</a>");
+        let route = format!("/simple/{}/", name.replace('_', "-"));
+        let page = self.web.get(&route).unwrap_or("<!DOCTYPE html>".into());
+        self.web
+            .put(&route, "text/html", [&page, link.as_bytes()].concat());
     }
 }

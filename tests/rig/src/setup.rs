@@ -15,6 +15,7 @@ pub struct ServerSetup {
 }
 
 /// The server takes only TLS, with a client certificate and the password of the user `runprint`.
+/// Kafka also takes an unsigned token with the scope `events`, and stores its records with zstd.
 /// It reads these PEM files each time that it starts.
 #[derive(Debug, Clone)]
 pub struct Guard {

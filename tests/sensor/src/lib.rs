@@ -1,6 +1,7 @@
 //! Runs the real agent on a real kernel, and folds what it sends.
 
 mod bench;
+pub mod corpus;
 mod describe;
 mod imitation;
 mod sink;

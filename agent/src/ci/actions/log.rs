@@ -17,6 +17,9 @@ pub enum Entry {
     JobMessage(Box<JobMessage>),
     /// The display name of the step that is about to run.
     Step(String),
+    /// The step that was named last, which has this id, is to run in the background.
+    Backgrounded(String),
+    BackgroundEnded(String),
     Finished(JobResult),
     Hook(HookEntry),
 }
@@ -25,6 +28,7 @@ pub enum Entry {
 enum Source {
     Worker,
     StepsRunner,
+    BackgroundStepCoordinator,
     JobRunner,
     CompositeActionHandler,
     ContainerHookManager,
@@ -115,6 +119,7 @@ fn header(bytes: &[u8]) -> Option<(Option<Source>, &[u8])> {
     let source = match &rest[..end] {
         b"Worker" => Some(Source::Worker),
         b"StepsRunner" => Some(Source::StepsRunner),
+        b"BackgroundStepCoordinator" => Some(Source::BackgroundStepCoordinator),
         b"JobRunner" => Some(Source::JobRunner),
         b"CompositeActionHandler" => Some(Source::CompositeActionHandler),
         b"ContainerHookManager" => Some(Source::ContainerHookManager),
@@ -130,7 +135,7 @@ fn hook_entry(source: Source, whole: &[u8]) -> Option<HookEntry> {
         Source::ExecutionContext => HookEntry::in_telemetry,
         Source::ContainerHookManager => HookEntry::in_response,
         Source::StepsRunner | Source::CompositeActionHandler => HookEntry::in_exception,
-        Source::Worker | Source::JobRunner => return None,
+        Source::Worker | Source::JobRunner | Source::BackgroundStepCoordinator => return None,
     };
     read(&String::from_utf8_lossy(whole))
 }
@@ -144,6 +149,20 @@ fn entry(source: Source, line: &[u8]) -> Option<Entry> {
                 name.strip_suffix(b"'").unwrap_or(name),
             )))
         }
+        Source::BackgroundStepCoordinator => {
+            let line = text::from_job(line.strip_prefix(b"Background step '")?);
+            let (id, news) = line.split_once("' ")?;
+            let has_ended = news.starts_with("completed with result");
+            (news == "waiting for slot.")
+                .then(|| Entry::Backgrounded(id.to_owned()))
+                .or(has_ended.then(|| Entry::BackgroundEnded(id.to_owned())))
+        }
+        Source::JobRunner if line == b"Job is cancelled during initialize." => {
+            Some(Entry::Finished(JobResult::Cancelled))
+        }
+        Source::JobRunner if line == b"Job initialize failed." => {
+            Some(Entry::Finished(JobResult::Failed))
+        }
         Source::JobRunner => {
             let result = line.strip_prefix(b"Job result after all job steps finish: ")?;
             Some(Entry::Finished(match result {
@@ -153,7 +172,7 @@ fn entry(source: Source, line: &[u8]) -> Option<Entry> {
                 _ => JobResult::Unspecified,
             }))
         }
-        // All that a job whose set-up failed says.
+        // All that a job says if it fails before its set-up.
         Source::Worker => {
             (line == b"Job completed.").then_some(Entry::Finished(JobResult::Unspecified))
         }

@@ -1,7 +1,7 @@
 //! All that the agent knows about the GitHub Actions runner.
 
 mod container_hooks;
-mod identity;
+pub mod identity;
 pub mod installed;
 mod job;
 mod job_message;

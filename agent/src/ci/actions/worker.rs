@@ -1,5 +1,7 @@
 //! What one Worker has told us by writing its log: its job's identity, its steps and its result.
 
+use std::collections::HashMap;
+
 use prost::Message;
 use runprint_model::v1::{JobResult, Run, StepNameSource, StepNamed};
 use serde::{Deserialize, Serialize};
@@ -23,6 +25,9 @@ pub struct Worker {
     current_step: Option<String>,
     /// Its number and id, once it has started a process.
     current_start: Option<(u32, String)>,
+    /// The steps that run in the background, by id: each one's name, and its number once it has one.
+    #[serde(default)]
+    background: HashMap<String, (String, Option<u32>)>,
     steps_numbered: u32,
     result: Option<i32>,
     /// The runner's name, without which GitHub confirms no job, must come from the first step.
@@ -72,6 +77,11 @@ impl Worker {
                 self.hooks.has_asked_for_job_pod |= name == container_hooks::FIRST_STEP;
                 (self.current_step, self.current_start) = (Some(name), None);
             }
+            Entry::Backgrounded(id) => {
+                self.background
+                    .extend(self.current_step.take().map(|name| (id, (name, None))));
+            }
+            Entry::BackgroundEnded(id) => drop(self.background.remove(&id)),
             Entry::Hook(entry) => self.hooks.note(entry),
             Entry::Finished(result) => {
                 self.result.get_or_insert(result.into());
@@ -120,6 +130,15 @@ impl Worker {
             named.scaffolding = true;
             return named;
         }
+        if let Some((name, number)) = self.background.get_mut(&id) {
+            self.steps_numbered += u32::from(number.is_none());
+            (named.name, named.number) = (
+                name.clone().into_bytes(),
+                *number.get_or_insert(self.steps_numbered),
+            );
+            named.set_source(StepNameSource::Runner);
+            return named;
+        }
         let listed = self
             .step_names
             .iter()
@@ -131,7 +150,7 @@ impl Worker {
                 .is_none_or(|(_, first)| *first == id)
         });
         let (name, source) = match (logged, listed) {
-            // Background steps start out of the log's order.
+            // The log was joined late, or part of it was lost.
             (Some(logged), Some((_, listed))) if !is_stage_of(logged, listed) => {
                 (listed, StepNameSource::JobMessage)
             }
@@ -212,6 +231,50 @@ mod tests {
         assert_eq!(begin("serve"), "1 Serve JobMessage false");
         assert_eq!(begin("__run"), "2 Run make Runner false");
         assert_eq!(begin("__run_2"), "3 __run_2 StepId false");
+    }
+
+    #[test]
+    fn background_steps_have_their_own_names_whenever_they_start() {
+        let mut worker = Worker::default();
+        let log = |worker: &mut Worker, source: &str, line: &str| {
+            worker.wrote(
+                format!("[2026-01-01 00:00:00Z INFO {source}] {line}\n").as_bytes(),
+                false,
+            );
+        };
+        let (steps, background) = ("StepsRunner", "BackgroundStepCoordinator");
+        for (name, id) in [("Run npm start", "__run"), ("Serve 8080", "api")] {
+            log(
+                &mut worker,
+                steps,
+                &format!("Processing step: DisplayName='{name}'"),
+            );
+            log(
+                &mut worker,
+                background,
+                &format!("Background step '{id}' waiting for slot."),
+            );
+        }
+        log(&mut worker, steps, "Processing step: DisplayName='Test'");
+        let begin = |worker: &mut Worker, id| {
+            start(worker, &format!("GITHUB_OUTPUT=x GITHUB_ACTION={id}"), true)
+        };
+        assert_eq!(begin(&mut worker, "api"), "1 Serve 8080 Runner false");
+        assert_eq!(begin(&mut worker, "__run_2"), "2 Test Runner false");
+        assert_eq!(begin(&mut worker, "__run"), "3 Run npm start Runner false");
+        assert_eq!(begin(&mut worker, "api"), "1 Serve 8080 Runner false");
+
+        log(
+            &mut worker,
+            background,
+            "Background step 'api' completed with result: Succeeded",
+        );
+        log(
+            &mut worker,
+            steps,
+            "Processing step: DisplayName='Post Serve 8080'",
+        );
+        assert_eq!(begin(&mut worker, "api"), "4 Post Serve 8080 Runner false");
     }
 
     #[test]

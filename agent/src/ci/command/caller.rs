@@ -68,6 +68,15 @@ impl Caller {
         self.credentials.clone()
     }
 
+    /// As the command will see it. Empty if it is not set.
+    pub fn variable(&self, name: &str) -> String {
+        let restored = self.environment.iter().rfind(|(own, _)| own == name);
+        let value = restored
+            .map(|(_, value)| value.clone())
+            .or_else(|| env::var_os(name));
+        value.unwrap_or_default().to_string_lossy().into_owned()
+    }
+
     /// Undoes sudo's reset, so that the command finds the tools and settings that it would without us.
     pub(super) fn restore_environment(&self, command: &mut Command) {
         if self.credentials.is_some() {

@@ -2,19 +2,24 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    net::{IpAddr, Ipv4Addr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
 };
 
-use runprint_model::v1::{BackedName, NameSource};
+use runprint_model::{
+    destination::host_of_service,
+    v1::{BackedName, NameSource},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    backends,
     exchanges::Answer,
     host::{HostName, HostNames},
     system::{Proxy, SystemNames},
 };
+use crate::{kernel::abi::Flow, procfs::Proc};
 
-const DOCKER_RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 11));
+pub const DOCKER_RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 11));
 const MAX_ENTRIES: usize = 100_000;
 /// The oldest makes room. Its lookup stays in the record.
 const MAX_NAMES_PER_ADDRESS: usize = 256;
@@ -26,7 +31,7 @@ type Names = HashMap<IpAddr, Vec<String>>;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct NameBook {
     system: SystemNames,
-    /// The root's network namespace. In one that the job made, any address can be anyone.
+    /// The root's network namespace. In one that any user could make, any address can be anyone.
     network: u32,
     container_networks: HashSet<u32>,
     /// The job has sent what could pass for a resolver's answer, so none counts from then on.
@@ -34,6 +39,12 @@ pub struct NameBook {
     tainted_networks: HashSet<u32>,
     by_process: HashMap<u32, Names>,
     by_job: Names,
+    /// The targets of aliases, which the job asked for too. They name no address by themselves.
+    #[serde(default)]
+    targets: Names,
+    /// The servers that stand behind a resolver's address, each with that address.
+    #[serde(default)]
+    backends: HashMap<IpAddr, IpAddr>,
     entries: usize,
 }
 
@@ -52,6 +63,56 @@ impl NameBook {
         }
     }
 
+    /// `first` is the container's first process.
+    pub fn add_container(&mut self, network: u32, id: Option<&str>, first: Proc) {
+        self.add_container_network(network);
+        self.system.own.add_container(first, network, id);
+    }
+
+    /// A container that descends from a step has no entry of its own, and is known by its network.
+    pub fn note_network(&mut self, network: u32, owner: u32) {
+        if self.system.owner == Some(owner) && self.container_networks.len() < MAX_ENTRIES {
+            self.add_container_network(network);
+        }
+    }
+
+    /// False if one of them listens on another port, where the probes read no names.
+    pub fn find_backends(&mut self) -> bool {
+        let mut are_read = true;
+        for resolver in &self.system.resolvers {
+            for backend in backends::behind(*resolver) {
+                are_read &= backend.port() == Flow::DNS_PORT;
+                self.backends.insert(backend.ip(), *resolver);
+            }
+        }
+        are_read
+    }
+
+    pub fn has_backends(&self) -> bool {
+        !self.backends.is_empty()
+    }
+
+    pub fn resolver_before(&self, backend: IpAddr) -> Option<IpAddr> {
+        self.backends.get(&backend).copied()
+    }
+
+    pub fn is_own_name(&self, name: &str) -> bool {
+        let mut spellings = [name].into_iter().chain(self.without_search_domain(name));
+        spellings.any(|name| self.system.own.has_name(name))
+    }
+
+    /// What goes to one of the host's own addresses goes over loopback, and is recorded so.
+    pub fn as_recorded(&self, address: IpAddr, network: u32) -> IpAddr {
+        match address {
+            _ if address.is_loopback() => address,
+            _ if !address.is_unspecified() && !self.system.own.has_address(address, network) => {
+                address
+            }
+            IpAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+        }
+    }
+
     pub fn is_resolver(&self, address: IpAddr, network: u32) -> bool {
         let in_container = self.container_networks.contains(&network);
         (in_container && address == DOCKER_RESOLVER)
@@ -60,15 +121,14 @@ impl NameBook {
     }
 
     pub fn trusts(&self, server: IpAddr, network: u32) -> bool {
-        !self.is_tainted
-            && !self.tainted_networks.contains(&network)
-            && self.is_resolver(server, network)
+        let is_posed = server.is_loopback() && self.tainted_networks.contains(&network);
+        !self.is_tainted && !is_posed && self.is_resolver(server, network)
     }
 
     /// The job sent a packet from `source` that may pass for an answer.
     pub fn job_posed_as(&mut self, source: IpAddr, network: u32) {
         if source.is_loopback() && network != self.network {
-            // That reaches no other namespace. It is how a job's own dockerd serves its containers.
+            // That reaches no other namespace, and passes for no server beyond loopback.
             self.tainted_networks.insert(network);
         } else if self.system.resolvers.contains(&source) {
             self.distrust_answers();
@@ -94,15 +154,22 @@ impl NameBook {
         if self.entries >= MAX_ENTRIES {
             return false;
         }
-        for names in [
+        // An HTTPS record for another port than 443 has that in front of its host's name.
+        let name = host_of_service(&answer.name);
+        let first = [
             self.by_process.entry(answer.asker).or_default(),
             &mut self.by_job,
-        ] {
+        ];
+        let target = answer
+            .target
+            .as_deref()
+            .map(|target| (&mut self.targets, target));
+        for (names, name) in first.into_iter().zip([name; 2]).chain(target) {
             for address in &answer.addresses {
                 let names = names.entry(*address).or_default();
                 let before = names.len();
-                names.retain(|name| *name != answer.name);
-                names.push(answer.name.clone());
+                names.retain(|other| other != name);
+                names.push(name.to_owned());
                 if names.len() > MAX_NAMES_PER_ADDRESS {
                     names.remove(0);
                 }
@@ -178,8 +245,10 @@ impl NameBook {
         // With a dot it could be anyone's: a cluster's service `github` in the namespace `com`.
         let is_dotless = !name.contains('.');
         let of_host = host.names_of(address);
+        let targets = self.targets.get(&address).into_iter().flatten();
         let found = self
             .sources(process, address, &of_host)
+            .chain(targets.map(|target| (NameSource::JobLookup, target)))
             .find(|(_, backed)| {
                 *backed == name || (is_dotless && self.without_search_domain(backed) == Some(name))
             });

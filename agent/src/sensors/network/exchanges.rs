@@ -23,8 +23,10 @@ struct Question {
 #[derive(Debug, Serialize, Deserialize)]
 struct Alias {
     asker: u32,
+    /// What one server says renames no question to another.
+    #[serde(default)]
+    server: Option<IpAddr>,
     target: String,
-    record_type: u16,
     first_name: String,
 }
 
@@ -33,6 +35,8 @@ pub struct Answer {
     pub asker: u32,
     /// The name first asked for, even if it took several questions to follow its aliases.
     pub name: String,
+    /// What this question asked for, if that is the target of one of those aliases.
+    pub target: Option<String>,
     pub addresses: Vec<IpAddr>,
     pub is_unknown: bool,
 }
@@ -40,7 +44,7 @@ pub struct Answer {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Exchanges {
     unanswered: VecDeque<Question>,
-    /// Aliases that came without addresses, which their asker is likely to follow.
+    /// Their asker may follow them, and some do even if the addresses came along.
     aliases: VecDeque<Alias>,
 }
 
@@ -53,9 +57,9 @@ impl Exchanges {
         asker: u32,
         query: &Message,
     ) -> Vec<String> {
-        let first_name = |(name, record_type): &(String, u16)| {
+        let first_name = |(name, _): &(String, u16)| {
             let follows = |alias: &&Alias| {
-                (alias.asker, &alias.target, alias.record_type) == (asker, name, *record_type)
+                (alias.asker, alias.server, &alias.target) == (asker, Some(server), name)
             };
             self.aliases
                 .iter()
@@ -106,26 +110,24 @@ impl Exchanges {
         let Question {
             asker,
             first_name,
-            record_type,
+            name,
             ..
         } = self.unanswered.remove(position)?;
-        if let Some(target) = response
-            .alias_target
-            .filter(|_| response.addresses.is_empty())
-        {
-            let first_name = first_name.clone();
+        for target in response.alias_targets {
+            let (server, first_name) = (Some(server), first_name.clone());
             remember(
                 &mut self.aliases,
                 Alias {
                     asker,
+                    server,
                     target,
-                    record_type,
                     first_name,
                 },
             );
         }
         Some(Answer {
             asker,
+            target: Some(name).filter(|name| *name != first_name),
             name: first_name,
             addresses: response.addresses,
             is_unknown: response.is_unknown,
@@ -145,14 +147,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_alias_without_ipv6_does_not_rename_its_target() {
+    fn an_alias_renames_its_target_only_for_its_asker_and_server() {
         let (server, mut exchanges) = (IpAddr::from([198, 51, 100, 53]), Exchanges::default());
         let query = |name: &str, record_type| Message {
             id: 7,
             is_response: false,
             questions: vec![(name.into(), record_type)],
             addresses: vec![],
-            alias_target: None,
+            alias_targets: Vec::new(),
             is_unknown: false,
         };
         exchanges.asked(1, server, 9, &query("www.a.test", 28));
@@ -161,14 +163,14 @@ mod tests {
             server,
             Message {
                 is_response: true,
-                alias_target: Some("a.test".into()),
+                alias_targets: vec!["a.test".into()],
                 ..query("www.a.test", 28)
             },
         );
-        assert_eq!(
-            exchanges.asked(1, server, 9, &query("a.test", 1)),
-            ["a.test"]
-        );
+        let mut ask = |server, asker| exchanges.asked(1, server, asker, &query("a.test", 1));
+        assert_eq!(ask(server, 9), ["www.a.test"]);
+        assert_eq!(ask(server, 8), ["a.test"]);
+        assert_eq!(ask([198, 51, 100, 54].into(), 9), ["a.test"]);
     }
 
     #[test]
@@ -180,7 +182,7 @@ mod tests {
             is_response: false,
             questions: vec![("a.test".into(), 1)],
             addresses: vec![],
-            alias_target: None,
+            alias_targets: Vec::new(),
             is_unknown: false,
         };
         let response = Message {
@@ -213,6 +215,7 @@ mod tests {
         let expected = Answer {
             asker: 9,
             name: "a.test".into(),
+            target: None,
             addresses: vec![other],
             is_unknown: false,
         };

@@ -1,8 +1,10 @@
 //! What a job reaches and looks up: gives addresses their names, and decides which are backed.
 
+mod backends;
 mod book;
 mod exchanges;
 mod host;
+mod own;
 pub mod parse;
 mod sensor;
 mod streams;

@@ -1,13 +1,16 @@
 //! One job's connections and lookups, with their names.
 
+use std::net::IpAddr;
+
 use runprint_model::{
+    text,
     v1::{Claim, Connect, GapKind, NameLookup, NameSource, event::Kind},
     wire::address_to_bytes,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{
-    book::NameBook,
+    book::{DOCKER_RESOLVER, NameBook},
     exchanges::Exchanges,
     host::HostNames,
     parse::{
@@ -23,23 +26,67 @@ use crate::{
     sensors::processes::ProcessTable,
 };
 
-const DNS_PORT: u16 = 53;
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct NetworkSensor {
     pub names: NameBook,
     exchanges: Exchanges,
     streams: Streams,
+    #[serde(default)]
+    hearing: Hearing,
+}
+
+/// Whether the resolvers' answers get through to us.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Hearing {
+    has_asked: bool,
+    has_been_answered: bool,
+    /// It reached an address with no name after it had asked.
+    lacks_name: bool,
+    backends_found_at: u64,
 }
 
 impl NetworkSensor {
     /// `network` is the namespace of the job's root.
-    pub fn new(system: SystemNames, network: u32) -> Self {
-        Self {
+    pub fn new(system: SystemNames, network: u32, out: &mut Batcher) -> Self {
+        let mut sensor = Self {
             names: NameBook::new(system, network),
             exchanges: Exchanges::default(),
             streams: Streams::default(),
+            hearing: Hearing::default(),
+        };
+        sensor.find_backends(out);
+        sensor
+    }
+
+    fn find_backends(&mut self, out: &mut Batcher) {
+        if !self.names.find_backends() {
+            out.gap(
+                GapKind::LookupUnreadable,
+                "the resolver is redirected to another port",
+            );
         }
+    }
+
+    /// The record as it would be if nothing had rewritten the resolver's address.
+    fn as_addressed(&mut self, record: &RingRecord, out: &mut Batcher) -> RingRecord {
+        let flow = record.flow();
+        let is_lookup = match record.kind {
+            abi::EVENT_ATTEMPT | abi::EVENT_SENT | abi::EVENT_RECEIVED => {
+                flow.port == Flow::DNS_PORT
+            }
+            kind => kind == abi::EVENT_POSED_AS_RESOLVER,
+        };
+        if !is_lookup || !self.names.has_backends() || self.is_to_resolver(&flow) {
+            return *record;
+        }
+        // The servers behind it come and go.
+        let is_due = record.time > self.hearing.backends_found_at + abi::SECOND;
+        if is_due && self.names.resolver_before(flow.remote()).is_none() {
+            self.hearing.backends_found_at = record.time;
+            self.find_backends(out);
+        }
+        let resolver = self.names.resolver_before(flow.remote());
+        resolver.map_or(*record, |resolver| record.redirected(resolver))
     }
 
     pub fn handle(
@@ -50,6 +97,7 @@ impl NetworkSensor {
         (proxies, host): (&[Proxy], &HostNames),
         out: &mut Batcher,
     ) {
+        let record = &self.as_addressed(record, out);
         let flow = record.flow();
         let mut process = |out: &mut Batcher| processes.resolve(&record.actor, out).number;
         match record.kind {
@@ -58,7 +106,7 @@ impl NetworkSensor {
                 self.payload(process(out), record, data, (proxies, host), out);
             }
             abi::EVENT_DAEMON_WRITE if record.is_to_service() => match local::lookup(data) {
-                Some(LocalLookup::Name(name)) => Self::looked_up(process(out), name, out),
+                Some(LocalLookup::Name(name)) => self.looked_up(process(out), &name, &[], out),
                 Some(LocalLookup::Unread) => {
                     out.gap(GapKind::LookupUnreadable, "through systemd-resolved");
                 }
@@ -66,7 +114,11 @@ impl NetworkSensor {
             },
             // A dedicated host's own resolver answers, as it should.
             abi::EVENT_POSED_AS_RESOLVER if record.actor.role != abi::ROLE_HOST => {
-                self.names.job_posed_as(flow.remote(), flow.network);
+                // So does the job's own Docker, to its containers.
+                let is_own_docker = processes.resolve(&record.actor, out).is_own_docker;
+                if !(is_own_docker && flow.remote() == DOCKER_RESOLVER) {
+                    self.names.job_posed_as(flow.remote(), flow.network);
+                }
             }
             abi::EVENT_PACKET_SOCKET => {
                 self.names.distrust_answers();
@@ -81,17 +133,27 @@ impl NetworkSensor {
     }
 
     fn is_to_resolver(&self, flow: &Flow) -> bool {
-        flow.port == DNS_PORT && self.names.is_resolver(flow.remote(), flow.network)
+        flow.port == Flow::DNS_PORT && self.names.is_resolver(flow.remote(), flow.network)
     }
 
-    fn attempt(&self, process: u32, flow: &Flow, host: &HostNames, out: &mut Batcher) {
+    fn attempt(&mut self, process: u32, flow: &Flow, host: &HostNames, out: &mut Batcher) {
+        self.names.note_network(flow.network, flow.network_owner);
+        let address = self.names.as_recorded(flow.remote(), flow.network);
+        let mut names = self.names.names_for(process, flow.remote(), host);
+        if address.is_loopback() {
+            names.retain(|it| !self.names.is_own_name(&text::from_job(&it.name)));
+        }
+        let to_resolver = self.is_to_resolver(flow);
+        let is_nameless = names.is_empty() && !to_resolver && !address.is_loopback();
+        self.hearing.lacks_name |= self.hearing.has_asked && is_nameless;
+        self.hearing.has_asked |= to_resolver;
         out.push(Kind::Connect(Connect {
             process,
-            address: address_to_bytes(flow.remote()),
+            address: address_to_bytes(address),
             port: flow.port.into(),
             protocol: flow.protocol.into(),
-            names: self.names.names_for(process, flow.remote(), host),
-            to_resolver: self.is_to_resolver(flow),
+            names,
+            to_resolver,
         }));
     }
 
@@ -105,7 +167,7 @@ impl NetworkSensor {
     ) {
         let flow = record.flow();
         let (address, is_sent) = (flow.remote(), record.kind == abi::EVENT_SENT);
-        let protocol = if flow.port == DNS_PORT {
+        let protocol = if flow.port == Flow::DNS_PORT {
             Protocol::Dns
         } else if proxies
             .iter()
@@ -115,6 +177,7 @@ impl NetworkSensor {
         } else {
             Protocol::Unknown
         };
+        let recorded = self.names.as_recorded(address, flow.network);
         for heard in self.streams.hear(record, protocol, payload) {
             match heard {
                 Heard::Dns(query) if is_sent => self.ask(process, &flow, &query, out),
@@ -126,11 +189,12 @@ impl NetworkSensor {
                         (_, NameSource::ProxyRequest) => NameSource::Unspecified,
                         // An address in a Host header says nothing new.
                         _ if name.parse() == Ok(address) => continue,
+                        _ if recorded.is_loopback() && self.names.is_own_name(&name) => continue,
                         _ => self.names.backing(process, address, &name, host),
                     };
                     out.push(Kind::Claim(Claim {
                         process,
-                        address: address_to_bytes(address),
+                        address: address_to_bytes(recorded),
                         port: flow.port.into(),
                         name: name.into_bytes(),
                         source: source.into(),
@@ -150,12 +214,19 @@ impl NetworkSensor {
         }
     }
 
-    fn looked_up(process: u32, name: String, out: &mut Batcher) {
-        out.push(Kind::Lookup(NameLookup {
-            process,
-            name: name.into_bytes(),
-            addresses: Vec::new(),
-        }));
+    fn looked_up(&self, process: u32, name: &str, addresses: &[IpAddr], out: &mut Batcher) {
+        if !self.names.is_own_name(name) {
+            out.push(Kind::Lookup(NameLookup {
+                process,
+                name: name.into(),
+                addresses: addresses.iter().copied().map(address_to_bytes).collect(),
+                short_name: self
+                    .names
+                    .without_search_domain(name)
+                    .unwrap_or_default()
+                    .into(),
+            }));
+        }
     }
 
     /// A name that ends in a search domain is held until its answer: if it does not exist,
@@ -169,14 +240,14 @@ impl NetworkSensor {
             .next()
             .filter(|_| !self.exchanges.has_room())
         {
-            Self::looked_up(asker, name.clone(), out);
+            self.looked_up(asker, name, &[], out);
         }
         for name in self
             .exchanges
             .asked(flow.socket, flow.remote(), process, query)
         {
             if !can_hold || self.names.without_search_domain(&name).is_none() {
-                Self::looked_up(process, name, out);
+                self.looked_up(process, &name, &[], out);
             }
         }
     }
@@ -188,6 +259,7 @@ impl NetworkSensor {
         else {
             return;
         };
+        self.hearing.has_been_answered = true;
         let is_trusted = self.names.trusts(flow.remote(), flow.network);
         if answer.addresses.is_empty() || !is_trusted {
             if let Some(short) = self.names.without_search_domain(&answer.name) {
@@ -196,23 +268,25 @@ impl NetworkSensor {
                 } else {
                     &answer.name
                 };
-                Self::looked_up(answer.asker, name.to_owned(), out);
+                self.looked_up(answer.asker, name, &[], out);
             }
             return;
         }
         if !self.names.learn(&answer) {
             out.gap(GapKind::LimitReached, "names");
         }
-        out.push(Kind::Lookup(NameLookup {
-            process: answer.asker,
-            name: answer.name.into_bytes(),
-            addresses: answer.addresses.into_iter().map(address_to_bytes).collect(),
-        }));
+        self.looked_up(answer.asker, &answer.name, &answer.addresses, out);
     }
 
     pub fn finish(&self, out: &mut Batcher) {
         for (asker, name) in self.exchanges.unanswered() {
-            Self::looked_up(asker, name.clone(), out);
+            self.looked_up(asker, name, &[], out);
+        }
+        if self.hearing.lacks_name && !self.hearing.has_been_answered {
+            out.gap(
+                GapKind::LookupUnreadable,
+                "no answer of the resolver was seen",
+            );
         }
         if self.streams.has_unfinished() {
             out.gap(GapKind::ProxyRequestUnreadable, "");

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::parse::host_name;
+use super::{own::OwnHost, parse::host_name};
 use crate::procfs::Proc;
 
 /// Where systemd-resolved lists the servers behind its stub. Docker hands those to containers.
@@ -21,12 +21,21 @@ pub struct SystemNames {
     pub search: Vec<String>,
     /// The canonical name comes first.
     pub hosts: HashMap<IpAddr, Vec<String>>,
+    #[serde(default)]
+    pub own: OwnHost,
+    /// The user namespace. Only its root can make a network that belongs to it.
+    #[serde(default)]
+    pub owner: Option<u32>,
 }
 
 impl SystemNames {
-    pub fn seen_by(process: Proc) -> Self {
+    pub fn seen_by(process: Proc, network: u32) -> Self {
         let files = ["/etc/resolv.conf", UPSTREAM_RESOLVERS, "/etc/hosts"];
-        Self::parse(&files.map(|path| process.read(path).unwrap_or_default()))
+        Self {
+            own: OwnHost::seen_by(process, network),
+            owner: process.user_namespace(),
+            ..Self::parse(&files.map(|path| process.read(path).unwrap_or_default()))
+        }
     }
 
     fn parse(files: &[Vec<u8>; 3]) -> Self {
@@ -62,6 +71,7 @@ impl SystemNames {
             resolvers,
             search,
             hosts,
+            ..Self::default()
         }
     }
 }

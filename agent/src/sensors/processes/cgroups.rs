@@ -1,8 +1,17 @@
-//! What a cgroup's name says of its container and its pod.
+//! What names say of containers: their runtimes', and those of their cgroups and pods.
 
 use std::{fs, path::Path};
 
 use serde::{Deserialize, Serialize};
+
+/// runc runs a sealed copy of itself, under one of these names.
+pub const RUNTIMES: [&str; 5] = [
+    "runc",
+    "crun",
+    "youki",
+    "memfd:runc_cloned",
+    "memfd:crun_cloned",
+];
 
 pub fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())

@@ -11,24 +11,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     cgroups::{PodName, container_id, pod_of},
-    daemons::{Daemons, MAX_REMEMBERED},
+    clients::MAX_REMEMBERED,
+    daemons::Daemons,
     exec::Exec,
 };
 use crate::{batcher::Batcher, kernel::abi};
 
-/// runc runs a sealed copy of itself, under one of these names.
-pub const RUNTIMES: [&str; 5] = [
-    "runc",
-    "crun",
-    "youki",
-    "memfd:runc_cloned",
-    "memfd:crun_cloned",
-];
-
 /// An exec in another cgroup than its parent's.
 pub struct ContainerEntry<'a> {
     pub exec: &'a Exec<'a>,
-    id: Option<&'a str>,
+    pub id: Option<&'a str>,
     /// Its cgroup.
     pub pod: Option<&'a str>,
     pub pod_name: Option<PodName>,
@@ -100,14 +92,14 @@ impl Containers {
         &mut self,
         entry: &ContainerEntry,
         known: Starters,
-        root: u32,
+        otherwise: u32,
         daemons: &mut Daemons,
     ) -> u32 {
         let id = entry.id.unwrap_or_default();
         let starter = self.starters.get(id).copied();
         let is_exec = starter.is_some() || self.is_older(entry);
         let asker = known.caller.or_else(|| daemons.take_asker(id, is_exec));
-        let parent = known.step.or(asker).or(starter).unwrap_or(root);
+        let parent = known.step.or(asker).or(starter).unwrap_or(otherwise);
         if !is_exec && !id.is_empty() && self.starters.len() < MAX_REMEMBERED {
             self.starters.insert(id.to_owned(), parent);
         }

@@ -1,6 +1,6 @@
 //! What a job asks of local daemons, and whether their work can be called the job's.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
 use runprint_model::{
     text,
@@ -9,13 +9,14 @@ use runprint_model::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    cgroups::is_hex,
-    requests::{Request, starts_service},
+    clients::{Clients, MAX_REMEMBERED},
+    requests::{Request, is_id, starts_service},
+    shared::SharedEngines,
     table::{ProcessTable, adoption},
 };
 use crate::{
     batcher::Batcher,
-    kernel::abi::{self, Actor, RingRecord},
+    kernel::abi::{self, Actor, Flow, RingRecord},
 };
 
 /// systemd's own, the system and user buses, systemd-resolved's and nscd's.
@@ -26,20 +27,13 @@ pub const SERVICE_SOCKETS: [&str; 5] = [
     "io.systemd.Resolve",
     "socket",
 ];
-pub const DAEMON_SOCKETS: [&str; 6] = [
-    "snapd.socket",
-    "docker.sock",
-    "containerd.sock",
-    "podman.sock",
-    "buildkitd.sock",
-    "crio.sock",
-];
+/// Those of daemons that can be followed even where they are shared.
+pub const ENGINE_SOCKETS: [&str; 3] = ["docker.sock", "podman.sock", "buildkitd.sock"];
+pub const DAEMON_SOCKETS: [&str; 3] = ["snapd.socket", "containerd.sock", "crio.sock"];
 const DAEMONS: [&str; 5] = ["dockerd", "containerd", "podman", "buildkitd", "crio"];
 const DOCKER_PORTS: [u16; 2] = [2375, 2376];
-pub const MAX_REMEMBERED: usize = 4096;
 /// How long after a request to systemd a new service may be the job's doing.
 const SERVICE_WINDOW: u64 = 30 * abi::SECOND;
-const SHORTEST_ID: usize = 12;
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Asked {
@@ -51,7 +45,7 @@ struct Asked {
 
 impl Asked {
     fn names(&self, id: &str) -> bool {
-        self.container.len() >= SHORTEST_ID && id.starts_with(&self.container)
+        is_id(&self.container) && id.starts_with(&self.container)
     }
 }
 
@@ -60,8 +54,11 @@ pub struct Daemons {
     /// The host's or pod's processes that were tagged for this job: tgid, pid and program.
     pub adopted: Vec<(u32, u32, String)>,
     asked: VecDeque<Asked>,
-    /// Connections on which nothing has been written yet, by tgid and descriptor.
-    silent: HashSet<(u32, u64)>,
+    #[serde(default)]
+    pub clients: Clients,
+    /// A shared engine has fetched something for it.
+    #[serde(default)]
+    pub has_been_served: bool,
     has_reached_daemon: bool,
     /// It has reached one whose own traffic we cannot call the job's.
     pub has_shared_daemon: bool,
@@ -73,6 +70,7 @@ impl Daemons {
         &mut self,
         record: &RingRecord,
         data: &[u8],
+        engines: &SharedEngines,
         table: &mut ProcessTable,
         out: &mut Batcher,
     ) {
@@ -84,26 +82,27 @@ impl Daemons {
             }
             abi::EVENT_DAEMON_CONNECT => {
                 let listener = flow.offset;
-                if self.silent.len() < MAX_REMEMBERED {
-                    self.silent.insert((actor.tgid, flow.socket));
-                }
+                self.clients.hear(record, data);
                 self.has_reached_daemon = true;
-                self.has_shared_daemon |= table.get(listener).is_none();
+                self.has_shared_daemon |= table.get(listener).is_none_or(|it| it.serves != 0);
                 self.enlist(listener, table, out);
             }
-            abi::EVENT_DAEMON_WRITE => self.ask(record, data, table, out),
-            // Docker over TCP says nothing that we can read.
-            abi::EVENT_ATTEMPT
-                if DOCKER_PORTS.contains(&flow.port) && actor.role != abi::ROLE_HOST =>
+            abi::EVENT_DAEMON_WRITE => self.ask(record, data, engines, table, out),
+            abi::EVENT_ATTEMPT | abi::EVENT_SENT
+                if DOCKER_PORTS.contains(&flow.port)
+                    && flow.protocol == Flow::TCP
+                    && actor.role != abi::ROLE_HOST =>
             {
-                self.has_reached_daemon = true;
                 let has_own = self
                     .adopted
                     .iter()
                     .any(|(.., program)| program == "dockerd");
                 if has_own && flow.remote().is_loopback() {
+                    self.has_reached_daemon = true;
                     self.enlist(0, table, out);
-                } else {
+                } else if record.kind == abi::EVENT_SENT {
+                    // Only a connection's first request is seen, so the rest could be anything.
+                    self.has_reached_daemon = true;
                     out.gap(GapKind::DaemonNotFollowed, "Docker over TCP");
                 }
             }
@@ -160,27 +159,31 @@ impl Daemons {
         &mut self,
         record: &RingRecord,
         write: &[u8],
+        engines: &SharedEngines,
         table: &mut ProcessTable,
         out: &mut Batcher,
     ) {
         let client = table.resolve(&record.actor, out);
-        let is_first = self
-            .silent
-            .remove(&(record.actor.tgid, record.flow().socket));
-        let (container, is_exec) = match Request::parse(write) {
-            Some(Request::Start(container)) => (container, false),
-            Some(Request::Exec(container)) => (container, true),
-            Some(Request::Local) => return,
-            // A CI system pulls only the images that the workflow names, which the diff shows.
-            Some(Request::Pull) if client.is_scaffolding => return,
-            // A request's body, or a container's input.
-            None if !is_first => return,
+        let Some(request) = self.clients.hear(record, write) else {
+            return;
+        };
+        let is_followed = engines.is_reached_by(record);
+        if is_followed {
+            self.clients.set_to_work(record, &request);
+            self.has_been_served |= self.clients.is_fetching();
+        }
+        let (container, is_exec) = match request {
+            Request::Start(container) => (container, false),
+            Request::Exec(container) => (container, true),
+            Request::Local => return,
+            Request::Pull | Request::Remote if is_followed => return,
+            Request::Pull if client.is_scaffolding => return,
             unfollowed => {
                 if self.has_shared_daemon {
                     let detail = match unfollowed {
-                        Some(Request::Pull) => "an image pull",
-                        Some(_) => "a build, push or other remote work",
-                        None => "a request that is not Docker's",
+                        Request::Pull => "an image pull",
+                        Request::Remote => "a build, push or other remote work",
+                        _ => "a request that is not Docker's",
                     };
                     out.gap(GapKind::DaemonNotFollowed, detail);
                 }
@@ -224,8 +227,7 @@ impl Daemons {
     /// Takes the newest request that names the container, or failing that, one that may
     /// have named it by its name.
     pub fn take_asker(&mut self, id: &str, is_exec: bool) -> Option<u32> {
-        let is_name =
-            |asked: &Asked| asked.container.len() < SHORTEST_ID || !is_hex(&asked.container);
+        let is_name = |asked: &Asked| !is_id(&asked.container);
         let find = |fits: &dyn Fn(&Asked) -> bool| {
             self.asked
                 .iter()

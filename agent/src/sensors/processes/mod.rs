@@ -1,6 +1,7 @@
 //! What a job runs: its processes, their packages, and the containers and daemons that work for it.
 
 mod cgroups;
+mod clients;
 mod containers;
 mod daemons;
 mod environment;
@@ -8,13 +9,15 @@ mod exec;
 mod packages;
 mod requests;
 mod sensor;
+mod shared;
 mod table;
 
-pub use cgroups::{PodName, pod_of};
-pub use containers::{ContainerEntry, RUNTIMES, Starters, Tie};
-pub use daemons::{DAEMON_SOCKETS, SERVICE_SOCKETS};
+pub use cgroups::{PodName, RUNTIMES, pod_of};
+pub use containers::{ContainerEntry, Starters, Tie};
+pub use daemons::{DAEMON_SOCKETS, ENGINE_SOCKETS, SERVICE_SOCKETS};
 pub use environment::Environment;
 pub use exec::{Exec, Preludes};
-pub use packages::managers;
+pub use packages::{MANAGERS, PACKAGES_FOLDER, SCRIPT_PROGRAMS, is_manager};
 pub use sensor::ProcessSensor;
+pub use shared::{SharedEngines, SharedProcess};
 pub use table::{Process, ProcessTable, adoption};

@@ -11,7 +11,9 @@ const NPM_VERSION: &str = "npm_package_version";
 const CARGO_NAME: &str = "CARGO_PKG_NAME";
 const CARGO_VERSION: &str = "CARGO_PKG_VERSION";
 const PYTHON_BACKENDS: [&str; 2] = ["_PYPROJECT_HOOKS_BUILD_BACKEND", "PEP517_BUILD_BACKEND"];
-pub const VARIABLES: [&str; 7] = [
+const PYTHON_ENVIRONMENT: &str = "VIRTUAL_ENV";
+pub const VARIABLES: [&str; 8] = [
+    PYTHON_ENVIRONMENT,
     NPM_SCRIPT,
     NPM_NAME,
     NPM_VERSION,
@@ -30,16 +32,22 @@ const NPM_INSTALL_SCRIPTS: [&str; 7] = [
     "postprepare",
 ];
 
-/// Programs whose children may be scripts. npm, Yarn and pip run under their interpreter's name.
-pub fn managers() -> impl Iterator<Item = String> {
-    let fixed = [
-        "node", "nodejs", "pnpm", "cargo", "python", "python3", "pypy3",
-    ];
-    let pythons = (6..30).map(|minor| format!("python3.{minor}"));
-    fixed.into_iter().map(str::to_owned).chain(pythons)
+// The probes describe an exec that has one of these three signs. The programs are known by the
+// small letters that their names start with, so that no version matters.
+
+/// Their children may be the scripts of the project itself, or of a package that is not yet in place.
+pub const MANAGERS: [&str; 6] = ["node", "nodejs", "bun", "pnpm", "pn", "yarn"];
+/// They may be a script or a build, whoever starts them.
+pub const SCRIPT_PROGRAMS: [&str; 3] = ["build", "python", "pypy"];
+/// Whatever starts in one of its folders may be that package's script.
+pub const PACKAGES_FOLDER: &str = "node_modules";
+
+pub fn is_manager(program: &[u8]) -> bool {
+    let stem = program.split(|byte| !byte.is_ascii_lowercase()).next();
+    MANAGERS.iter().any(|name| Some(name.as_bytes()) == stem)
 }
 
-/// An exec by a child of one of the [`managers`].
+/// An exec that may begin a script.
 pub struct Launch<'a> {
     pub program: &'a [u8],
     /// The working directory's last few names, leaf first.
@@ -60,16 +68,17 @@ impl Launch<'_> {
     fn cargo(&self) -> Option<ScriptStarted> {
         let name = self.environment.get(CARGO_NAME)?;
         let version = self.environment.text(CARGO_VERSION);
-        self.program
-            .starts_with(b"build-script-")
+        let is_script = [b"build-script-", b"build_script_"].map(|it| self.program.starts_with(it));
+        is_script
+            .contains(&true)
             .then(|| started("cargo", name, &version, "build"))
     }
 
     fn npm(&self) -> Option<ScriptStarted> {
         // The directory comes first: a package's manifest can claim any name.
         let installed_as = match self.directory {
-            [name, parent, ..] if parent == "node_modules" => Some(name.clone()),
-            [name, scope, parent, ..] if parent == "node_modules" && scope.starts_with('@') => {
+            [name, parent, ..] if parent == PACKAGES_FOLDER => Some(name.clone()),
+            [name, scope, parent, ..] if parent == PACKAGES_FOLDER && scope.starts_with('@') => {
                 Some(format!("{scope}/{name}"))
             }
             _ => None,
@@ -105,9 +114,24 @@ impl Launch<'_> {
             .rsplit_once('_')
             .filter(|(_, unique)| parent.starts_with("pip-") && unique.len() == 32)
             .map(|(name, _)| name.to_owned());
-        let has_backend = PYTHON_BACKENDS
-            .iter()
-            .any(|name| self.environment.get(name).is_some());
+        // uv builds in an environment of its cache, and unpacks to <name>/<version>/<id>/src.
+        let is_uvs = self
+            .environment
+            .text(PYTHON_ENVIRONMENT)
+            .contains("/builds-v");
+        let (unpacked_as, version) = match self.directory {
+            [src, _, version, name]
+                if is_uvs
+                    && src == "src"
+                    && version.starts_with(char::is_numeric)
+                    && version.contains('.') =>
+            {
+                (Some(name.clone()), Some(version.clone()))
+            }
+            _ => (unpacked_as, None),
+        };
+        let has_backend =
+            is_uvs || (PYTHON_BACKENDS.iter()).any(|name| self.environment.get(name).is_some());
         let is_anonymous = leaf.starts_with("pip-req-build-");
         let is_python = self.program.starts_with(b"python") || self.program.starts_with(b"pypy");
         if !is_python
@@ -129,7 +153,7 @@ impl Launch<'_> {
         Some(started(
             "pypi",
             name.as_bytes(),
-            &field("Version:").unwrap_or_default(),
+            &version.or_else(|| field("Version:")).unwrap_or_default(),
             "build",
         ))
     }
@@ -181,6 +205,19 @@ mod tests {
             true,
         );
         assert_eq!(found.unwrap(), "pypi my_lib 2.0 build");
+    }
+
+    #[test]
+    fn a_build_script_has_either_of_cargos_names() {
+        for program in ["build-script-build", "build_script_build"] {
+            let found = script(
+                program,
+                "a/b",
+                "CARGO_PKG_NAME=ring CARGO_PKG_VERSION=1",
+                true,
+            );
+            assert_eq!(found.unwrap(), "cargo ring 1 build");
+        }
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 use memchr::memmem;
 
+use super::cgroups::is_hex;
+
 /// To a daemon with Docker's API, or one like it.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Request {
@@ -12,11 +14,17 @@ pub enum Request {
     /// The daemon itself may reach the network in some other way.
     Remote,
     Local,
+    /// The first bytes of a connection, in a protocol that we do not know.
+    Unknown,
 }
 
 impl Request {
     /// `None` if the write is no HTTP request.
     pub fn parse(write: &[u8]) -> Option<Self> {
+        // gRPC, which is BuildKit's own API, says nothing that we can read.
+        if write.starts_with(b"PRI * HTTP/2") {
+            return Some(Self::Remote);
+        }
         let text = String::from_utf8_lossy(write);
         let (method, target) = text.split_once(" /")?;
         if !["GET", "HEAD", "POST", "PUT", "DELETE"].contains(&method) {
@@ -56,6 +64,12 @@ impl Request {
             _ => Self::Remote,
         })
     }
+}
+
+/// Whether a request's word for a container is its id or a prefix of that, rather than its name.
+pub fn is_id(container: &str) -> bool {
+    const SHORTEST_ID: usize = 12;
+    container.len() >= SHORTEST_ID && is_hex(container)
 }
 
 /// Whether a D-Bus message asks systemd to start something.
@@ -101,7 +115,8 @@ mod tests {
             ("POST /volumes/create ", Some(Request::Local)),
             ("POST /images/a.test/b/tag?repo=c", Some(Request::Local)),
             ("HEAD /_ping HTTP/1.1", Some(Request::Local)),
-            ("PRI * HTTP/2.0", None),
+            ("PRI * HTTP/2.0", Some(Request::Remote)),
+            ("{}", None),
         ];
         for (write, expected) in cases {
             assert_eq!(Request::parse(write.as_bytes()), expected, "{write}");

@@ -10,6 +10,7 @@ use super::{
     containers::{ContainerEntry, Containers, Starters},
     daemons::Daemons,
     exec::Exec,
+    shared::{SharedEngines, SharedProcess},
     table::{ProcessTable, adoption},
 };
 use crate::{
@@ -28,13 +29,21 @@ pub struct ProcessSensor {
 }
 
 impl ProcessSensor {
-    pub fn handle(&mut self, record: &RingRecord, data: &[u8], out: &mut Batcher) {
+    pub fn handle(
+        &mut self,
+        record: &RingRecord,
+        data: &[u8],
+        engines: &SharedEngines,
+        out: &mut Batcher,
+    ) {
         match record.kind {
             abi::EVENT_FORK => self.table.fork(record, out),
             abi::EVENT_LEFT_SCOPE if record.actor.role != abi::ROLE_HOST => {
                 out.gap(GapKind::LeftScope, "");
             }
-            _ => self.daemons.handle(record, data, &mut self.table, out),
+            _ => self
+                .daemons
+                .handle(record, data, engines, &mut self.table, out),
         }
     }
 
@@ -81,10 +90,38 @@ impl ProcessSensor {
             before.stamp == process.previous_stamp
                 && (before.container == process.cgroup || !is_new)
         });
+        // A build's containers are named in no request.
+        let otherwise = self.served_client().unwrap_or(self.table.root);
         (!goes_on).then(|| {
             self.containers
-                .place(entry, known, self.table.root, &mut self.daemons)
+                .place(entry, known, otherwise, &mut self.daemons)
         })
+    }
+
+    /// The process for which a shared engine is fetching or building. The CI system's own pulls
+    /// do not count: they are of the images that the workflow names, which the diff shows.
+    pub fn served_client(&self) -> Option<u32> {
+        let clients = &self.daemons.clients;
+        clients.fetching().into_iter().find_map(|tgid| {
+            let client = self.table.get(tgid)?;
+            (!client.is_scaffolding || clients.may_start(tgid)).then_some(client.number)
+        })
+    }
+
+    /// Puts a shared engine's process below the client that it is serving. False if there is none.
+    pub fn lend(&mut self, actor: &Actor, engine: &SharedProcess, out: &mut Batcher) -> bool {
+        let Some(client) = self.served_client() else {
+            return false;
+        };
+        let known = self.table.get(actor.tgid);
+        if known.is_none_or(|it| (it.stamp, it.serves) != (actor.stamp, client)) {
+            let adoption = Adopt {
+                parent: client,
+                ..adoption(Origin::Delegated, engine.pid, engine.program.as_str())
+            };
+            self.table.adopt(actor, adoption, out).serves = client;
+        }
+        true
     }
 
     pub fn finish(&self, out: &mut Batcher) {

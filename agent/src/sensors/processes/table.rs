@@ -8,7 +8,7 @@ use runprint_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{exec::Exec, packages::Launch};
+use super::{cgroups::RUNTIMES, exec::Exec, packages::Launch};
 use crate::{
     batcher::Batcher,
     kernel::abi::{self, Actor, RingRecord},
@@ -19,6 +19,7 @@ use crate::{
 const MAX_RECENTLY_EXITED: usize = 1024;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "each is inherited by itself")]
 pub struct Process {
     pub number: u32,
     pub unit: u64,
@@ -33,6 +34,15 @@ pub struct Process {
     pub is_hosts: bool,
     /// The cgroup of the container that it is in, or 0.
     pub container: u64,
+    /// Of a shared engine's: the client below which it stands.
+    #[serde(default)]
+    pub serves: u32,
+    /// It is, or descends from, a container runtime that the job started itself.
+    #[serde(default)]
+    pub is_contained: bool,
+    /// It is Docker's daemon, and the job started it outside any container.
+    #[serde(default)]
+    pub is_own_docker: bool,
     /// The package and script that it runs within, if any.
     pub script: Option<std::rc::Rc<str>>,
 }
@@ -131,6 +141,10 @@ impl ProcessTable {
         };
         let mut process = self.resolve(&before, out);
         (process.stamp, process.unit) = (record.actor.stamp, record.actor.unit);
+        process.is_contained |= RUNTIMES.iter().any(|name| name.as_bytes() == exec.program);
+        process.is_own_docker = exec.program == b"dockerd"
+            && record.actor.role == abi::ROLE_MEMBER
+            && !process.is_contained;
         let is_launch = std::mem::take(&mut process.begins_step) == 0
             && !exec.path.is_empty()
             && !record.has(abi::FLAG_ENTERS_CONTAINER);

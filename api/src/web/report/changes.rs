@@ -59,9 +59,9 @@ impl Sheet<'_> {
         let reached: HashSet<_> = reached.map(|row| row.destination()).collect();
         let (loaded, base) = (self.loaded, &self.loaded.job.base);
         let (title, why) = match base.newest() {
-            _ if !loaded.is_reviewed => (
+            _ if !loaded.has_base => (
                 Some("Not compared."),
-                html! { "Only the jobs of a pull request's head are compared." },
+                html! { "Only the jobs of a pull request's head, and of a push to a branch, are compared." },
             ),
             _ if !loaded.is_compared() => {
                 (Some("Not compared."), html! { "This record was purged." })

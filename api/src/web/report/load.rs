@@ -3,9 +3,11 @@
 use runprint_diff::{Diff, Head, HeadJob};
 use runprint_model::{
     ProfileId,
-    capture::is_purged,
+    capture::{is_purged, is_whole},
     confirmation::summarize,
-    job::JobName,
+    job::{Attempt, JobKey, JobName, latest_attempt},
+    review::BASELINE_RUNS,
+    time,
     v1::{Comparison, Confirmation, GapKind, Identity, JobState, Profile, Review, Standing},
 };
 use runprint_render::{Mask, Masks, mask_all};
@@ -40,7 +42,9 @@ pub struct Loaded {
     /// The id of the profile that is shown, which is one of the job's attempts.
     id: String,
     pub job: HeadJob,
-    /// It is a job of a pull request's head.
+    /// It is a job of a pull request's head or of a push, and so has a branch to compare with.
+    pub has_base: bool,
+    /// It is a job of a pull request's head, whose jobs are its siblings.
     pub is_reviewed: bool,
     pub siblings: Vec<Sibling>,
 }
@@ -52,7 +56,7 @@ impl Loaded {
     }
 
     pub fn is_compared(&self) -> bool {
-        self.is_reviewed && !is_purged(self.profile())
+        self.has_base && !is_purged(self.profile())
     }
 
     pub fn comparison(&self, visitor: &Visitor) -> Option<Comparison> {
@@ -158,17 +162,22 @@ impl Permitted {
             .await?;
         let own_id = self.repo.as_ref().map(|repo| repo.id.id);
         let review = review.filter(|review| Some(review.repository_id) == own_id);
-        let (id, mut job) = (profile.id.clone(), None);
-        let siblings = match &review {
+        let id = profile.id.clone();
+        let (job, siblings) = match &review {
             Some(review) => {
                 let mut profiles = store.reviewed_beside(self.job.id, &head).await?;
                 profiles.retain(|it| it.run.as_ref().map(|run| run.repository_id) == own_id);
                 profiles.push(profile.clone());
                 let mut jobs = Head::of_review(review, profiles).jobs.into_iter();
-                job = jobs.find(|job| job.attempts().any(|it| it.id == id));
-                reviewed(review)
+                (
+                    jobs.find(|job| job.attempts().any(|it| it.id == id)),
+                    reviewed(review),
+                )
             }
-            None => self.of_run(visitor).await?,
+            None => (
+                self.pushed(visitor, &profile).await?,
+                self.of_run(visitor).await?,
+            ),
         };
         let confirmation = self.confirmation.unwrap_or_default();
         Ok(Loaded {
@@ -176,10 +185,48 @@ impl Permitted {
             standing: confirmation.standing(),
             from_fork: confirmation.from_fork,
             id,
-            is_reviewed: job.is_some(),
+            has_base: job.is_some(),
+            is_reviewed: review.is_some() && job.is_some(),
             job: job.unwrap_or_else(|| HeadJob::recorded([profile])),
             siblings,
         })
+    }
+
+    /// With all its attempts and its branch's earlier runs, if GitHub confirmed it as a push's.
+    async fn pushed(&self, visitor: &Visitor, own: &Profile) -> Result<Option<HeadJob>, Failure> {
+        let (store, confirmation) = (visitor.site().store(), self.confirmation.as_ref());
+        let run = confirmation.and_then(|it| it.run.as_ref());
+        let run = run.filter(|run| run.event == "push" && is_confirmed(confirmation));
+        let branch = run.and_then(|run| run.git_ref.strip_prefix("refs/heads/"));
+        let (Some(repo), Some(run), Some(branch)) = (&self.repo, run, branch) else {
+            return Ok(None);
+        };
+        let began = own.started_at.and_then(time::to_instant);
+        let before = (run, began.map_or(i64::MAX, jiff::Timestamp::as_millisecond));
+        let base = store
+            .records_before(&repo.id, branch, before, BASELINE_RUNS)
+            .await?;
+        let mut base_runs = Vec::new();
+        for record in base {
+            let id = record.profile.id.parse().map_err(|_| Failure::NotFound)?;
+            base_runs.extend(store.reviewed_profile(id).await?.filter(is_whole));
+        }
+        let mut attempts = vec![own.clone()];
+        for (job, confirmation) in store.claims_on_run(&repo.id, run.run_id).await? {
+            let other = confirmation
+                .filter(|it| is_confirmed(Some(it)))
+                .and_then(|it| it.run);
+            if job.id != self.job.id && other.is_some_and(|it| JobKey::of(&it) == JobKey::of(run)) {
+                attempts.extend(store.reviewed_profile(job.id).await?);
+            }
+        }
+        let (latest, earlier) =
+            latest_attempt(attempts, |it| Attempt::of(it.run.as_ref(), it.result()));
+        Ok(Some(HeadJob {
+            earlier: earlier.into_iter().map(Into::into).collect(),
+            base: base_runs.into_iter().collect(),
+            ..HeadJob::recorded(latest)
+        }))
     }
 
     async fn of_run(&self, visitor: &Visitor) -> Result<Vec<Sibling>, Failure> {

@@ -1,8 +1,11 @@
-//! Apache Kafka behind TLS and SASL/SCRAM, and PostgreSQL behind TLS.
+//! Apache Kafka behind TLS and SASL, and PostgreSQL behind TLS or a pool.
 
 use std::{fs, net::Ipv4Addr, thread};
 
+use axum::{Json, Router, http::HeaderMap, routing::post};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use runprint_rig::{Guard, ServerSetup, kafka::Kafka, pki::Authority, postgres::Postgres};
+use serde_json::json;
 
 use super::harness::*;
 
@@ -104,6 +107,68 @@ async fn kafka_is_verified_and_its_certificates_change_under_a_running_service()
     }
     let log = terminate(serve).await;
     assert!(!log.contains(PASSWORD) && !log.contains("PRIVATE KEY"));
+}
+
+/// An identity provider that gives the client `runprint` a token with the scope that it asks for.
+async fn serve_tokens() -> String {
+    let issue = async |headers: HeaderMap, form: String| {
+        let client = format!(
+            "Basic {}",
+            BASE64_STANDARD.encode(format!("runprint:{PASSWORD}"))
+        );
+        assert_eq!(headers["authorization"], client);
+        let scope = form.split_once("scope=").map_or("", |(_, scope)| scope);
+        let claims = json!({"sub": "runprint", "exp": 4_000_000_000_u32, "scope": scope});
+        let parts = [json!({"alg": "none"}), claims];
+        let [header, claims] = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
+        Json(json!({"access_token": format!("{header}.{claims}."), "token_type": "Bearer"}))
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/token", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, Router::new().route("/token", post(issue))).into_future());
+    url
+}
+
+#[test]
+fn kafka_takes_a_token_from_an_identity_provider() {
+    let host = Host::new();
+    let kafka = Kafka::start_with(guarded(&host));
+    fs::write(host.folder.path().join("secret"), PASSWORD).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let url = runtime.block_on(serve_tokens());
+    let flags = format!(
+        "--agent-token-file token --kafka-brokers {} --kafka-partitions 2 --kafka-ca-file ca.pem \
+         --kafka-cert-file client.pem --kafka-key-file client.key --kafka-username runprint \
+         --kafka-password-file secret --kafka-sasl-mechanism oauthbearer --kafka-oauth-url {url} \
+         --kafka-oauth-scope events --kafka-oauth-extension logicalCluster=one",
+        kafka.brokers()
+    );
+    let ingest = |from, to| format!("ingest {}", flags.replace(from, to));
+    assert_refused(
+        &host,
+        &[
+            (ingest("scope events", "scope other"), "insufficient_scope"),
+            (ingest("oauthbearer", "plain"), "together"),
+            (ingest(&url, "http://login.test/"), "plaintext"),
+        ],
+    );
+    let serve = host.start(&format!("serve {flags} --log debug"));
+    runtime.block_on(async {
+        submit(&job(1)).await;
+        assert_whole(1).await;
+        assert!(!terminate(serve).await.contains(PASSWORD));
+    });
+}
+
+#[tokio::test]
+async fn postgres_is_reached_through_pgbouncer_as_that_comes() {
+    let host = Host::new();
+    let postgres = Postgres::start();
+    let (_pgbouncer, url) = postgres.start_pgbouncer();
+    let serve = host.start(&format!("serve --agent-token-file token --database {url}"));
+    submit(&job(1)).await;
+    assert_whole(1).await;
+    terminate(serve).await;
 }
 
 #[tokio::test]

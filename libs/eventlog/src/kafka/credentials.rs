@@ -23,6 +23,17 @@ pub struct Sasl {
     pub mechanism: String,
     pub username: String,
     pub password_file: PathBuf,
+    /// For OAUTHBEARER. The user and password are then the client's id and secret there.
+    pub token_endpoint: Option<TokenEndpoint>,
+}
+
+/// Where a client's credentials buy a token.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TokenEndpoint {
+    pub url: String,
+    pub scope: Option<String>,
+    /// `KEY=VALUE`, for the brokers.
+    pub extensions: Vec<String>,
 }
 
 /// What the files held when they were read.
@@ -50,8 +61,25 @@ impl KafkaSecurity {
         }
         if let Some(sasl) = &self.sasl {
             properties.push(("sasl.mechanism", sasl.mechanism.clone()));
-            properties.push(("sasl.username", sasl.username.clone()));
-            properties.push(("sasl.password", read(&sasl.password_file)?));
+            let (username, password) = (sasl.username.clone(), read(&sasl.password_file)?);
+            if let Some(endpoint) = &sasl.token_endpoint {
+                let extensions = Some(endpoint.extensions.join(",")).filter(|it| !it.is_empty());
+                properties.extend([
+                    ("sasl.oauthbearer.method", "oidc".to_owned()),
+                    ("sasl.oauthbearer.token.endpoint.url", endpoint.url.clone()),
+                    ("sasl.oauthbearer.client.id", username),
+                    ("sasl.oauthbearer.client.secret", password),
+                ]);
+                properties.extend(
+                    endpoint
+                        .scope
+                        .clone()
+                        .map(|it| ("sasl.oauthbearer.scope", it)),
+                );
+                properties.extend(extensions.map(|it| ("sasl.oauthbearer.extensions", it)));
+            } else {
+                properties.extend([("sasl.username", username), ("sasl.password", password)]);
+            }
         }
         Ok(KafkaCredentials {
             source: self,

@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 pub use clients::KafkaSettings;
 use clients::{Clients, CurrentClients};
-pub use credentials::{KafkaCredentials, KafkaSecurity, Sasl};
+pub use credentials::{KafkaCredentials, KafkaSecurity, Sasl, TokenEndpoint};
 use futures::future::try_join_all;
 use metrics::counter;
 use rdkafka::{error::KafkaError, producer::FutureRecord};

@@ -4,13 +4,19 @@ use std::ops::Deref;
 
 use foldhash::HashSet;
 use runprint_diff::{Entry, Group, Status, group};
-use runprint_model::{activity::Activity, destination::Destination};
+use runprint_model::{
+    activity::Activity,
+    bundle::{Bundle, bundles},
+    destination::Destination,
+};
 
 use crate::tree::{self, Branch};
 
 pub struct Chain<'a> {
     group: Group<'a>,
     start: Start,
+    /// Where it stands for many names under one domain: their pattern, and how many they are.
+    pub bundle: Option<(Destination, usize)>,
     /// Its place in the order in which leaves get room in a comment.
     pub rank: usize,
 }
@@ -46,9 +52,9 @@ impl Chain<'_> {
 
     /// Cut if it is long, and defanged.
     pub fn shown(&self) -> String {
-        self.destination()
-            .map(Destination::shown)
-            .unwrap_or_default()
+        let pattern = self.bundle.as_ref().map(|(pattern, _)| pattern);
+        let destination = pattern.or(self.destination());
+        destination.map(Destination::shown).unwrap_or_default()
     }
 }
 
@@ -70,14 +76,39 @@ impl Branch for Chain<'_> {
 pub fn chains(contacts: Vec<Entry<'_>>, start: Start) -> Vec<Chain<'_>> {
     let groups = group(contacts, |a, b| {
         tree::order(start.path(a), start.path(b))
-            .then_with(|| a.destination().cmp(&b.destination()))
+            .then_with(|| (a.kind().class, a.destination()).cmp(&(b.kind().class, b.destination())))
     });
     let chain = |group| Chain {
         group,
         start,
+        bundle: None,
         rank: 0,
     };
     groups.into_iter().map(chain).collect()
+}
+
+/// With one leaf in place of many that differ only in a name under one domain.
+pub fn bundled(chains: Vec<Chain<'_>>) -> Vec<Chain<'_>> {
+    let found = bundles(chains.iter().map(|it| {
+        let rest = (
+            it.path(),
+            it.kind().class,
+            it.is_added(),
+            it.is_removed(),
+            it.tag(),
+        );
+        (it.destination(), rest)
+    }));
+    let mut found = found.into_iter().peekable();
+    let first_of_each = chains
+        .into_iter()
+        .enumerate()
+        .filter_map(|(place, mut chain)| {
+            let Bundle { members, pattern } = found.next_if(|it| it.members[0] == place)?;
+            chain.bundle = pattern.map(|pattern| (pattern, members.len()));
+            Some(chain)
+        });
+    first_of_each.collect()
 }
 
 /// The chains that the head has, which are the ones that count.

@@ -1,4 +1,4 @@
-//! The `contract` layout.
+//! The `contract` layout, and the `review` layout, which is the same with more parts.
 
 use std::{cmp::Reverse, collections::BTreeMap, fmt::Write};
 
@@ -11,6 +11,7 @@ use runprint_model::{
 
 use super::{
     chain::{self, Chain},
+    news::News,
     page::{Fold, Page},
     parts::{self, Blocks, Frame},
     wording::{self, count},
@@ -29,6 +30,9 @@ const LEGEND: &str = "\
 const DIFF_LEGEND: &str = "<sub><i><code>+</code> new · <code>−</code> no longer recorded, \
     vs the previous profiled commit. A destination shows as both when its process chain \
     changed.</i></sub>";
+const REVIEW_LEGEND: &str = "<sub><i><code>+</code> is new: some attempt at this commit did it, and \
+    none of the job's recent runs on the base branch did. <code>−</code> was not reached this time, \
+    which alone is not a change.</i></sub>";
 const PRE: Frame = Frame {
     open: "<pre>",
     close: "</pre>",
@@ -51,15 +55,26 @@ pub fn write(page: &Page) -> String {
             wording::RECORDED_HEADLINE
         );
         blocks = Blocks::new(page, &headline);
+    }
+    match &page.news {
+        Some(News::Told(told)) => told.iter().for_each(|block| blocks.push(block)),
+        Some(News::Quiet(line)) => blocks.push(&format!("<details><summary>{line}</summary>")),
+        None => {}
+    }
+    if !page.head.pending {
         blocks.push(&metadata(page));
     }
     blocks.jobs(page, fold);
     blocks.push("---");
     let legends: &[_] = match page.previous {
+        _ if page.news.is_some() => &[LEGEND, REVIEW_LEGEND],
         Some(_) => &[LEGEND, DIFF_LEGEND],
         None => &[LEGEND],
     };
     blocks.explainer(page, wording::CONTRACT_EXPLAINER, legends);
+    if matches!(page.news, Some(News::Quiet(_))) {
+        blocks.push("</details>");
+    }
     blocks.finish()
 }
 
@@ -72,7 +87,7 @@ fn metadata(page: &Page) -> String {
         let link = parts::commit_link(page, previous);
         if page.changed {
             facts.push(format!("changed since {link}"));
-        } else if !page.head.is_incomplete() {
+        } else if !page.is_incomplete {
             facts.push(format!("no change since {link}"));
         }
     }
@@ -150,7 +165,7 @@ fn step_groups<'c>(chains: &'c [Chain]) -> Vec<(&'c str, usize)> {
         for step in chain.activities().filter_map(|it| it.actor.step.as_deref()) {
             let (changed, reached) = groups.entry(step).or_default();
             *changed |= chain.is_marked();
-            if !chain.is_removed() {
+            if !chain.is_removed() && chain.kind().is_contact() {
                 reached.insert(chain.destination());
             }
         }
@@ -168,6 +183,12 @@ fn push_leaf(line: &mut String, chain: &Chain) {
     line.extend(["→ ", &chain.shown()]);
     if let Some(tag) = chain.tag() {
         line.extend([" (", tag.text(), ")"]);
+    }
+    if let Some((_, names)) = chain.bundle {
+        let _ = write!(line, " ({})", counted(names, "name"));
+    }
+    if !chain.kind().is_contact() {
+        line.extend([" (", chain.kind().badge, ")"]);
     }
 }
 

@@ -4,6 +4,8 @@ mod budget;
 mod chain;
 mod contract;
 mod lineage;
+pub mod marker;
+mod news;
 mod options;
 mod page;
 mod parts;
@@ -20,7 +22,7 @@ use crate::public::Public;
 /// The comment for a head: at most 60,000 bytes, and the same for the same facts in any order.
 pub fn render(head: &Public<Head>, options: &Options) -> Public<String> {
     let write = match options.layout {
-        Layout::Contract => contract::write,
+        Layout::Review | Layout::Contract => contract::write,
         Layout::Lineage => lineage::write,
     };
     head.map(|head| budget::fit(page::Page::new(head, options), write))

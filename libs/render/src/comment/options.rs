@@ -31,8 +31,10 @@ impl Default for Options {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Layout {
-    /// Workload and substrate apart, compared with the previous record.
+    /// The contract's lines, compared as the gate compares, below a list of what is new.
     #[default]
+    Review,
+    /// Workload and substrate apart, compared with the previous record.
     Contract,
     /// One unfiltered tree per job, with no comparison.
     Lineage,
@@ -43,9 +45,10 @@ impl FromStr for Layout {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.to_ascii_lowercase().as_str() {
+            "review" => Ok(Self::Review),
             "contract" => Ok(Self::Contract),
             "lineage" => Ok(Self::Lineage),
-            _ => Err("expected `contract` or `lineage`"),
+            _ => Err("expected `review`, `contract` or `lineage`"),
         }
     }
 }

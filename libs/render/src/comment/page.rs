@@ -1,15 +1,18 @@
-//! A head's jobs, compared and sorted, ready to be written in either layout.
+//! A head's jobs, compared and sorted, ready to be written in any layout.
 
 use std::{
     cell::OnceCell,
     collections::{BTreeSet, HashSet},
 };
 
-use runprint_diff::{BaselineRun, Diff, Head, HeadJob, KeySpec, Status};
+use runprint_diff::{BaselineRun, Diff, Entry, Head, HeadJob, KeySpec, Status};
 use runprint_model::{CommitSha, job::JobKey, v1::JobState};
+use runprint_policy::{Evidence, Finding};
 
 use super::{
     chain::{self, Chain, Start},
+    marker,
+    news::News,
     options::{Layout, Options},
 };
 
@@ -23,6 +26,11 @@ pub struct Page<'a> {
     pub changed: bool,
     pub chains: usize,
     pub destinations: usize,
+    pub is_incomplete: bool,
+    /// The JSON of the fourth marker, which the contract lacks.
+    pub summary: Option<String>,
+    /// In the review layout.
+    pub news: Option<News>,
     /// Leaves of this rank and above are cut.
     pub room: usize,
 }
@@ -54,6 +62,8 @@ pub struct Fold<'a> {
     pub baseline: Option<&'a CommitSha>,
     pub added: usize,
     pub removed: usize,
+    /// The workload did something new, whether or not a tree shows that.
+    has_news: bool,
     pub open: bool,
     /// Its summary line, which is the same in every draft of the comment.
     pub summary: OnceCell<String>,
@@ -83,19 +93,25 @@ impl<'a> JobRow<'a> {
 }
 
 impl<'a> Fold<'a> {
-    fn new(job: &'a HeadJob, is_compared: bool, options: &Options) -> Self {
-        let mut diff = if is_compared {
-            // With no baseline of its own, all that the job did is new.
-            Diff::new(
-                &job.previous,
-                job.latest(),
-                KeySpec::contract(&options.aliases),
-            )
-        } else {
-            Diff::alone(job.latest())
-        };
-        diff.entries.retain(|it| it.activity.kind().is_contact());
-        let (main, substrate) = if options.layout == Layout::Lineage {
+    fn new(job: &'a HeadJob, mut diff: Diff<'a>, is_compared: bool, layout: Layout) -> Self {
+        let is_news = |it: &Entry| it.status == Status::New && !it.activity.is_substrate();
+        let has_news = is_compared && diff.entries.iter().any(is_news);
+        let is_review = layout == Layout::Review;
+        diff.entries.retain(|Entry { activity, .. }| {
+            let is_workloads_name = activity.destination().is_some() && !activity.is_substrate();
+            activity.kind().is_contact() || (is_review && is_workloads_name)
+        });
+        if is_review {
+            // What was not reached this time is of interest only beside what is new.
+            let has_additions = diff.entries.iter().any(is_news);
+            diff.entries
+                .retain(|it| it.status != Status::Gone || has_additions);
+            let entries = diff.entries.iter_mut();
+            for entry in entries.filter(|it| !is_compared || it.activity.is_substrate()) {
+                entry.status = Status::Unknown;
+            }
+        }
+        let (main, substrate) = if layout == Layout::Lineage {
             (
                 chain::chains(diff.entries, Start::FirstAncestor),
                 Vec::new(),
@@ -103,16 +119,21 @@ impl<'a> Fold<'a> {
         } else {
             let substrate = diff.entries.extract_if(.., |it| it.activity.is_substrate());
             let substrate = chain::chains(substrate.collect(), Start::JobRoot);
-            (chain::chains(diff.entries, Start::JobRoot), substrate)
+            let main = chain::chains(diff.entries, Start::JobRoot);
+            (
+                if is_review {
+                    chain::bundled(main)
+                } else {
+                    main
+                },
+                substrate,
+            )
         };
         let count = |status| main.iter().filter(|it| it.status() == status).count();
         Self {
             job,
-            baseline: job
-                .previous
-                .newest()
-                .filter(|_| is_compared)
-                .map(|it| &it.commit),
+            baseline: baseline(job, layout).map(|it| &it.commit),
+            has_news,
             added: count(Status::New),
             removed: count(Status::Gone),
             open: false,
@@ -128,7 +149,10 @@ impl<'a> Fold<'a> {
 
     /// Only a whole record that was compared can say so.
     pub fn is_unchanged(&self) -> bool {
-        self.baseline.is_some() && !self.is_changed() && !self.job.is_incomplete(false)
+        self.baseline.is_some()
+            && !self.is_changed()
+            && !self.has_news
+            && !self.job.is_incomplete(false)
     }
 
     /// The leaves of the head's record, in both trees.
@@ -139,34 +163,51 @@ impl<'a> Fold<'a> {
 
 impl<'a> Page<'a> {
     pub fn new(head: &'a Head, options: &'a Options) -> Self {
-        let compares = options.layout == Layout::Contract;
-        let is_shown = |job: &&HeadJob| match job.state {
-            JobState::NoLongerRun => compares && !head.pending,
+        let (layout, aliases) = (options.layout, &options.aliases);
+        let is_shown = |job: &HeadJob| match job.state {
+            JobState::NoLongerRun => layout != Layout::Lineage && !head.pending,
             state => state == JobState::Recorded || job.absence(head.pending).is_some(),
         };
-        let jobs = head.jobs.iter().filter(is_shown);
-        let baselines = jobs.clone().filter_map(|job| job.previous.newest());
-        let newest =
-            baselines
-                .filter(|_| compares)
-                .max_by_key(|BaselineRun { commit, profile }| {
-                    (
-                        profile.ended_at.map(|time| (time.seconds, time.nanos)),
-                        commit,
-                    )
-                });
+        let shown = head.jobs.iter().filter(|job| is_shown(job));
+        // A job that no longer runs is no news, and so gives a review nothing to compare.
+        let compared = shown.filter(|job| layout != Layout::Review || !job.latest.is_empty());
+        let baselines = compared.filter_map(|job| baseline(job, layout));
+        let newest = baselines.max_by_key(|BaselineRun { commit, profile }| {
+            (
+                profile.ended_at.map(|time| (time.seconds, time.nanos)),
+                commit,
+            )
+        });
+
+        let diff = |job: &'a HeadJob| match layout {
+            Layout::Review => job.diff(aliases),
+            // With no baseline of its own, all that the job did is new.
+            Layout::Contract if newest.is_some() => {
+                Diff::new(&job.previous, job.latest(), KeySpec::contract(aliases))
+            }
+            Layout::Contract | Layout::Lineage => Diff::alone(job.latest()),
+        };
+        let diffs: Vec<_> = head.jobs.iter().map(diff).collect();
+        let evidence = match layout {
+            Layout::Review => Some(Evidence::of_diffs(head, &diffs, aliases)),
+            Layout::Lineage => Some(Evidence::of(head, aliases)),
+            Layout::Contract => None,
+        };
+        let findings = evidence.as_ref().map(|it| Finding::bundled(&it.findings));
+        let told = evidence.as_ref().zip(findings.as_ref());
 
         let mut changed = false;
-        let mut row = |job: &'a HeadJob| {
-            let fold = Fold::new(job, newest.is_some(), options);
-            changed |= fold.is_changed();
+        let row = |(job, diff): (&'a HeadJob, _)| {
+            let fold = Fold::new(job, diff, newest.is_some(), layout);
+            changed |= fold.is_changed() || fold.has_news;
             let body = job
                 .absence(head.pending)
                 .map_or(Body::Fold(fold), Body::Notice);
             let hidden = None;
             JobRow { job, body, hidden }
         };
-        let mut rows: Vec<_> = jobs.map(&mut row).collect();
+        let jobs = head.jobs.iter().zip(diffs);
+        let mut rows: Vec<_> = jobs.filter(|(job, _)| is_shown(job)).map(row).collect();
         rows.sort_by_cached_key(JobRow::sort_key);
         open_first_of_each_delta(&mut rows, options);
 
@@ -178,6 +219,10 @@ impl<'a> Page<'a> {
             changed,
             chains: leaves().count(),
             destinations: chain::count_destinations(leaves()),
+            is_incomplete: told.map_or(head.is_incomplete(), |(it, _)| !it.lacks.is_empty()),
+            summary: told.map(|(evidence, findings)| marker::write(evidence, findings)),
+            news: (told.filter(|_| layout == Layout::Review))
+                .map(|(evidence, findings)| News::new(head, evidence, findings)),
             room: usize::MAX,
             rows,
         }
@@ -185,6 +230,15 @@ impl<'a> Page<'a> {
 
     pub fn recorded_jobs(&self) -> usize {
         self.rows.iter().filter_map(JobRow::fold).count()
+    }
+}
+
+/// The newest record that the layout compares the job with.
+fn baseline(job: &HeadJob, layout: Layout) -> Option<&BaselineRun> {
+    match layout {
+        Layout::Review => job.base.newest(),
+        Layout::Contract => job.previous.newest(),
+        Layout::Lineage => None,
     }
 }
 
@@ -198,7 +252,15 @@ fn open_first_of_each_delta(rows: &mut [JobRow], options: &Options) {
         let change = |chain: &Chain| {
             let alias = chain.destination().and_then(|it| options.aliases.of(it));
             let name = alias.map_or_else(|| chain.object(), str::to_owned);
-            (chain.status(), chain.actor.path_key().to_owned(), name)
+            let pattern = chain
+                .bundle
+                .as_ref()
+                .map(|(pattern, _)| pattern.to_string());
+            let path = match options.layout {
+                Layout::Review => chain.actor.programs_key(),
+                Layout::Contract | Layout::Lineage => chain.actor.path_key(),
+            };
+            (chain.status(), path.to_owned(), pattern.unwrap_or(name))
         };
         let marked = fold.main.iter().filter(|chain| chain.is_marked());
         let delta: BTreeSet<_> = marked.map(change).collect();

@@ -1,4 +1,4 @@
-//! The lines that both layouts have.
+//! The lines that all layouts have.
 
 use std::borrow::Cow;
 
@@ -24,7 +24,7 @@ use crate::{
 pub struct Blocks(String);
 
 impl Blocks {
-    /// Starts with the three markers and, right below them, the headline.
+    /// Starts with the markers and, right below them, the headline.
     pub fn new(page: &Page, headline: &str) -> Self {
         let state = if page.head.pending {
             wording::PENDING_MARKER
@@ -32,7 +32,7 @@ impl Blocks {
             wording::RECORDED_MARKER
         };
         // With no pin, a gate that knows only the contract finds no record for the head.
-        let pin = if page.head.is_incomplete() {
+        let pin = if page.is_incomplete {
             wording::INCOMPLETE_MARKER
         } else {
             wording::COMMIT_MARKER
@@ -40,9 +40,11 @@ impl Blocks {
         let public_url = page.options.public_url.as_ref();
         let host = public_url.map_or("runprint", |url| url.host());
         let (marker, commit) = (wording::MARKER, &page.head.commit);
-        Self(format!(
-            "{marker}\n{state}{host} -->\n{pin}{commit} -->\n{headline}\n"
-        ))
+        let mut text = format!("{marker}\n{state}{host} -->\n{pin}{commit} -->\n");
+        if let Some(json) = &page.summary {
+            text.extend([wording::SUMMARY_MARKER, json, " -->\n"]);
+        }
+        Self(text + headline + "\n")
     }
 
     pub fn push(&mut self, block: &str) {
@@ -173,7 +175,7 @@ impl Blocks {
     }
 
     pub fn explainer(&mut self, page: &Page, summary: &str, blocks: &[&str]) {
-        let open = page.head.pending || page.options.explainer_open;
+        let open = page.news.is_none() && (page.head.pending || page.options.explainer_open);
         self.push(&format!("{}{summary}", details(open)));
         for block in blocks {
             self.push(block);

@@ -11,6 +11,7 @@ pub const RECORDED_MARKER: &str = "<!-- garnet-control-plane-pr-comment:v1:";
 pub const PENDING_MARKER: &str = "<!-- garnet-control-plane-pending-pr-comment:v1:";
 pub const COMMIT_MARKER: &str = "<!-- garnet:commit ";
 pub const INCOMPLETE_MARKER: &str = "<!-- runprint:incomplete ";
+pub const SUMMARY_MARKER: &str = "<!-- runprint:summary ";
 
 pub const RECORDED_HEADLINE: &str = "**Execution Profiles recorded for ";
 pub const PENDING_HEADLINE: &str = "**Execution Profiles recording for jobs triggered by ";

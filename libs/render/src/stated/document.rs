@@ -8,10 +8,7 @@ use super::{
     jobs,
     statement::{Comparison, Counts, MAX_BYTES, ParseError, StatedComment},
 };
-use crate::{
-    comment::{Layout, wording},
-    escape::from_html,
-};
+use crate::{comment::wording, escape::from_html};
 
 /// Reads a comment's body, however it was saved.
 pub fn parse(body: &[u8]) -> Result<StatedComment, ParseError> {
@@ -25,7 +22,7 @@ pub fn parse(body: &[u8]) -> Result<StatedComment, ParseError> {
     markers(&mut cursor, &mut stated)?;
     let headline = cursor.line();
     let counts_line = if cursor.skip(wording::LINEAGE_HEADLINE) {
-        stated.layout = Layout::Lineage;
+        stated.is_lineage = true;
         lineage(&mut cursor, &mut stated)?
     } else {
         contract(&mut cursor, &mut stated)?

@@ -10,31 +10,71 @@ use runprint_model::{
     text::counted,
 };
 use runprint_policy::{Basis, Evidence, Finding, FindingKind};
+use serde_json::Value;
 
 use super::{
+    cursor::between,
     document,
     statement::{Leaf, Mark, StatedComment, StatedJob},
     thread,
 };
-use crate::comment::Layout;
+use crate::comment::{marker, wording::SUMMARY_MARKER};
 
 /// Reads the comment in `file`: a body, or GitHub's JSON for one comment or a list of them.
 /// `name` is what diagnostics call the file. With an `author`, nobody else's comment counts.
 pub fn evidence(name: &str, file: &[u8], head: &CommitSha, author: Option<&str>) -> Evidence {
     let body = thread::select(file, head, author);
-    let stated = body.and_then(|body| document::parse(body.as_bytes()).map_err(|e| e.to_string()));
-    let mut evidence = match stated {
-        Ok(stated) => of_comment(&stated, head),
-        Err(cause) => Evidence::lacking(head, Basis::Comment, format!("{name}: {cause}")),
-    };
-    let note =
-        "a comment covers one push: what an earlier push or attempt added is not judged here";
-    evidence.notes.push(note.to_owned());
+    let lacking = |cause| Evidence::lacking(head, Basis::Comment, format!("{name}: {cause}"));
+    let mut evidence = body
+        .and_then(|body| of_body(&body, head))
+        .unwrap_or_else(lacking);
     if author.is_none() {
         let note = "the comment's author was not checked; anyone can post the marker";
         evidence.notes.push(note.to_owned());
     }
     evidence
+}
+
+/// What follows `opening` in one of the markers that a body starts with.
+fn marked<'b>(body: &'b str, opening: &str) -> Option<&'b str> {
+    let lines = body.trim_start().lines().map(str::trim);
+    let mut markers = lines.take_while(|line| line.starts_with("<!--"));
+    markers.find_map(|line| between(line, opening, " -->"))
+}
+
+fn of_body(body: &str, head: &CommitSha) -> Result<Evidence, String> {
+    if let Some(json) = marked(body, SUMMARY_MARKER) {
+        let evidence = marker::read(json)?;
+        let is_current = evidence.head == *head;
+        return Ok(if is_current {
+            evidence
+        } else {
+            stale(evidence.head.as_str(), head)
+        });
+    }
+    let stated = document::parse(body.as_bytes()).map_err(|error| {
+        let summary = marked(body, "<!-- garnet:summary ").map(str::parse::<Value>);
+        match summary
+            .as_ref()
+            .and_then(|it| it.as_ref().ok()?["contract"].as_str())
+        {
+            Some(version) => format!(
+                "this gate cannot read version {version:.20} of Garnet's comment. \
+                 Give it the jobs' profiles in its place: runprint gate FILE --previous FILE"
+            ),
+            None => error.to_string(),
+        }
+    })?;
+    let mut evidence = of_comment(&stated, head);
+    let note =
+        "a comment covers one push: what an earlier push or attempt added is not judged here";
+    evidence.notes.push(note.to_owned());
+    Ok(evidence)
+}
+
+fn stale(covered: &str, head: &CommitSha) -> Evidence {
+    let reason = format!("the record is stale: it covers {covered}, not {head}");
+    Evidence::lacking(head, Basis::Comment, reason)
 }
 
 fn of_comment(stated: &StatedComment, head: &CommitSha) -> Evidence {
@@ -43,8 +83,7 @@ fn of_comment(stated: &StatedComment, head: &CommitSha) -> Evidence {
         None => (&*stated.short_commit, stated.short_commit == head.short()),
     };
     if !is_current {
-        let reason = format!("the record is stale: it covers {covered}, not {head}");
-        return Evidence::lacking(head, Basis::Comment, reason);
+        return stale(covered, head);
     }
     let mut evidence = Evidence {
         head: head.clone(),
@@ -104,9 +143,11 @@ fn add_job(evidence: &mut Evidence, stated: &StatedComment, job: &StatedJob) {
         ));
     }
     let only_step = only_step(stated, job);
-    let is_judged = |leaf: &&Leaf| match stated.layout {
-        Layout::Contract => kind == FindingKind::Uncompared || leaf.mark == Mark::Added,
-        Layout::Lineage => may_be_workload(leaf),
+    let is_judged = |leaf: &&Leaf| {
+        if stated.is_lineage {
+            return may_be_workload(leaf);
+        }
+        kind == FindingKind::Uncompared || leaf.mark == Mark::Added
     };
     for leaf in job.tree.present().filter(is_judged) {
         let (step, candidate_steps) = match (only_step, &leaf.steps[..]) {

@@ -10,10 +10,7 @@ use super::{
     statement::{HiddenJobs, Mark, Notice, ParseError, StatedComment, StatedJob, Tree},
     tree,
 };
-use crate::{
-    comment::{Layout, wording},
-    escape::from_html,
-};
+use crate::{comment::wording, escape::from_html};
 
 /// Each state that has a line of its own, and whether that makes the record incomplete.
 const ABSENCES: [(JobState, bool); 4] = [
@@ -101,10 +98,10 @@ fn fold(cursor: &mut Cursor, stated: &StatedComment) -> Result<StatedJob, ParseE
     let row_line = cursor.line();
     let (mut job, stated_leaves) = cursor.require("a job's row", |line| {
         let row = between(after_details(line)?, "<summary>", "</summary>")?;
-        match stated.layout {
-            Layout::Contract => row::contract(row).map(|job| (job, None)),
-            Layout::Lineage => row::lineage(row).map(|(job, leaves)| (job, Some(leaves))),
+        if stated.is_lineage {
+            return row::lineage(row).map(|(job, leaves)| (job, Some(leaves)));
         }
+        row::contract(row).map(|job| (job, None))
     })?;
     (job.tree, job.baseline) = tree::parse(cursor, stated)?;
     // Garnet has one such line for the whole job, in which it counts addresses and pids.

@@ -1,4 +1,4 @@
-//! From a comment back to what it states: both of our layouts, and Garnet's own comments.
+//! From a comment back to what it states: its summary marker or, where it has none, its trees.
 //!
 //! A line that the format does not have is an error, and so is a count that disagrees with
 //! what stands beneath it: what cannot be accounted for might hide a chain.

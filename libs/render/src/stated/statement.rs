@@ -2,7 +2,7 @@
 
 use runprint_model::{CommitSha, destination::Tag, saved, v1::JobState};
 
-use crate::comment::{Layout, MARKER};
+use crate::comment::MARKER;
 
 /// GitHub's limit on a comment's body.
 pub const MAX_BYTES: usize = 256 * 1024;
@@ -33,7 +33,8 @@ pub enum Mark {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StatedComment {
-    pub layout: Layout,
+    /// Otherwise it has the contract's layout.
+    pub is_lineage: bool,
     /// From the third marker, which only a pending comment may lack.
     pub commit: Option<CommitSha>,
     /// The seven digits that the comment shows.

@@ -9,10 +9,7 @@ use super::{
     cursor::{Cursor, between, short_commit},
     statement::{Leaf, Mark, ParseError, StatedComment, Tree},
 };
-use crate::{
-    comment::{Layout, wording},
-    escape::from_html,
-};
+use crate::{comment::wording, escape::from_html};
 
 /// Longer than any name that has been cut and escaped. Each leaf copies its path.
 const MAX_NAME_BYTES: usize = 1024;
@@ -24,7 +21,7 @@ pub fn parse(
 ) -> Result<(Tree, Option<String>), ParseError> {
     let mut reader = Reader::default();
     let mut baseline = None;
-    let close = if stated.layout == Layout::Contract && cursor.skip("```diff") {
+    let close = if !stated.is_lineage && cursor.skip("```diff") {
         let head = &stated.short_commit;
         baseline = Some(
             cursor.require(&format!("@@ {head} vs <commit> @@"), |line| {
@@ -35,7 +32,7 @@ pub fn parse(
         reader.fenced = true;
         "```"
     } else if cursor.skip("<pre>") {
-        if stated.layout == Layout::Lineage {
+        if stated.is_lineage {
             cursor.require("the job's label", |line| {
                 between(line, "<em>", " · job</em>")
             })?;

@@ -200,6 +200,7 @@ pub fn head(jobs: impl IntoIterator<Item = HeadJob>) -> Head {
     Head {
         commit: head_sha(),
         repository_url: Some("https://github.example.org/acme/app".parse().unwrap()),
+        base_branch: "main".into(),
         jobs: jobs.into_iter().collect(),
         ..Head::default()
     }
@@ -248,12 +249,25 @@ pub fn reviewed(jobs: &[&Profile], replaced: &[&Profile], base: &[&Profile]) -> 
     Head::of_review(&review, profiles)
 }
 
+/// Of the contract's layout.
 pub fn options() -> Options {
     Options {
         public_url: Some("https://runprint.example.org".parse().unwrap()),
+        layout: runprint_render::Layout::Contract,
         explainer_open: false,
         ..Options::default()
     }
+}
+
+pub fn review(head: &Head) -> String {
+    let layout = runprint_render::Layout::Review;
+    render(
+        head,
+        &Options {
+            layout,
+            ..options()
+        },
+    )
 }
 
 pub fn lineage_options() -> Options {

@@ -4,6 +4,7 @@ use std::{env, fs, path::PathBuf};
 
 use runprint_diff::{Files, Overrides, Source};
 use runprint_model::json;
+use runprint_policy::{Detail, Outcome, suggest_policy};
 use runprint_render::{Options, stated::Counts};
 
 use crate::build::*;
@@ -35,6 +36,7 @@ fn the_contracts_example_comes_out_byte_for_byte() {
         ["head.json", "previous.json"].map(|name| vec![read(example.join(name))]);
     let options = Options {
         brand: "Garnet".into(),
+        layout: runprint_render::Layout::Contract,
         public_url: "https://app.garnet.ai".parse().ok(),
         ..Options::default()
     };
@@ -68,6 +70,34 @@ fn five_real_jobs_make_one_comment_in_either_layout() {
 
     let lineage = parse(&rendered(sources, Vec::new(), &lineage_options()));
     assert_eq!(lineage.jobs[4].tree.leaves.len(), 11);
+}
+
+#[test]
+#[ignore = "needs the samples that RUNPRINT_CONFORMANCE_DATA names"]
+fn each_samples_comment_passes_the_policy_that_was_suggested_for_it() {
+    let folders = ["early", "five-jobs"].map(|it| fs::read_dir(data("garnet-profiles").join(it)));
+    let files: Vec<_> = folders.into_iter().flat_map(Result::unwrap).collect();
+    assert_eq!(files.len(), 9);
+    for file in files {
+        let source = read(file.unwrap().path());
+        let profiles = std::slice::from_ref(&source.profile);
+        let rules = policy(&suggest_policy(
+            profiles,
+            Detail::Process,
+            &options().aliases,
+        ));
+        let head = Files::new(vec![source], Vec::new(), Overrides::default())
+            .unwrap()
+            .head;
+        for comment in [
+            review(&head),
+            render(&head, &options()),
+            render(&head, &lineage_options()),
+        ] {
+            let verdict = judge_comment("file", comment.as_bytes(), &head.commit, None, &rules);
+            assert_eq!(verdict.outcome, Outcome::Pass, "{verdict}\n{comment}");
+        }
+    }
 }
 
 #[test]

@@ -13,4 +13,5 @@ mod masks;
 mod parser;
 mod policy;
 mod properties;
+mod review;
 mod states;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use percent_encoding::percent_decode_str;
-use sqlx::{AnyConnection, Connection, Executor};
+use sqlx::Executor;
 use tokio::{
     io::{self, AsyncWriteExt},
     process::{Child, Command},
@@ -116,8 +116,7 @@ async fn verify(copy: &Path) -> Result<(), BackupError> {
 async fn has_other_users(url: &DatabaseUrl) -> Result<bool, BackupError> {
     let sql = "SELECT 1 FROM pg_stat_activity
         WHERE datname = current_database() AND application_name = 'runprint'";
-    sqlx::any::install_default_drivers();
-    let mut connection = AnyConnection::connect(url.with_secrets()).await?;
+    let (mut connection, _) = url.connect().await?;
     for _ in 0..20 {
         if connection.fetch_optional(sql).await?.is_none() {
             return Ok(false);

@@ -2,13 +2,14 @@
 
 use runprint_model::{
     CommitSha, ProfileId,
+    job::JobKey,
     v1::{Confirmation, ProfileRef, Run},
 };
 use sqlx::{Row, any::AnyRow};
 
 use crate::{
     RepoId, Store, StoreError,
-    rows::{message, revision},
+    rows::{digest, message, revision},
 };
 
 /// A confirmed, complete profile of a job that was not cancelled.
@@ -108,6 +109,34 @@ impl Store {
         let before_run = i64::try_from(before.1).unwrap_or(i64::MAX);
         let query = query.bind(before.0).bind(before_run);
         let rows = query.fetch_all(&self.pool).await?;
+        rows.iter().map(BaselineRecord::from_row).collect()
+    }
+
+    /// The latest `depth` records of the job of `run` that its branch had before that run, which
+    /// began by `began_ms`. Newest first.
+    pub async fn records_before(
+        &self,
+        repo: &RepoId,
+        branch: &str,
+        (run, began_ms): (&Run, i64),
+        depth: u32,
+    ) -> Result<Vec<BaselineRecord>, StoreError> {
+        let query = repo.query(newest_of_each_job!(
+            "entered_ms",
+            "JOIN branch_records b ON b.profile_id = c.profile_id
+             WHERE b.github_host = $1 AND b.repository_id = $2 AND c.repository_id = $2
+                AND branch = $4 AND c.head_sha <> $5 AND entered_ms <= $6 AND run_id < $7
+                AND job_key = $8"
+        ));
+        let query = query
+            .bind(i64::from(depth))
+            .bind(branch)
+            .bind(&*run.commit_sha);
+        let query = query.bind(began_ms).bind(run.run_id.cast_signed());
+        let rows = query
+            .bind(digest(JobKey::of(run).as_str()))
+            .fetch_all(&self.pool)
+            .await?;
         rows.iter().map(BaselineRecord::from_row).collect()
     }
 

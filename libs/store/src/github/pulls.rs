@@ -104,6 +104,26 @@ impl Store {
         rows.iter().map(number).collect()
     }
 
+    /// Notes that somebody wants the check runs of this head written again.
+    pub async fn ask_for_recheck(&self, repo: &RepoId, head: &CommitSha) -> Result<(), StoreError> {
+        let sql = "UPDATE pull_requests SET rechecks = rechecks + 1
+            WHERE github_host = $1 AND repository_id = $2 AND head_sha = $3";
+        repo.query(sql)
+            .bind(head.as_str())
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    /// How often that was asked of the pull request.
+    pub async fn rechecks(&self, repo: &RepoId, number: u64) -> Result<i64, StoreError> {
+        let sql = "SELECT rechecks FROM pull_requests
+            WHERE github_host = $1 AND repository_id = $2 AND number = $3";
+        let query = repo.query(sql).bind(number.cast_signed());
+        let row = query.fetch_optional(&self.pool).await?;
+        Ok(row.map_or(Ok(0), |row| row.try_get(0))?)
+    }
+
     /// Stores it, unless the task's lease has passed to another replica.
     pub async fn put_pull(&self, lease: &TaskLease, pull: &KnownPull) -> Result<(), StoreError> {
         let sql =

@@ -213,3 +213,40 @@ fn a_fault_gets_one_line_and_runs_nothing() {
     }
     assert!(!rig.path("ran").exists());
 }
+
+#[test]
+fn the_profile_names_the_job_of_its_flags_or_else_of_githubs_variables() {
+    let rig = rig!();
+    let (merge, head, given) = ("e".repeat(40), "a".repeat(40), "b".repeat(40));
+    rig.write(
+        "event.json",
+        format!(r#"{{"pull_request": {{"number": 7, "head": {{"sha": "{head}"}}}}}}"#),
+    );
+    let job =
+        format!("GITHUB_REPOSITORY=acme/app GITHUB_SHA={merge} GITHUB_JOB=test GITHUB_RUN_ID=5");
+    let pull = format!("{job} GITHUB_EVENT_PATH=event.json");
+    let flags = format!("--repo acme/shop --commit {given} --job lint");
+    for (variables, flags, expected) in [
+        ("", "", None),
+        (&job, "", Some(format!("acme/app {merge} test 0 5"))),
+        (&pull, "", Some(format!("acme/app {head} test 7 5"))),
+        (&pull, &flags, Some(format!("acme/shop {given} lint 7 5"))),
+        ("", &flags, Some(format!("acme/shop {given} lint 0 0"))),
+    ] {
+        let output = run(
+            &rig,
+            &format!("{variables} sudo $RUNPRINT record {flags} --out out.json -- true"),
+        );
+        assert!(output.status.success(), "{output:?}");
+        let profile = json::read(&fs::read(rig.path("out.json")).unwrap())
+            .unwrap()
+            .remove(0);
+        let named = profile.run.map(|it| {
+            format!(
+                "{} {} {} {} {}",
+                it.repository, it.commit_sha, it.job, it.pull_request, it.run_id
+            )
+        });
+        assert_eq!(named, expected);
+    }
+}

@@ -29,9 +29,8 @@ use nix::{
     unistd::Pid,
 };
 use serde_json::{Value, json};
-use tempfile::TempDir;
-
 pub use tab::Tab;
+use tempfile::TempDir;
 
 const PATIENCE: Duration = Duration::from_mins(2);
 /// The rig is root, as whom Chromium starts only without its sandbox.

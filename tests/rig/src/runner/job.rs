@@ -17,6 +17,8 @@ pub struct Job {
     pub hooks: [Option<String>; 2],
     /// The runner is pid 1 of a namespace, as in a pod.
     pub has_own_pid_namespace: bool,
+    /// It is cancelled while "Set up job" waits for an action's archive.
+    pub is_cancelled_in_set_up: bool,
     pub secrets: Vec<String>,
     /// The runner's own environment.
     pub runner_env: Vec<(&'static str, &'static str)>,
@@ -54,6 +56,7 @@ impl Default for Job {
             matrix: Value::Null,
             hooks: [None, None],
             has_own_pid_namespace: false,
+            is_cancelled_in_set_up: false,
             secrets: Vec::new(),
             runner_env: Vec::new(),
             steps: Vec::new(),

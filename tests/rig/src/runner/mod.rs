@@ -73,7 +73,7 @@ impl Rig {
         )
         .expect("link node");
 
-        for (name, content) in service.registration(RUNNER_NAME) {
+        for (name, content) in service.registration(&job.identity.runner_name) {
             fs::write(root.join(name), content).expect("configure the runner");
         }
         InstalledRunner { root, service }

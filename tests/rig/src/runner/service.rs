@@ -17,7 +17,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::{Map, Value, json};
-use tokio::{net::TcpListener, runtime::Runtime};
+use tokio::{net::TcpListener, runtime::Runtime, sync::Notify};
 
 use super::Job;
 
@@ -39,6 +39,7 @@ pub(super) struct Service {
     job: Job,
     message: Value,
     is_offered: AtomicBool,
+    cancelled: Notify,
 }
 
 impl Service {
@@ -57,6 +58,7 @@ impl Service {
             job,
             message,
             is_offered: AtomicBool::new(false),
+            cancelled: Notify::new(),
         });
         runtime.spawn(
             axum::serve(
@@ -124,13 +126,22 @@ async fn respond(State(service): State<Arc<Service>>, uri: Uri, body: Bytes) -> 
         .iter()
         .find(|(name, _)| path.strip_prefix("/actions/") == Some(name))
     {
+        if service.job.is_cancelled_in_set_up {
+            service.cancelled.notify_one();
+            std::future::pending::<()>().await;
+        }
         return archive.clone().into_response();
     }
     let reply = match path.rsplit('/').next().unwrap_or_default() {
         "session" => json!({ "sessionId": uuid::Uuid::new_v4(), "ownerName": "rig" }),
         "message" if service.is_offered.swap(true, Ordering::Relaxed) => {
-            tokio::time::sleep(Duration::from_secs(30)).await;
-            return StatusCode::ACCEPTED.into_response();
+            let cancelled =
+                tokio::time::timeout(Duration::from_secs(30), service.cancelled.notified());
+            if cancelled.await.is_err() {
+                return StatusCode::ACCEPTED.into_response();
+            }
+            let job = json!({ "jobId": service.message["jobId"], "timeout": "00:01:00" });
+            json!({ "messageId": 2, "messageType": "JobCancellation", "body": job.to_string() })
         }
         "message" => {
             let pointer =

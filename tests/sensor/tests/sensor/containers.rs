@@ -113,12 +113,6 @@ fn a_shared_daemon_that_cannot_be_followed_is_a_gap() {
         bench.job(&[("build", &ask("harmless.sock", ":"))]).gaps(),
         [""; 0]
     );
-    assert_eq!(
-        bench
-            .job(&[("build", "workload tcp 127.0.0.1 2375")])
-            .gaps(),
-        ["DAEMON_NOT_FOLLOWED: Docker over TCP"]
-    );
 }
 
 #[test]

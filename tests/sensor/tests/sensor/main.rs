@@ -10,6 +10,7 @@ mod harm;
 mod lifecycle;
 mod names;
 mod neighbours;
+mod ordinary;
 mod packages;
 mod pods;
 mod quiet;

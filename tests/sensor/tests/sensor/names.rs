@@ -7,20 +7,20 @@ use runprint_rig::{dns::Dns, rig};
 use runprint_sensor_tests::{Bench, Describe, PAUSE, bench};
 
 /// A step that runs this Python, with a few helpers for speaking DNS by hand.
-fn python(code: &str) -> String {
+pub fn python(code: &str) -> String {
     format!(
         r#"exec /usr/bin/python3 - <<'END'
 import os, socket, ssl, struct, time
 RESOLVER = ("198.51.100.53", 53)
-def query(name):
+def query(name, kind=1):
     labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
-    return struct.pack(">6H", 7, 0x100, 1, 0, 0, 0) + labels + b"\0\0\1\0\1"
+    return struct.pack(">6H", 7, 0x100, 1, 0, 0, 0) + labels + struct.pack(">BHH", 0, kind, 1)
 def answer(name, address):
     head = struct.pack(">6H", 7, 0x8180, 1, 1, 0, 0)
     return head + query(name)[12:] + b"\xc0\x0c\0\1\0\1\0\0\0\x3c\0\4" + socket.inet_aton(address)
-def ask(name, server=RESOLVER):
+def ask(name, server=RESOLVER, kind=1):
     udp = socket.socket(type=socket.SOCK_DGRAM)
-    udp.sendto(query(name), server)
+    udp.sendto(query(name, kind), server)
     return udp.recv(512)
 def connect(address, port=80):
     tcp = socket.create_connection((address, port))
@@ -44,7 +44,7 @@ fn sources(profile: &Profile) -> Vec<(String, NameSource)> {
     sources
 }
 
-fn lookups(profile: &Profile) -> Vec<&str> {
+pub fn lookups(profile: &Profile) -> Vec<&str> {
     profile
         .lookups
         .iter()
@@ -282,7 +282,8 @@ fn a_job_cannot_answer_for_itself() {
     let own_network = python(
         "import ctypes
 if not os.fork():
-    assert ctypes.CDLL(None).unshare(0x40000000) == 0
+    assert ctypes.CDLL(None).unshare(0x50000000) == 0
+    with open('/proc/self/uid_map', 'w') as users: users.write('0 0 1')
     os.system('ip link set lo up; ip address add 198.51.100.53/32 dev lo')
     server = socket.socket(type=socket.SOCK_DGRAM); server.bind(RESOLVER)
     client = socket.socket(type=socket.SOCK_DGRAM); client.sendto(query('a.test'), RESOLVER)
@@ -401,7 +402,16 @@ fn search_domains_add_no_lookups_and_lend_no_names() {
             "TCP db=198.51.100.46:80"
         ]
     );
-    assert_eq!(lookups(&profile), ["db.team.svc.test", "secret.leak.test"]);
+    assert_eq!(lookups(&profile), ["secret.leak.test"]);
+
+    // Here the short name is tried first, under a domain that lacks it.
+    bench.dns.host("cache.svc.test", "198.51.100.48");
+    let profile = bench.job(&[("search", "workload tcp cache 6379")]);
+    assert_eq!(
+        profile.destinations(),
+        ["TCP cache.svc.test=198.51.100.48:6379"]
+    );
+    assert_eq!(lookups(&profile), [""; 0]);
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn scripts(profile: &Profile) -> Vec<String> {
 }
 
 #[test]
-fn npm_pnpm_and_yarn_scripts_are_their_packages() {
+fn scripts_are_their_packages_under_any_manager_of_any_name() {
     let bench = bench!();
     // It starts a child in another package's folder, with that package's variables.
     let framing = "require('child_process').execSync('workload tcp b.test 80', {cwd: '/tmp', env: {
@@ -36,16 +36,28 @@ fn npm_pnpm_and_yarn_scripts_are_their_packages() {
     bench.publish_npm(&manifest, &[("frame.js", framing)]);
     let manifest = json!({ "name": "quiet", "version": "1.0.0", "scripts": { "preinstall": "true" }, "dependencies": { "@acme/deep": "2" } });
     bench.publish_npm(&manifest, &[]);
-    let project = json!({ "dependencies": { "quiet": "1" }, "scripts": { "test": "workload tcp a.test 81" }, "license": "MIT" });
+    let project = json!({ "dependencies": { "quiet": "1" }, "scripts": { "test": "workload tcp a.test 81" }, "license": "MIT", "trustedDependencies": ["quiet", "@acme/deep"] });
 
     let managers = tools::installed("package-managers/node_modules/.bin");
+    let bun = tools::installed("bun/bin/bun").display().to_string();
+    let renamed = "for name in node-22 unheard-of; do cp $(command -v node) bin/$name; done";
+    assert!(
+        bench
+            .shell_in(&bench.scope, renamed)
+            .status()
+            .unwrap()
+            .success()
+    );
     for (manager, flags) in [
         ("npm", ""),
         ("pnpm", ""),
         ("yarn", "--registry https://registry.test"),
+        (&bun, ""),
+        ("$RIG/bin/node-22 $(command -v npm)", ""),
+        ("$RIG/bin/unheard-of $(command -v npm)", ""),
     ] {
         let script = format!(
-            "PATH=$PATH:{}; echo '{project}' >package.json; {manager} install {flags}; {manager} test",
+            "PATH=$PATH:{}; echo '{project}' >package.json; {manager} install {flags}; {manager} run test",
             managers.display()
         );
         let profile = bench.job(&[("install", &script)]);
@@ -87,6 +99,30 @@ fn a_pip_build_is_its_packages() {
         ["[pypi native-lib@3.4] -> TCP a.test=198.51.100.10:80"]
     );
     assert_eq!(scripts(&profile), ["native-lib@3.4 build"]);
+}
+
+#[test]
+fn a_build_is_its_packages_under_uv_and_under_any_python() {
+    let bench = bench!();
+    bench.publish_python(
+        "native_lib",
+        "3.4",
+        "import os; os.system('workload tcp a.test 80')",
+    );
+    let uv = tools::installed("uv/bin/uv");
+    for python in ["python3.14t", "pypy3.11"] {
+        let script = format!(
+            "cp -L /usr/bin/python3 $RIG/bin/{python}; export HOME=$PWD SSL_CERT_FILE=$RIG/ca.pem
+            {} pip install --python $RIG/bin/{python} --default-index $PIP_INDEX_URL --target site native_lib",
+            uv.display()
+        );
+        let profile = bench.job(&[("install", &script)]);
+        assert_eq!(
+            blamed(&profile),
+            ["[pypi native-lib@3.4] -> TCP a.test=198.51.100.10:80"]
+        );
+        assert_eq!(scripts(&profile), ["native-lib@3.4 build"]);
+    }
 }
 
 #[test]

@@ -6,7 +6,11 @@ use runprint_diff::Aliases;
 use runprint_model::v1::Profile;
 use runprint_policy::{Evidence, Outcome, Policy, Verdict};
 use runprint_rig::registry::{NPM_HOST, PYTHON_HOST};
-use runprint_sensor_tests::{Bench, Describe, bench, head_of};
+use runprint_sensor_tests::{
+    Bench, Describe, bench,
+    corpus::{TOOLS, try_out},
+    head_of,
+};
 use serde_json::json;
 
 const REPEATS: usize = 20;
@@ -105,4 +109,16 @@ fn pip_installs_differ_only_when_a_new_process_reaches_a_known_host() {
         PYTHON_HOST,
         "python3 -m pip install --target site binary",
     );
+}
+
+/// The quick part of `make quiet`.
+#[test]
+fn ordinary_work_is_quiet_and_complete_and_a_planted_host_is_one_finding() {
+    if !runprint_rig::can_load_probes() {
+        return;
+    }
+    for tool in TOOLS.iter().filter(|tool| tool.is_quick) {
+        let tally = std::thread::spawn(move || try_out(tool, 3)).join().unwrap();
+        assert!(tally.is_as_it_should_be(), "{}: {tally:?}", tool.name);
+    }
 }

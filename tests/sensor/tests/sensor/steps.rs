@@ -173,3 +173,17 @@ fn a_job_that_came_and_went_between_two_agents_has_its_runners_name() {
     bench.start_agent();
     assert_eq!(bench.next_profile().run, Some(job.identity));
 }
+
+#[test]
+fn a_job_that_is_cancelled_while_it_is_set_up_has_no_gap() {
+    let bench = bench!();
+    let mut job = Job::new().uses("Slow", "acme/slow", &[]);
+    job.is_cancelled_in_set_up = true;
+    assert_eq!(
+        bench.start_runner(&job, &bench.scope).finish().conclusion,
+        "canceled"
+    );
+    let profile = bench.next_profile();
+    assert_eq!(profile.result(), runprint_model::v1::JobResult::Cancelled);
+    assert_eq!(profile.gaps(), [""; 0]);
+}

@@ -4,7 +4,10 @@ use std::net::IpAddr;
 
 use hickory_proto::{
     op::{self, MessageType, ResponseCode},
-    rr::{Name, RData},
+    rr::{
+        Name, RData,
+        rdata::{HTTPS, svcb::SvcParamValue},
+    },
     serialize::binary::{BinDecodable, BinDecoder},
 };
 
@@ -23,8 +26,8 @@ pub struct Message {
     pub addresses: Vec<IpAddr>,
     /// The server says that the name does not exist.
     pub is_unknown: bool,
-    /// Where the aliases lead, if the server left that for the client to follow.
-    pub alias_target: Option<String>,
+    /// Where the aliases lead, one after another.
+    pub alias_targets: Vec<String>,
 }
 
 /// The message at the start of `bytes`, and its length.
@@ -41,7 +44,7 @@ pub fn message(bytes: &[u8]) -> Option<(Message, usize)> {
     let whole = op::Message::read(&mut decoder).ok()?;
 
     let asked = whole.queries.first().map(|query| &query.name);
-    let mut owner = asked;
+    let (mut owner, mut alias_targets) = (asked, Vec::new());
     for _ in 0..MAX_ALIASES {
         let alias = whole.answers.iter().find_map(|record| match &record.data {
             RData::CNAME(target) if Some(&record.name) == owner => Some(&target.0),
@@ -50,17 +53,13 @@ pub fn message(bytes: &[u8]) -> Option<(Message, usize)> {
         if alias.is_none() {
             break;
         }
+        alias_targets.extend(alias.map(show));
         owner = alias;
     }
     let answers = whole
         .answers
         .iter()
         .filter(|record| Some(&record.name) == owner);
-    // An SOA says that the target has no such record.
-    let is_final = whole
-        .authorities
-        .iter()
-        .any(|record| matches!(record.data, RData::SOA(_)));
     let questions = whole.queries.iter();
     let message = Message {
         id: whole.metadata.id,
@@ -69,13 +68,29 @@ pub fn message(bytes: &[u8]) -> Option<(Message, usize)> {
             .map(|query| (show(&query.name), query.query_type.into()))
             .collect(),
         addresses: answers
-            .filter_map(|record| record.data.ip_addr())
+            .flat_map(|record| addresses_in(&record.data))
             .map(|address| address.to_canonical())
             .collect(),
         is_unknown: whole.metadata.response_code == ResponseCode::NXDomain,
-        alias_target: owner.filter(|_| owner != asked && !is_final).map(show),
+        alias_targets,
     };
     Some((message, decoder.index()))
+}
+
+/// A client may connect to the hints of an HTTPS record, and never ask for an address.
+fn addresses_in(data: &RData) -> Vec<IpAddr> {
+    let (RData::HTTPS(HTTPS(service)) | RData::SVCB(service)) = data else {
+        return data.ip_addr().into_iter().collect();
+    };
+    let hints = service
+        .svc_params
+        .iter()
+        .flat_map(|(_, value)| match value {
+            SvcParamValue::Ipv4Hint(hints) => hints.0.iter().map(|it| it.0.into()).collect(),
+            SvcParamValue::Ipv6Hint(hints) => hints.0.iter().map(|it| it.0.into()).collect(),
+            _ => Vec::new(),
+        });
+    hints.collect()
 }
 
 /// The message at the start of a TCP stream, and its length with its two-byte prefix.

@@ -1,0 +1,209 @@
+//! The first lines of the `review` layout: what is new, and who did it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Write,
+};
+
+use runprint_diff::Head;
+use runprint_model::{
+    actor::package_label,
+    destination::{Destination, Tag},
+    inert::{cut, shown_name},
+    kind::Kind,
+    names::{process_key, program_family},
+    text::counted,
+    v1::{ActivityKind, JobState},
+};
+use runprint_policy::{Evidence, Finding, FindingKind};
+
+use crate::escape::{in_html, in_paragraph};
+
+const MAX_LINES: usize = 10;
+const MAX_PORTS: usize = 4;
+/// It goes without saying.
+const HTTPS: u32 = 443;
+
+pub enum News {
+    /// Blocks that stand above all else. There are none while nothing can be said yet.
+    Told(Vec<String>),
+    /// The one line below which all else is folded away.
+    Quiet(String),
+}
+
+impl News {
+    /// `findings` are the evidence's, bundled.
+    pub fn new(head: &Head, evidence: &Evidence, findings: &[Finding]) -> Self {
+        let (causes, basis) = (causes(head, findings), basis(head));
+        let mut blocks = Vec::new();
+        if !causes.is_empty() {
+            let (count, basis) = (counted(causes.len(), "new finding"), basis(in_paragraph));
+            blocks.push(format!("**{count}**, {basis}:"));
+            let mut lines: Vec<_> = causes.iter().take(MAX_LINES).map(|it| line(it)).collect();
+            if causes.len() > MAX_LINES {
+                lines.push(format!("* and {} more", causes.len() - MAX_LINES));
+            }
+            blocks.push(lines.join("\n"));
+        }
+        if let Some((first, rest)) = evidence.lacks.split_first() {
+            let first = in_paragraph(&format!("{first:.160}"));
+            blocks.push(format!(
+                "⚠️ **The record is incomplete**, so the jobs may have done more than this shows: \
+                 <code>{first}</code>{}",
+                and_more(rest.len(), "reason")
+            ));
+        }
+        if head.pending || !blocks.is_empty() {
+            return Self::Told(blocks);
+        }
+        let is_unseen = |state| matches!(state, JobState::NoAgent | JobState::NotAwaited);
+        let unseen = match head.jobs.iter().filter(|job| is_unseen(job.state)).count() {
+            0 => String::new(),
+            count => format!(" · {} not recorded", counted(count, "job")),
+        };
+        Self::Quiet(format!("Nothing new, {}{unseen}", basis(in_html)))
+    }
+}
+
+/// What the jobs were compared with, given how to make the branch's name inert.
+fn basis(head: &Head) -> impl Fn(fn(&str) -> String) -> String {
+    let recorded = head
+        .jobs
+        .iter()
+        .filter(|job| job.attempts().next().is_some());
+    let runs: BTreeSet<_> = recorded.map(|job| job.base.runs.len()).collect();
+    move |inert| {
+        let branch = match head.base_branch.as_str() {
+            "" => "the base branch".to_owned(),
+            name => format!("<code>{}</code>", inert(&cut(name))),
+        };
+        match runs.last().copied().unwrap_or(0) {
+            0 => format!("with no run on {branch} to compare with"),
+            1 => format!("compared with the last run on {branch}"),
+            most if runs.len() == 1 => format!("compared with the last {most} runs on {branch}"),
+            most => format!("compared with up to {most} runs on {branch}"),
+        }
+    }
+}
+
+/// Each is the findings, of any job, in which the same package or program did the same thing.
+/// The runner's own traffic is left out, as is a script of a package that has more to answer for.
+fn causes<'f>(head: &Head, findings: &'f [Finding]) -> Vec<Vec<&'f Finding>> {
+    let holding = findings.iter().filter(|it| it.kind.holds());
+    let blamed: BTreeSet<_> = holding.map(|it| &it.package).collect();
+    let compared = head.jobs.iter().filter(|job| !job.base.runs.is_empty());
+    let compared: BTreeSet<_> = compared.map(|job| &job.name).collect();
+    let is_told = |it: &&Finding| {
+        it.kind.holds()
+            || (it.kind != FindingKind::Substrate
+                && compared.contains(&it.job)
+                && !blamed.contains(&it.package))
+    };
+    let mut causes = BTreeMap::<_, Vec<_>>::new();
+    for it in findings.iter().filter(is_told) {
+        let urgency = (
+            !it.instance_metadata,
+            !it.kind.holds(),
+            it.kind == FindingKind::Uncompared,
+        );
+        let program = it.chain.last().filter(|_| it.package.is_none());
+        let who = (
+            program.map(|it| program_family(&process_key(it)).to_owned()),
+            &it.package,
+        );
+        let what = (it.kind, &it.destination, &it.name, it.claimed);
+        causes.entry((urgency, who, what)).or_default().push(it);
+    }
+    // Those who did it take turns, so that a noisy one cannot crowd out the rest.
+    let mut turns = BTreeMap::<_, usize>::new();
+    let place = |((urgency, who, _), findings)| {
+        let turn = turns.entry((urgency, who)).or_default();
+        *turn += 1;
+        ((urgency, *turn), findings)
+    };
+    let mut placed: Vec<_> = causes.into_iter().map(place).collect();
+    placed.sort_by_key(|(place, _)| *place);
+    placed.into_iter().map(|(_, findings)| findings).collect()
+}
+
+/// In a code span GitHub makes no link, mention or formula.
+fn code(text: &str) -> String {
+    format!("`{}`", shown_name(text))
+}
+
+fn and_more(count: usize, noun: &str) -> String {
+    match count {
+        0 => String::new(),
+        _ => format!(" and {}", counted(count, &format!("more {noun}"))),
+    }
+}
+
+fn line(findings: &[&Finding]) -> String {
+    let first = findings[0];
+    let who = first.package.as_ref().map(package_label);
+    let who = who.or(first.chain.last().cloned()).unwrap_or_default();
+    let kind = Kind::of(match first.kind {
+        FindingKind::New(class) => class,
+        FindingKind::Uncompared | FindingKind::Substrate => ActivityKind::Contacted,
+    });
+    let mut line = format!("* {} {} {}", code(&who), kind.verb, what(findings));
+
+    let steps: BTreeSet<_> = findings
+        .iter()
+        .filter_map(|it| it.step.as_deref())
+        .collect();
+    if let Some(step) = findings.iter().find_map(|it| it.step.as_deref()) {
+        let _ = write!(
+            line,
+            " · step {}{}",
+            code(step),
+            and_more(steps.len() - 1, "step")
+        );
+    }
+    let jobs: BTreeSet<_> = findings.iter().map(|it| &it.job).collect();
+    let job = code(&first.job.to_string());
+    let _ = write!(line, " · job {job}{}", and_more(jobs.len() - 1, "job"));
+    let _ = match findings.iter().find_map(|it| it.since.as_ref()) {
+        Some(commit) => write!(line, " · already in `{}`", commit.short()),
+        None => write!(line, " · new in this push"),
+    };
+    if first.kind == FindingKind::Uncompared {
+        line.push_str(" · no run to compare with");
+    }
+    line
+}
+
+fn what(findings: &[&Finding]) -> String {
+    let first = findings[0];
+    let object = first.destination.as_ref().map(Destination::shown);
+    let mut text = match object {
+        Some(destination) => format!("**`{destination}`**"),
+        None if first.name.is_empty() => "with no name".to_owned(),
+        None => format!("**{}**", code(&first.name)),
+    };
+    if let Some(count) = findings
+        .iter()
+        .filter_map(|it| Some(it.names.as_ref()?.count))
+        .max()
+    {
+        text = format!("{} like {text}", counted(count, "name"));
+    }
+    let ports: BTreeSet<_> = findings.iter().filter_map(|it| it.port).collect();
+    if ports.iter().any(|port| *port != HTTPS) {
+        let named: Vec<_> = ports.iter().take(MAX_PORTS).map(u32::to_string).collect();
+        let more = and_more(ports.len() - named.len(), "port");
+        let _ = write!(text, " on port {}{more}", named.join(", "));
+    }
+    let remarks = [
+        first
+            .claimed
+            .then_some(Kind::of(ActivityKind::Claimed).deed),
+        first
+            .instance_metadata
+            .then_some(Tag::InstanceMetadata.text()),
+    ];
+    for remark in remarks.into_iter().flatten() {
+        let _ = write!(text, " ({remark})");
+    }
+    text
+}
