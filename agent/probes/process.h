@@ -222,14 +222,15 @@ int on_exec(u64 *arguments)
 	if (tag)
 		*tag = event.actor;
 
-	bool may_be_script = stem == KNOWN_SCRIPT_PROGRAM || before.traits & TRAIT_PACKAGE_MANAGER || is_in_package(task);
+	bool in_package = is_in_package(task);
+	bool may_be_script = stem == KNOWN_SCRIPT_PROGRAM || before.traits & TRAIT_PACKAGE_MANAGER || in_package;
 	if (opens || may_be_script || before.traits & TRAIT_BEFORE_FIRST_EXEC) {
 		describe(&event, task);
 		if (!(opens & FLAG_OPENS_JOB))
 			emit_environment(&event, task);
 		emit_path(&event, task, opens ? EVENT_CGROUP : EVENT_DIRECTORY);
-		// A Python build's version is read from its directory, while there is one.
-		if (stem == KNOWN_SCRIPT_PROGRAM)
+		// A package's version may have to be read from this directory, while the process is in it.
+		if (stem == KNOWN_SCRIPT_PROGRAM || (in_package && before.traits & TRAIT_PACKAGE_MANAGER))
 			event.flags |= FLAG_URGENT;
 	}
 	if (!emit_with_name(&event, name) && opens_unit) {

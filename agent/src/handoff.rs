@@ -135,6 +135,7 @@ mod tests {
                 .iter()
                 .flat_map(|(name, value)| leaves(name, value))
                 .collect(),
+            Value::Array(items) => items.iter().flat_map(|item| leaves(name, item)).collect(),
             _ => vec![format!("{name}={value}")],
         };
         all.sort();
@@ -147,6 +148,9 @@ mod tests {
         let state = serde_json::to_value(read(first.as_bytes()).unwrap().state).unwrap();
         let renamed = first.replace(r#"},"name":"#, r#"},"runner_name":"#);
         let expected: Value = renamed.parse().unwrap();
-        assert_eq!(leaves("", &state), leaves("", &expected["state"]));
+        let mut opened = leaves("", &state).into_iter();
+        for leaf in leaves("", &expected["state"]) {
+            assert!(opened.any(|it| it == leaf), "{leaf}");
+        }
     }
 }

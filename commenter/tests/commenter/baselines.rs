@@ -4,7 +4,9 @@ use runprint_commenter::Compare;
 use runprint_model::v1::ReviewState;
 use runprint_rig::{net, postgres::Postgres};
 
-use crate::world::{Setup, Shown, World, assert_line, body, cut_short, marked, profile, shown};
+use crate::world::{
+    Setup, Shown, World, assert_line, body, contract, cut_short, marked, profile, shown,
+};
 
 /// Takes every kind of baseline, and with them every query of the store.
 async fn base_branch_then_earlier_head_then_merge(world: World) {
@@ -49,7 +51,7 @@ async fn base_branch_then_earlier_head_then_merge(world: World) {
 
 #[tokio::test(start_paused = true)]
 async fn every_kind_of_baseline_on_sqlite() {
-    base_branch_then_earlier_head_then_merge(World::new().await).await;
+    base_branch_then_earlier_head_then_merge(World::with_contract().await).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -58,14 +60,57 @@ async fn every_kind_of_baseline_on_postgres() {
     let postgres = Postgres::start();
     let setup = Setup {
         database: Some(postgres.url().parse().unwrap()),
+        settings: contract,
         ..Setup::default()
     };
     base_branch_then_earlier_head_then_merge(World::with(setup).await).await;
 }
 
 #[tokio::test(start_paused = true)]
+async fn by_default_no_push_or_re_run_hides_a_finding_and_a_cache_miss_is_none() {
+    let world = World::new().await;
+    for hosts in [&["a.test", "cold.test"][..], &["a.test"]] {
+        world.repo.push();
+        world.build(&world.repo.start_run("CI"), hosts).await;
+    }
+    let pull = world.landed_pull(&["a.test", "cold.test"]).await;
+    assert_line(
+        &pull,
+        &["Nothing new, compared with the last 2 runs on <code>main"],
+    );
+
+    pull.push();
+    let run = pull.start_run("CI");
+    let job = world.build(&run, &["a.test", "b.test"]).await;
+    world.record(run.rerun_job(&job), &["a.test"]).await;
+    run.complete();
+    world.pass(15).await;
+    assert_line(
+        &pull,
+        &["* `node` reached **`b[.]test`**", "new in this push"],
+    );
+
+    pull.push();
+    let second = pull.head();
+    world
+        .build(&pull.start_run("CI"), &["b.test", "c.test"])
+        .await;
+    pull.push();
+    world
+        .build(&pull.start_run("CI"), &["b.test", "d.test"])
+        .await;
+    assert_eq!(marked(&pull, '+'), ["b.test", "d.test"]);
+    assert_line(&pull, &["b[.]test", "already in", &second[..7]]);
+    assert_line(&pull, &["d[.]test", "new in this push"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn compared_with_the_base_a_further_push_hides_nothing() {
-    let world = World::with_settings(|settings| settings.compare = Compare::Base).await;
+    let world = World::with_settings(|settings| {
+        contract(settings);
+        settings.compare = Compare::Base;
+    })
+    .await;
     world.build(&world.repo.start_run("CI"), &["a.test"]).await;
     let pull = world.landed_pull(&["a.test", "b.test"]).await;
     pull.push();
@@ -77,7 +122,7 @@ async fn compared_with_the_base_a_further_push_hides_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cancelled_or_incomplete_job_is_no_baseline() {
-    let world = World::new().await;
+    let world = World::with_contract().await;
     let pull = world.landed_pull(&["a.test"]).await;
     let good = pull.head();
     for is_cancelled in [true, false] {
@@ -104,7 +149,7 @@ async fn a_cancelled_or_incomplete_job_is_no_baseline() {
 
 #[tokio::test(start_paused = true)]
 async fn each_leg_is_compared_with_its_own_in_any_order() {
-    let world = World::new().await;
+    let world = World::with_contract().await;
     let pull = world.repo.open_pull_request("bump");
     for (order, extra) in [(["18", "20", "22"], None), (["22", "18", "20"], Some("18"))] {
         pull.push();
@@ -153,7 +198,7 @@ async fn a_forks_record_is_shown_and_never_becomes_the_base_branchs() {
 
 #[tokio::test(start_paused = true)]
 async fn a_profile_of_an_older_head_is_only_a_baseline() {
-    let world = World::new().await;
+    let world = World::with_contract().await;
     let pull = world.repo.open_pull_request("bump");
     let (old_head, old_run) = (pull.head(), pull.start_run("CI"));
     let old_job = world.start(old_run.job("build")).await;
@@ -178,7 +223,12 @@ async fn a_profile_of_an_older_head_is_only_a_baseline() {
 
 #[tokio::test(start_paused = true)]
 async fn a_repository_that_builds_only_on_push_is_compared_too() {
-    let world = World::without_webhooks().await;
+    let world = World::with(Setup {
+        webhooks: false,
+        settings: contract,
+        ..Setup::default()
+    })
+    .await;
     let pull = world.repo.open_pull_request("bump");
     world
         .build(&pull.start_run_on("push", "CI"), &["a.test"])
@@ -191,7 +241,7 @@ async fn a_repository_that_builds_only_on_push_is_compared_too() {
 
 #[tokio::test(start_paused = true)]
 async fn a_job_that_went_is_named_and_one_that_came_is_all_new() {
-    let world = World::new().await;
+    let world = World::with_contract().await;
     let (ci, release) = (world.repo.start_run("CI"), world.repo.start_run("Release"));
     world.record(ci.job("audit"), &["audit.test"]).await;
     world.record(ci.job("deploy"), &["cloud.test"]).await;

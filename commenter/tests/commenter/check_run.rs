@@ -175,7 +175,7 @@ async fn neither_gate_passes_a_head_whose_jobs_all_ran_unwatched() {
     world.pass(5).await;
     assert_eq!(states(&pull), ["failure"]);
     let (body, head) = (body(&pull), pull.head().parse().unwrap());
-    assert!(stated::parse(body.as_bytes()).unwrap().incomplete);
+    assert_eq!(shown(&pull), Shown::Incomplete);
     let verdict = Verdict::new(
         stated::evidence("comment", body.as_bytes(), &head, None),
         &Policy::default(),

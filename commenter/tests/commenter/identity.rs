@@ -90,7 +90,7 @@ async fn a_job_that_github_shows_late_is_confirmed_then() {
 
 #[tokio::test(start_paused = true)]
 async fn head_and_pull_request_come_from_github() {
-    let world = World::new().await;
+    let world = World::with_contract().await;
     let victim = world.landed_pull(&["a.test"]).await;
     let pull = world.repo.open_pull_request("other");
     let run = pull.start_run("CI");
@@ -112,7 +112,7 @@ async fn head_and_pull_request_come_from_github() {
 
 #[tokio::test(start_paused = true)]
 async fn two_claims_on_one_job_are_a_gap() {
-    let world = World::new().await;
+    let world = World::with_contract().await;
     let pull = world.repo.open_pull_request("bump");
     let job = world.build(&pull.start_run("CI"), &["a.test"]).await;
     let mut rival = profile(&job, &[]);
@@ -197,6 +197,7 @@ async fn on_an_enterprise_server_jobs_are_told_apart_by_runner_name_and_time() {
 #[tokio::test(start_paused = true)]
 async fn a_renamed_repository_keeps_its_comment_and_baselines() {
     let world = World::without_webhooks().await;
+    world.build(&world.repo.start_run("CI"), &["a.test"]).await;
     let pull = world.landed_pull(&["a.test"]).await;
     pull.push();
     let run = pull.start_run("CI");

@@ -13,6 +13,7 @@ async fn one_comment_goes_from_pending_to_recorded_to_compared() {
         let setup = Setup {
             webhooks,
             plain_token,
+            settings: crate::world::contract,
             ..Setup::default()
         };
         let world = World::with(setup).await;
@@ -162,7 +163,7 @@ async fn a_profile_that_is_late_is_stated_missing_and_then_taken() {
 #[tokio::test(start_paused = true)]
 async fn the_last_attempt_of_a_leg_wins_and_the_other_legs_stay() {
     for copies_are_listed in [true, false] {
-        let world = World::new().await;
+        let world = World::with_contract().await;
         if !copies_are_listed {
             world.github.hide_copied_jobs();
         }

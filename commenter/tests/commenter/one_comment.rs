@@ -162,6 +162,7 @@ async fn five_thousand_destinations_fit_with_the_addition_and_the_markers() {
     let world = World::new().await;
     let names: Vec<_> = (0..5000).map(|n| format!("host-number-{n}.test")).collect();
     let mut hosts: Vec<_> = names.iter().map(String::as_str).collect();
+    world.build(&world.repo.start_run("CI"), &hosts).await;
     let pull = world.landed_pull(&hosts).await;
     hosts.push("zz-new.test");
     pull.push();

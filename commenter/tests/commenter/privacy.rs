@@ -81,7 +81,11 @@ async fn a_private_repository_sees_the_real_names_until_it_becomes_public() {
 
 #[tokio::test(start_paused = true)]
 async fn a_purged_record_is_missing_evidence_as_a_head_and_no_baseline() {
-    let world = World::with_settings(with_check).await;
+    let world = World::with_settings(|settings| {
+        with_check(settings);
+        crate::world::contract(settings);
+    })
+    .await;
     let base = world.repo.start_run("CI");
     let on_base = world.build(&base, &["a.test", "old-secret.test"]).await;
     let pull = world.repo.open_pull_request("bump");

@@ -30,7 +30,9 @@ async fn the_next_heads_are_compared_as_if_nothing_had_expired() {
     pull.push();
     let hosts = ["a.test", "b.test", "c.test"];
     world.build(&pull.start_run("CI"), &hosts).await;
-    assert_eq!(marked(&pull, '+'), ["c.test"]);
+    assert_eq!(marked(&pull, '+'), ["b.test", "c.test"]);
+    assert_line(&pull, &["b[.]test", "already in"]);
+    assert_line(&pull, &["c[.]test", "new in this push"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -61,6 +61,10 @@ pub struct World {
     _clock_held: mpsc::Sender<()>,
 }
 
+pub fn contract(settings: &mut Settings) {
+    settings.comment.layout = runprint_render::Layout::Contract;
+}
+
 pub struct Direct(pub FakeGitHub);
 
 #[async_trait::async_trait]
@@ -91,6 +95,11 @@ impl World {
             ..Setup::default()
         };
         Self::with(setup).await
+    }
+
+    /// Its comment compares with the previous push.
+    pub async fn with_contract() -> Self {
+        Self::with_settings(contract).await
     }
 
     pub async fn with_settings(settings: fn(&mut Settings)) -> Self {

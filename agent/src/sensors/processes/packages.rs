@@ -8,11 +8,13 @@ use super::environment::Environment;
 const NPM_SCRIPT: &str = "npm_lifecycle_event";
 const NPM_NAME: &str = "npm_package_name";
 const NPM_VERSION: &str = "npm_package_version";
+const NPM_AGENT: &str = "npm_config_user_agent";
 const CARGO_NAME: &str = "CARGO_PKG_NAME";
 const CARGO_VERSION: &str = "CARGO_PKG_VERSION";
 const PYTHON_BACKENDS: [&str; 2] = ["_PYPROJECT_HOOKS_BUILD_BACKEND", "PEP517_BUILD_BACKEND"];
 const PYTHON_ENVIRONMENT: &str = "VIRTUAL_ENV";
-pub const VARIABLES: [&str; 8] = [
+pub const VARIABLES: [&str; 9] = [
+    NPM_AGENT,
     PYTHON_ENVIRONMENT,
     NPM_SCRIPT,
     NPM_NAME,
@@ -61,8 +63,8 @@ impl Launch<'_> {
     /// `read` gives a file of the working directory.
     pub fn script(&self, read: impl Fn(&str) -> Option<Vec<u8>>) -> Option<ScriptStarted> {
         self.cargo()
-            .or_else(|| self.python(read))
-            .or_else(|| self.npm())
+            .or_else(|| self.python(&read))
+            .or_else(|| self.npm(read))
     }
 
     fn cargo(&self) -> Option<ScriptStarted> {
@@ -74,7 +76,7 @@ impl Launch<'_> {
             .then(|| started("cargo", name, &version, "build"))
     }
 
-    fn npm(&self) -> Option<ScriptStarted> {
+    fn npm(&self, read: impl Fn(&str) -> Option<Vec<u8>>) -> Option<ScriptStarted> {
         // The directory comes first: a package's manifest can claim any name.
         let installed_as = match self.directory {
             [name, parent, ..] if parent == PACKAGES_FOLDER => Some(name.clone()),
@@ -84,6 +86,20 @@ impl Launch<'_> {
             _ => None,
         };
         let script = self.environment.text(NPM_SCRIPT);
+        // Bun tells a dependency's script nothing of itself.
+        let is_buns = self.environment.text(NPM_AGENT).starts_with("bun/");
+        if let Some(name) = installed_as
+            .as_ref()
+            .filter(|_| is_buns && script.is_empty())
+        {
+            let version = read("package.json").and_then(|it| version_in(&it));
+            return Some(started(
+                "npm",
+                name.as_bytes(),
+                &version.unwrap_or_default(),
+                "install",
+            ));
+        }
         // Yarn copies a manifest into the environment, so a package can pad it.
         let may_be_hidden =
             script.is_empty() && !self.environment.is_whole && installed_as.is_some();
@@ -157,6 +173,11 @@ impl Launch<'_> {
             "build",
         ))
     }
+}
+
+fn version_in(manifest: &[u8]) -> Option<String> {
+    let manifest: serde_json::Value = serde_json::from_slice(manifest).ok()?;
+    Some(format!("{:.256}", manifest["version"].as_str()?))
 }
 
 fn started(ecosystem: &str, package: &[u8], version: &str, script: &str) -> ScriptStarted {

@@ -8,8 +8,8 @@ use runprint_fake_github::{Fault, Job, Limit, PullRequest, Run};
 use runprint_model::v1::ReviewState;
 
 use crate::world::{
-    Setup, Shown, World, announce, assert_line, body, cut_short, own_comment, profile, shown,
-    shown_in,
+    Setup, Shown, World, announce, assert_line, body, contract, cut_short, own_comment, profile,
+    shown, shown_in,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -78,6 +78,11 @@ impl History {
             webhooks: rng.random_bool(0.75),
             plain_token: rng.random_bool(0.25),
             schemas: false,
+            settings: if seed.is_multiple_of(2) {
+                contract
+            } else {
+                |_| {}
+            },
             ..Setup::default()
         };
         let world = World::with(setup).await;
@@ -318,13 +323,29 @@ impl History {
             .legs()
             .filter(|leg| self.delivered.contains(&leg.job.id()));
         let recorded: BTreeSet<_> = recorded.map(|leg| host(&leg.job)).collect();
-        assert_eq!(hosts.collect::<BTreeSet<_>>(), recorded, "{body}");
+        let mut hosts: BTreeSet<_> = hosts.collect();
+        // The review layout shows earlier attempts too.
+        if body.contains("<!-- runprint:summary ") {
+            let replaced = review.replaced.iter().map(|it| it.id.parse().unwrap());
+            for id in replaced {
+                let profile = self
+                    .world
+                    .store
+                    .reviewed_profile(id)
+                    .await
+                    .unwrap()
+                    .unwrap();
+                hosts.remove(&profile.associations[0].remote_names[0].name);
+            }
+        }
+        assert_eq!(hosts, recorded, "{body}");
         for leg in self.legs() {
             let words = match leg.fate {
                 Fate::Partial => "capture incomplete",
                 Fate::Lost => "though one was expected",
                 Fate::NoAgent => "ran with no record.",
-                _ => "Install reached 1",
+                _ if review.replaced.is_empty() => "Install reached 1",
+                _ => "Install reached ",
             };
             assert_line(&self.pull, &[&leg.name, words]);
         }

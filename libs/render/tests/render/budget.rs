@@ -79,8 +79,7 @@ fn a_cut_that_hides_nothing_new_still_passes() {
 #[test]
 fn a_cut_first_record_is_no_evidence_in_either_layout() {
     let big = job("a", &hosts(5_000, "new", ""));
-    for options in [options(), lineage_options()] {
-        let body = render(&head([first(&big)]), &options);
+    for body in [comment([first(&big)]), bare_lineage(&head([first(&big)]))] {
         assert_eq!(fitted(&body).1, Outcome::NoEvidence);
         let everything = "[[allow]]\ndestination = '**'";
         assert_eq!(gate_comment(&body, everything).outcome, Outcome::NoEvidence);

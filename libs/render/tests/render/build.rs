@@ -277,6 +277,15 @@ pub fn lineage_options() -> Options {
     }
 }
 
+/// In the lineage layout with no JSON marker, as Garnet writes it.
+pub fn bare_lineage(head: &Head) -> String {
+    let comment = render(head, &lineage_options());
+    let lines = comment.split_inclusive('\n');
+    lines
+        .filter(|line| !line.starts_with("<!-- runprint:summary "))
+        .collect()
+}
+
 pub fn explaining(options: Options) -> Options {
     Options {
         explainer_open: true,

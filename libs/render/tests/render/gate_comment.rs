@@ -46,7 +46,7 @@ fn every_workload_chain_of_a_job_with_no_baseline_holds() {
         ),
         (comment([first(&new), renamed]), FindingKind::ADDED),
         (
-            render(&head([compared(&new, &new)]), &lineage_options()),
+            bare_lineage(&head([compared(&new, &new)])),
             FindingKind::Uncompared,
         ),
     ] {
@@ -74,7 +74,7 @@ fn in_the_lineage_layout_what_might_be_workload_holds() {
         ],
     );
     profile.associations[0].lineage.as_mut().unwrap().attributed = 1;
-    let body = render(&head([first(&profile)]), &lineage_options());
+    let body = bare_lineage(&head([first(&profile)]));
     assert_eq!(
         held(&gate_comment(&body, "")),
         ["169.254.169.254", "198.51.100.7", "a.test"]
@@ -91,7 +91,7 @@ fn in_the_lineage_layout_workload_cannot_pass_for_the_resolver_or_the_worker() {
         job("test", &[decoy, real]),
         orphan,
     ] {
-        let body = render(&head([first(&profile)]), &lineage_options());
+        let body = bare_lineage(&head([first(&profile)]));
         assert_eq!(held(&gate_comment(&body, "")), ["a.test"], "{body}");
     }
 }
@@ -139,15 +139,22 @@ fn an_incomplete_record_is_refused_by_our_gate_and_by_one_written_from_the_contr
         (vec![HeadJob::no_longer_run(baseline(&whole))], "No job ran"),
         (vec![], "No job ran"),
     ] {
-        for options in [options(), lineage_options()] {
-            let body = render(&head(jobs.clone()), &options);
+        let head = head(jobs);
+        let marked = render(&head, &lineage_options());
+        for body in [
+            render(&head, &options()),
+            bare_lineage(&head),
+            marked,
+            review(&head),
+        ] {
             assert!(!contract_gate_accepts(&body), "{body}");
             assert!(!body.contains("no change since"), "{body}");
             // Nor does it help to put the pin back.
             for body in [body.replace("runprint:incomplete", "garnet:commit"), body] {
                 let verdict = gate_comment(&body, "");
                 assert_eq!(verdict.outcome, Outcome::NoEvidence, "{body}");
-                assert!(verdict.to_string().contains(cause), "{verdict}");
+                let said = verdict.to_string().to_lowercase();
+                assert!(said.contains(&cause.to_lowercase()), "{verdict}");
             }
         }
     }

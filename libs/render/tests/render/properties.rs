@@ -106,6 +106,17 @@ fn chains<'a>(reaches: impl IntoIterator<Item = &'a Reach>, substrate: bool) -> 
         .collect()
 }
 
+/// Those of `these` that `others` lack, where a shell that only starts a program makes no difference.
+fn beyond(these: &Chains, others: &Chains) -> Chains {
+    let programs = |(path, host): &(String, String)| (path.replace("bash ", ""), host.clone());
+    let others: Chains = others.iter().map(programs).collect();
+    these
+        .iter()
+        .filter(|it| !others.contains(&programs(it)))
+        .cloned()
+        .collect()
+}
+
 fn hosts<'a>(chains: impl IntoIterator<Item = &'a (String, String)>) -> usize {
     let hosts: BTreeSet<_> = chains.into_iter().map(|(_, host)| host).collect();
     hosts.len()
@@ -212,7 +223,7 @@ proptest! {
         }
         let (one, mut other) = (profiles(&cases), profiles(&reordered));
         other.reverse();
-        for options in [options(), lineage_options()] {
+        for options in [options(), lineage_options(), Options::default()] {
             prop_assert_eq!(render(&head_of(&one), &options), render(&head_of(&other), &options));
         }
     }
@@ -225,26 +236,29 @@ proptest! {
         let profiles = profiles(&cases);
         let head = head_of(&profiles);
         let comment = render(&head, &Options { brand: brand.into(), ..options() });
-        let is_new = |case: &Case| {
-            !chains(&case.now, false).is_subset(&chains(case.before.iter().flatten(), false))
-        };
-        let (strict, allowed) = match cases.iter().any(is_new) {
-            _ if cases.iter().any(|case| !case.complete) => (Outcome::NoEvidence, Outcome::NoEvidence),
-            true => (Outcome::Hold, Outcome::Pass),
-            false => (Outcome::Pass, Outcome::Pass),
+        let sides = |case: &Case| (chains(&case.now, false), chains(case.before.iter().flatten(), false));
+        let has_new_chain = cases.iter().map(sides).any(|(now, before)| !now.is_subset(&before));
+        let has_new_programs = cases.iter().map(sides).any(|(now, before)| !beyond(&now, &before).is_empty());
+        let outcome = |holds| match holds {
+            _ if cases.iter().any(|case| !case.complete) => Outcome::NoEvidence,
+            true => Outcome::Hold,
+            false => Outcome::Pass,
         };
         let now: Vec<_> = profiles.iter().map(|(now, _)| now.clone()).collect();
         let aliases = options().aliases;
         let suggested = suggest_policy(&now, Detail::Process, &aliases);
-        for (rules, expected) in [("", strict), (&suggested, allowed)] {
-            prop_assert_eq!(gate_comment(&comment, rules).outcome, expected);
-            let full = judge(&head, rules);
-            prop_assert_eq!(full.outcome, expected);
+        for rules in ["", &suggested] {
+            prop_assert_eq!(gate_comment(&comment, rules).outcome, outcome(has_new_chain && rules.is_empty()));
+            let expected = outcome(has_new_programs && rules.is_empty());
+            prop_assert_eq!(judge(&head, rules).outcome, expected);
+            prop_assert_eq!(gate_comment(&review(&head), rules).outcome, expected);
         }
     }
 }
 
 proptest! {
+    #![proptest_config(seeded(256))]
+
     #[test]
     fn a_report_has_every_contact_and_marks_the_chains_on_one_side(now in reaches(), before in reaches()) {
         let job = compared(&profile(0, &now), &profile(0, &before));
@@ -257,11 +271,11 @@ proptest! {
             rows.filter(|row| !row.is_substrate()).map(chain).collect::<Chains>()
         };
         let (is, was) = (chains(&now, false), chains(&before, false));
-        prop_assert_eq!(of(&mut report.added.iter()), &is - &was);
-        prop_assert_eq!(of(&mut report.removed.iter()), &was - &is);
-        prop_assert_eq!(report.added.iter().filter(|it| !it.is_substrate()).count(), (&is - &was).len());
+        prop_assert_eq!(of(&mut report.added.iter()), beyond(&is, &was));
+        prop_assert_eq!(of(&mut report.removed.iter()), beyond(&was, &is));
+        prop_assert_eq!(report.added.iter().filter(|it| !it.is_substrate()).count(), beyond(&is, &was).len());
         let mut marked = report.rows.iter().filter(|row| row.is_added());
-        prop_assert_eq!(of(&mut marked), &is - &was);
+        prop_assert_eq!(of(&mut marked), beyond(&is, &was));
         let behind: usize = report.rows.iter().map(|row| row.sources().count()).sum();
         prop_assert_eq!(behind, now.len());
     }

@@ -267,7 +267,7 @@ fn a_jobs_text_stays_text_in_the_marker_and_the_list() {
     let comment = review(&head);
     for (own, count) in [
         ("<!--", 4),
-        ("-->", 4),
+        ("-->\n", 4),
         ("garnet:", 1),
         ("no change", 0),
         ("\n* ", 1),
@@ -275,6 +275,12 @@ fn a_jobs_text_stays_text_in_the_marker_and_the_list() {
     ] {
         assert_eq!(comment.matches(own).count(), count, "{own}\n{comment}");
     }
+    assert!(
+        comment
+            .lines()
+            .take(4)
+            .all(|marker| marker.matches("-->").count() == 1)
+    );
     let html = comrak::markdown_to_html(
         &format!("* {}", news(&head)[0]),
         &comrak::Options::default(),

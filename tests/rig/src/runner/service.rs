@@ -128,7 +128,8 @@ async fn respond(State(service): State<Arc<Service>>, uri: Uri, body: Bytes) -> 
     {
         if service.job.is_cancelled_in_set_up {
             service.cancelled.notify_one();
-            std::future::pending::<()>().await;
+            // The runner heeds it only once the archive has come.
+            tokio::time::sleep(Duration::from_secs(5)).await;
         }
         return archive.clone().into_response();
     }

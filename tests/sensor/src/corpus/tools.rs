@@ -66,7 +66,10 @@ pub static TOOLS: [Tool; 16] = [
     }),
     of_npm("bun", |planted| npm("bun install", planted)),
     quick(of_python("pip", |planted| {
-        python("python3 -m pip install", planted)
+        python(
+            "$(python3 -c 'import sys; print(sys.executable)') -m pip install",
+            planted,
+        )
     })),
     of_python("uv", |planted| {
         python("uv pip install --default-index $PIP_INDEX_URL", planted)

@@ -213,7 +213,7 @@ Host: <b>@admin
             ),
             count("</summary>")
         ],
-        [3, 2, 2],
+        [4, 2, 2],
         "{comment}"
     );
 }

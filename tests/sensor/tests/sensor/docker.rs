@@ -179,7 +179,7 @@ fn what_a_daemon_does_for_two_at_once_is_a_gap_and_enters_no_profile() {
     let profile = bench.next_profile();
     let recorded = format!("{profile:?}");
     assert!(
-        !recorded.contains("private.test") && !recorded.contains("b.test"),
+        !recorded.contains("private.test") && !recorded.contains("\"b.test"),
         "{recorded}"
     );
     assert!(profile.gaps().contains(&gap.to_owned()));

@@ -293,10 +293,10 @@ assert os.wait()[1] == 0
 connect('198.51.100.66')",
     );
     let reached = bench.job(&[("own network", &own_network)]).destinations();
-    assert_eq!(reached[0], "TCP 198.51.100.66:80");
-    assert!(
-        reached[1].starts_with("UDP 198.51.100.53:53:"),
-        "that is no resolver there: {reached:?}"
+    assert_eq!(
+        reached,
+        ["TCP 198.51.100.66:80", "UDP 198.51.100.53:53"],
+        "that is no resolver there"
     );
 
     // Nothing listens at this configured resolver, so the forged answer is the only one.

@@ -70,7 +70,7 @@ fn dockers_port_is_a_gap_only_once_something_is_asked_there() {
     let bench = bench!();
     let profile = bench.job(&[(
         "probe",
-        "workload tcp a.test 2375; workload udp a.test 2375",
+        "workload tcp a.test 2375; workload udp_sendto a.test 2375",
     )]);
     assert_eq!((profile.destinations().len(), profile.gaps()), (2, vec![]));
     let _daemon = std::net::TcpListener::bind("127.0.0.1:2375").unwrap();

@@ -72,6 +72,27 @@ async fn the_comments_link_leads_to_what_changed_and_to_the_whole_record() {
 }
 
 #[tokio::test]
+async fn a_push_is_compared_with_the_runs_before_it_and_what_is_rare_says_how_rare() {
+    let world = World::new().await;
+    let _serve = world.start("serve");
+    world.push(&world.repo, samples::before()).await;
+    let first = world.push(&world.repo, samples::after()).await;
+    let second = world.push(&world.repo, samples::after()).await;
+    world.push(&world.repo, samples::before()).await;
+    let third = world.push(&world.repo, samples::after()).await;
+    let reader = Guest::with_token(&world.reader_token("all"));
+    let changes = reader.get(&first).await.part("section", "changes");
+    assert!(
+        changes.contains("collector[.]test added npm:left-pad@1.4.1"),
+        "{changes}"
+    );
+    let changes = reader.get(&second).await.part("section", "changes");
+    assert!(changes.contains("No change."), "{changes}");
+    let tree = reader.get(&third).await.part("section", "tree");
+    assert!(tree.contains("in 2 of the last 4 runs"), "{tree}");
+}
+
+#[tokio::test]
 async fn a_wrong_or_missing_selector_finds_nothing() {
     let world = World::new().await;
     let _serve = world.start("serve");
