@@ -9,7 +9,7 @@ ARG BASE=rust:1.95-bookworm
 ARG PROGRAMS=compiled
 
 FROM ${BASE} AS compiled
-RUN apt-get update && apt-get install --yes --no-install-recommends clang libssl-dev zlib1g-dev
+RUN apt-get update && apt-get install --yes --no-install-recommends clang libcurl4-openssl-dev libssl-dev zlib1g-dev
 WORKDIR /source
 COPY . .
 # It makes the agent static, which lets the job hook run inside any runner's image.

@@ -24,7 +24,7 @@ PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 .NOTPARALLEL:
 
 help:
-	@echo 'make demo [KAFKA=1]  two commits of a pull request, from the runner to the comment'
+	@echo 'make demo [KAFKA=1]  a dependency bump, from the runner to the comment'
 	@echo 'make test            lint, then every test'
 	@echo 'make faults [SEED=N] 200 jobs while each part is killed, cut off or out of disk'
 	@echo 'make quiet [TOOLS=…] real tools at usual work, 20 times each: no finding and no gap'

@@ -25,6 +25,7 @@ packages_build() {
     want clang have clang
     want pkg-config have pkg-config
     want libssl-dev test -f /usr/include/openssl/ssl.h
+    want libcurl4-openssl-dev pkg-config --exists libcurl
     want zlib1g-dev test -f /usr/include/zlib.h
     want ca-certificates test -f /etc/ssl/certs/ca-certificates.crt
     have_rust || packages_python

@@ -3,15 +3,16 @@
 use std::{fs, os::unix::fs::PermissionsExt, process::Command, thread};
 
 use nix::sys::signal::Signal;
-use runprint_fake_github::{Comment, FakeGitHub, PullRequest, Server, TOKEN};
+use runprint_fake_github::{Comment, FakeGitHub, PullRequest, Run, Server, TOKEN};
 use runprint_rig::{
     Rig,
     kafka::Kafka,
     postgres::Postgres,
-    runner::{Job, RUNNER_NAME},
+    runner::{Job, RUNNER_NAME, Report},
     tools::{self, Daemon},
 };
 
+const REPOSITORY: &str = "acme/shop";
 pub const INGEST_URL: &str = "http://127.0.0.1:7410";
 pub const API_URL: &str = "http://127.0.0.1:7411";
 
@@ -103,7 +104,7 @@ impl World {
             service.wait_for_output(" ready version=");
         }
         let pull = github
-            .repository("acme/shop")
+            .repository(REPOSITORY)
             .open_pull_request("bump-chart-kit");
         Self {
             github,
@@ -114,6 +115,14 @@ impl World {
             servers,
             rig,
         }
+    }
+
+    /// Runs the job on the real runner as the only one of a push to the base branch.
+    pub fn run_on_base(&self, mut job: Job) {
+        let run = self.github.repository(REPOSITORY).start_run("CI");
+        let on_github = run.job("build").start(RUNNER_NAME);
+        job.identity = on_github.identity();
+        complete(&run, &on_github, &self.rig.run(&job));
     }
 
     /// Runs the job on the real runner as the only one of the pull request's head, and
@@ -133,12 +142,7 @@ impl World {
         let report = runner.succeed();
         report_progress("the job succeeded");
 
-        let steps = report.steps.iter().map(|(_, name)| name.as_str());
-        let steps: Vec<_> = steps
-            .filter(|name| !["Set up job", "Complete job"].contains(name))
-            .collect();
-        on_github.complete(&steps);
-        run.complete();
+        complete(&run, &on_github, &report);
         let comment = self.pull.wait_for_comment(|body| {
             body.contains("Profiles recorded for") && body.contains(&head)
         });
@@ -166,6 +170,13 @@ impl World {
             .map(Daemon::output)
             .collect()
     }
+}
+
+fn complete(run: &Run, job: &runprint_fake_github::Job, report: &Report) {
+    let steps = report.steps.iter().map(|(_, name)| name.as_str());
+    let own = steps.filter(|name| !["Set up job", "Complete job"].contains(name));
+    job.complete(&own.collect::<Vec<_>>());
+    run.complete();
 }
 
 impl Drop for World {

@@ -24,7 +24,7 @@ use crate::{
 
 /// Above the agents' heartbeat, and as short as that allows.
 const PROFILER: &str = "--silence-deadline 15s --checkpoint-interval 1s";
-const COMMENTER: &str = "--agent-label self-hosted --profile-wait 15s --settle-wait 0s \
+const COMMENTER: &str = "--layout contract --agent-label self-hosted --profile-wait 15s --settle-wait 0s \
     --recheck-interval 500ms --poll-interval 3s --sweep-interval 5s --edit-interval 0s";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

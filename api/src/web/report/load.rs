@@ -7,7 +7,6 @@ use runprint_model::{
     confirmation::summarize,
     job::{Attempt, JobKey, JobName, latest_attempt},
     review::BASELINE_RUNS,
-    time,
     v1::{Comparison, Confirmation, GapKind, Identity, JobState, Profile, Review, Standing},
 };
 use runprint_render::{Mask, Masks, mask_all};
@@ -201,10 +200,8 @@ impl Permitted {
         let (Some(repo), Some(run), Some(branch)) = (&self.repo, run, branch) else {
             return Ok(None);
         };
-        let began = own.started_at.and_then(time::to_instant);
-        let before = (run, began.map_or(i64::MAX, jiff::Timestamp::as_millisecond));
         let base = store
-            .records_before(&repo.id, branch, before, BASELINE_RUNS)
+            .records_before(&repo.id, branch, (run, self.job.id), BASELINE_RUNS)
             .await?;
         let mut base_runs = Vec::new();
         for record in base {

@@ -112,27 +112,28 @@ impl Store {
         rows.iter().map(BaselineRecord::from_row).collect()
     }
 
-    /// The latest `depth` records of the job of `run` that its branch had before that run, which
-    /// began by `began_ms`. Newest first.
+    /// The latest `depth` records of the job of `run` that its branch had before that run, whose
+    /// profile is `own`. Newest first.
     pub async fn records_before(
         &self,
         repo: &RepoId,
         branch: &str,
-        (run, began_ms): (&Run, i64),
+        (run, own): (&Run, ProfileId),
         depth: u32,
     ) -> Result<Vec<BaselineRecord>, StoreError> {
         let query = repo.query(newest_of_each_job!(
             "entered_ms",
             "JOIN branch_records b ON b.profile_id = c.profile_id
              WHERE b.github_host = $1 AND b.repository_id = $2 AND c.repository_id = $2
-                AND branch = $4 AND c.head_sha <> $5 AND entered_ms <= $6 AND run_id < $7
-                AND job_key = $8"
+                AND branch = $4 AND c.head_sha <> $5 AND run_id < $7 AND job_key = $8
+                AND entered_ms <= COALESCE((SELECT entered_ms FROM branch_records
+                    WHERE profile_id = $6 AND branch = $4), entered_ms)"
         ));
         let query = query
             .bind(i64::from(depth))
             .bind(branch)
             .bind(&*run.commit_sha);
-        let query = query.bind(began_ms).bind(run.run_id.cast_signed());
+        let query = query.bind(own.to_string()).bind(run.run_id.cast_signed());
         let rows = query
             .bind(digest(JobKey::of(run).as_str()))
             .fetch_all(&self.pool)

@@ -7,7 +7,7 @@ use runprint_e2e::{Backends, World, story};
 use runprint_fake_github::FakeGitHub;
 use runprint_rig::{Rig, why_probes_cannot_load};
 
-/// Runs two commits of one pull request, from the runner to the comment.
+/// Runs a job on the main branch and then on a pull request, from the runner to the comment.
 #[derive(Parser)]
 struct Args {
     /// Use separate services on Apache Kafka and PostgreSQL
@@ -36,22 +36,15 @@ fn main() -> ExitCode {
     let world = World::start(Rig::start(), backends, FakeGitHub::new(), "");
     story::publish_packages(&world.rig);
 
-    let commit = |head: String, change: String, version| {
-        say(&format!("Commit {}: {change}", &head[..7]));
-        world.run(story::job(version), |progress| {
-            say(&format!("  {progress}"));
-        })
-    };
-    commit(
-        world.pull.head(),
-        format!("package.json asks for chart-kit {}", story::BEFORE),
-        story::BEFORE,
-    );
-    let comment = commit(
-        world.pull.push(),
-        format!("the whole diff is {} → {}", story::BEFORE, story::AFTER),
-        story::AFTER,
-    );
+    let (before, after) = (story::BEFORE, story::AFTER);
+    say(&format!(
+        "On main, package.json asks for chart-kit {before}"
+    ));
+    world.run_on_base(story::job(before));
+    say(&format!(
+        "A pull request's whole diff is {before} → {after}"
+    ));
+    let comment = world.run(story::job(after), |progress| say(&format!("  {progress}")));
     say("This is the comment that GitHub received:\n");
     println!("{}", comment.body);
     ExitCode::SUCCESS

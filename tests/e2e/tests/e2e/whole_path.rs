@@ -90,6 +90,7 @@ fn two_commits_become_one_comment(rig: Rig, backends: Backends) {
     story::publish_packages(&world.rig);
     world.rig.dns.host("blink.test", "198.51.100.77");
 
+    world.run_on_base(job(story::BEFORE));
     let first = world.run(job(story::BEFORE), |_| {});
     let tree = "<em>Runner.Worker</em>
 └─ <strong>bash</strong>
@@ -120,6 +121,7 @@ fn two_commits_become_one_comment(rig: Rig, backends: Backends) {
     for expected in [
         branch,
         sentence,
+        "* `npm:tiny-color@2.0.1` reached **`collector[.]test`** · step `Install dependencies`",
         "<b>+1&nbsp;−0</b>",
         &format!("<!-- garnet:commit {head} -->"),
     ] {

@@ -172,7 +172,9 @@ async fn only_a_job_that_github_has_confirmed_is_public() {
 #[tokio::test]
 async fn masks_and_private_reports_hold_for_all_but_members() {
     let world = World::new().await;
-    let serve = world.start(&format!("serve --mask-host corp.test,{INTERNAL_ADDRESS}"));
+    let serve = world.start(&format!(
+        "serve --layout contract --mask-host corp.test,{INTERNAL_ADDRESS}"
+    ));
     world.push(&world.repo, samples::before()).await;
     let pull = world.repo.open_pull_request("bump");
     // The internal host is in the baseline alone, and in a job's name.

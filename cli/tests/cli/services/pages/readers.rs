@@ -189,7 +189,7 @@ async fn record_all(
 
 async fn all_agree(seed: u64) {
     let random = &mut StdRng::seed_from_u64(seed);
-    let story = Story::begin(&format!("--compare base --alias {ALIASES}")).await;
+    let story = Story::begin(&format!("--alias {ALIASES}")).await;
     let jobs = |run: &runprint_fake_github::Run| -> Vec<_> {
         (0..JOBS).map(|job| run.job(&format!("j{job}"))).collect()
     };
@@ -209,7 +209,7 @@ async fn all_agree(seed: u64) {
         second.iter().all(|(report, _)| body.contains(report)) && !body.contains("still being")
     });
 
-    let (mut expected, mut in_contract) = (BTreeSet::new(), BTreeSet::new());
+    let mut expected = BTreeSet::new();
     for job in 0..JOBS {
         let known: Vec<_> = bases.iter().flat_map(|run| &run[job].1).collect();
         let deeds = first[job].1.iter().chain(&second[job].1);
@@ -224,15 +224,6 @@ async fn all_agree(seed: u64) {
             "the page, seed {seed}"
         );
         expected.extend(new);
-
-        // The contract's key is coarser, and its sides are single runs.
-        let chain = |it: &Deed| it.port.map(|_| (it.name().to_owned(), it.program));
-        let before: Vec<_> = bases[2][job].1.iter().map(chain).collect();
-        let new = second[job]
-            .1
-            .iter()
-            .filter(|it| it.port.is_some() && !before.contains(&chain(it)));
-        in_contract.extend(new.map(|it| it.host.clone()));
     }
     let expected_hosts = hosts(&format!("{expected:?}"));
     assert!(expected.len() > JOBS, "seed {seed} draws too little");
@@ -279,11 +270,7 @@ async fn all_agree(seed: u64) {
         &story,
         &format!("gate --head {head} --comment comment --json"),
     );
-    assert_eq!(
-        hosts(&gate["findings"].to_string()),
-        in_contract,
-        "the comment, seed {seed}"
-    );
+    assert_eq!(lines_of_gate(&gate), expected, "the comment, seed {seed}");
 }
 
 #[test]

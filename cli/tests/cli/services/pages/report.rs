@@ -16,7 +16,7 @@ async fn the_comments_link_leads_to_what_changed_and_to_the_whole_record() {
     let bump = world.bump().await;
     assert!(bump.after.contains("&utm_source=github"));
     let comment = bump.pull.comments().remove(0).body.replace("&nbsp;", " ");
-    assert!(comment.contains("+2 −1"), "{comment}");
+    assert!(comment.contains("+3 −1"), "{comment}");
     let guest = Guest::new();
     let page = guest.get(&bump.after).await;
     let changes = page.part("section", "changes");
@@ -179,11 +179,7 @@ async fn only_a_whole_record_that_was_compared_says_no_change() {
         "{purged}"
     );
     let pushed = world.push(&world.repo, samples::before()).await;
-    assert!(
-        changes(&pushed)
-            .await
-            .contains("Not compared. Only the jobs of a pull request")
-    );
+    assert!(changes(&pushed).await.contains("No change. Compared with"));
 }
 
 #[tokio::test]

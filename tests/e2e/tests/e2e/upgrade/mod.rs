@@ -144,7 +144,10 @@ fn everything_opens(site: &Site, agents: &Path) {
     assert_kept("tokens.json", "token list --json");
     let head = site.whole_profile(&site.head_job);
     assert_kept("head.json", &format!("profile show {head} --json"));
-    assert_eq!(site.print(RENDER), site.read("kept/comment.md"));
+    assert_eq!(
+        site.print(&format!("{RENDER} --layout contract")),
+        site.read("kept/comment.md")
+    );
     assert!(site.print(IMPORT).contains("imported before"));
     assert!(site.print("search c.test").contains(&head));
 
