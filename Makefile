@@ -20,7 +20,7 @@ SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/cluster tests/packa
 PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 
 .PHONY: help demo test faults simulate lint proto-baseline tools kernels fuzz
-.PHONY: bench cluster upgrade quiet
+.PHONY: bench cluster upgrade quiet incidents
 .NOTPARALLEL:
 
 help:
@@ -28,6 +28,7 @@ help:
 	@echo 'make test            lint, then every test'
 	@echo 'make faults [SEED=N] 200 jobs while each part is killed, cut off or out of disk'
 	@echo 'make quiet [TOOLS=…] real tools at usual work, 20 times each: no finding and no gap'
+	@echo 'make incidents       ten harmless stand-ins for attacks, each of which must hold the gate'
 	@echo 'make simulate        the commenter over 1,000 random pull request histories'
 	@echo 'make upgrade         this build on what a build of the last release stored, with its agent'
 	@echo 'make bench-pages     the time to serve a report with 10,000 associations'
@@ -72,6 +73,11 @@ quiet:
 	@scripts/install-tools.sh build rig workloads quiet
 	$(CARGO) build --locked --workspace --bins --examples
 	@scripts/as-root.sh $(TARGET)/debug/runprint-quiet $(TOOLS)
+
+incidents:
+	@scripts/install-tools.sh build rig
+	$(CARGO) build --locked --workspace --bins --examples
+	@scripts/as-root.sh $(TARGET)/debug/runprint-incidents
 
 RELEASED := 532f90c
 upgrade:

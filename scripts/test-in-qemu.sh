@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Boots each kernel under software emulation, with no network device, and runs the sensor's
-# capture, lifecycle and neighbour tests in it: test-in-qemu.sh 5.10-amd64 6.1-arm64 ...
+# capture, file, lifecycle and neighbour tests in it: test-in-qemu.sh 5.10-amd64 6.1-arm64 ...
 set -euo pipefail
 
 tools="${RUNPRINT_TOOLS:-$HOME/.cache/runprint}"
@@ -56,7 +56,7 @@ mount -t cgroup2 cgroup2 /sys/fs/cgroup
 # One test needs more processes than a small machine allows by default.
 echo 30000 >/proc/sys/kernel/threads-max; ulimit -p 30000
 echo "Linux $(uname -rm)"
-/build/deps/sensor --test-threads 1 --nocapture capture:: lifecycle:: neighbours::
+/build/deps/sensor --test-threads 1 --nocapture capture:: files:: lifecycle:: neighbours::
 echo "guest exit code: $?"
 poweroff -f
 END

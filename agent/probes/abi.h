@@ -11,6 +11,11 @@ enum limit {
 	CHUNK_BYTES = 4096,
 	MAX_CHUNKS = 32,
 	MAX_CGROUP_DEPTH = 32,
+	// System calls are numbered below this. Those of 32-bit programs count on from it.
+	CALL_NUMBERS = 512,
+	// How many names of a path, from its end, can select it.
+	MARKED_LEVELS = 4,
+	MARK_SLOTS = 65536,
 };
 
 struct settings {
@@ -21,8 +26,71 @@ struct settings {
 	// The first seven bytes of the name of the Worker's log.
 	u64 root_log_prefix;
 	// Under `record`, the first program executed in scope opens the job.
-	u32 any_program_opens_job;
-	u32 sys_write, sys_pwrite, sys_sendto, sys_writev, sys_sendmsg, sys_socket, sys_connect;
+	u64 any_program_opens_job;
+};
+
+// What a system call does. The agent gives each number of its architecture one of these.
+enum call {
+	CALL_WRITE = 1,
+	CALL_WRITE_PIECES,
+	CALL_SEND_MESSAGE,
+	CALL_SOCKET,
+	CALL_CONNECT,
+	// From here on they are about files and other processes.
+	CALL_OPEN,
+	// Its flags are in a struct.
+	CALL_OPEN_HOW,
+	CALL_OPEN_NAMELESS,
+	CALL_RENAME,
+	CALL_LINK,
+	CALL_SYMLINK,
+	CALL_UNLINK,
+	CALL_TRUNCATE,
+	CALL_MOUNT,
+	CALL_OPEN_TREE,
+	CALL_READ_LINK,
+	CALL_EXEC,
+	CALL_PTRACE,
+	CALL_PROCESS_VM,
+	// Added to one whose paths follow the folder that they are relative to.
+	CALL_AT = 64,
+};
+
+// Why a name selects the paths that have it. See paths.h.
+enum mark {
+	// Each of these two is shifted left by the name's distance from the path's end.
+	MARK_READ = 1,
+	MARK_CHANGE = 16,
+	// The rest count at a path's end alone. These two are of a checkout's files.
+	MARK_SOURCE = 256,
+	MARK_SOURCE_FOLDER = 512,
+	// When a file is renamed to it, the agent may have more names to mark.
+	MARK_INDEX = 1024,
+	MARK_PROCESS_FILE = 2048,
+	// By a program's first letters.
+	MARK_INTERPRETER = 4096,
+};
+
+enum marks_round { MARKS_ASKED, MARKS_ANSWERED };
+
+// What a process did with a path, or to another process.
+enum way {
+	WAY_READ = 1,
+	WAY_WRITE,
+	WAY_MOVE_FROM,
+	WAY_MOVE_TO,
+	WAY_LINK_FROM,
+	WAY_LINK_TO,
+	WAY_SYMLINK,
+	WAY_BIND,
+	WAY_REMOVE,
+	WAY_EXECUTE,
+	WAY_INTERPRET,
+	WAY_MEMORY_FILE,
+	WAY_ENVIRONMENT_FILE,
+	WAY_PROCESS_VM,
+	WAY_PTRACE,
+	WAY_DIAGNOSTICS,
 };
 
 enum control_slot {
@@ -55,6 +123,8 @@ enum known_name {
 	KNOWN_SCRIPT_PROGRAM,
 	// Each folder in it is an installed package.
 	KNOWN_PACKAGES_FOLDER,
+	// A Unix socket through which a process can be dumped and steered.
+	KNOWN_DIAGNOSTICS_SOCKET,
 };
 
 enum role {
@@ -76,6 +146,7 @@ enum trait {
 	TRAIT_BEFORE_FIRST_EXEC = 1,
 	TRAIT_PACKAGE_MANAGER = 2,
 	TRAIT_DAEMON_CLIENT = 4,
+	TRAIT_WRITER = 8,
 };
 
 // A process's tag, copied at fork and never evicted.
@@ -90,7 +161,8 @@ struct actor {
 	u8 traits;
 	// The depth of the pid namespace of the unit's first process.
 	u8 pid_level;
-	u8 padding;
+	// Of an interpreter: among how many more files its script is looked for.
+	u8 awaits_script;
 };
 
 struct unit {
@@ -138,6 +210,14 @@ enum event_kind {
 	EVENT_DAEMON_WRITE,
 	// From the task scan. Data: the program's name, then its cgroup's path.
 	EVENT_TASK,
+	// Data, each part ended by a NUL: the path as the process gave it, a link's target, and the
+	// names of what the path is relative to, leaf first. The records of one deed have one time.
+	EVENT_PATH,
+	// Data: the other process's program.
+	EVENT_TARGET,
+	// It has opened its first file for writing, and is from now on known as `access.writer`.
+	EVENT_WRITER,
+	EVENT_FILE_THROUGH_URING,
 };
 
 enum event_flag {
@@ -152,6 +232,8 @@ enum event_flag {
 	FLAG_CONTINUED = 32,
 	// Wake the agent now: it has a deadline, or must look at /proc while the process lives.
 	FLAG_URGENT = 64,
+	FLAG_WHOLE_PATH = 128,
+	FLAG_FAILED = 256,
 };
 
 struct process {
@@ -180,6 +262,15 @@ struct flow {
 	u32 padding[2];
 };
 
+struct access {
+	u32 way;
+	// Who wrote the file that is run, or 0.
+	u32 writer;
+	// The other process's tgid, and what its program is known as.
+	u32 target, target_known;
+	u32 padding[8];
+};
+
 struct event {
 	u64 time;
 	struct actor actor;
@@ -189,6 +280,7 @@ struct event {
 	union {
 		struct process process;
 		struct flow flow;
+		struct access access;
 	};
 	// `length` bytes of data follow.
 };

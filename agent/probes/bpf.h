@@ -30,6 +30,8 @@ typedef _Bool bool;
 		value_;                                                        \
 	})
 #define HAS_FIELD(field) __builtin_preserve_field_info(field, 2)
+#define ADDRESS(pointer, field) __builtin_preserve_access_index(&(pointer)->field)
+#define CONTAINER_OF(pointer, type, field) ((type *)((u64)(pointer) - __builtin_preserve_field_info(((type *)0)->field, 0)))
 
 // Clang turns `!a && !b` into `a | b`, which the verifier forbids for pointers.
 #define NEITHER(one, other)                                                    \
@@ -48,13 +50,14 @@ typedef _Bool bool;
 		(less_ & ((limit) - 1)) + 1;                                   \
 	})
 
-enum { MAP_HASH = 1, MAP_ARRAY = 2, MAP_LRU_HASH = 9, MAP_SK_STORAGE = 24, MAP_RINGBUF = 27 };
+enum { MAP_HASH = 1, MAP_ARRAY = 2, MAP_PERCPU_ARRAY = 6, MAP_LRU_HASH = 9, MAP_SK_STORAGE = 24, MAP_RINGBUF = 27 };
 enum { F_NO_PREALLOC = 1, F_CLONE = 1 << 9 };
 enum { STORAGE_CREATE = 1 };
 enum { UPDATE_IF_ABSENT = 1 };
 enum { RING_NO_WAKEUP = 1, RING_FORCE_WAKEUP = 2 };
 enum { RING_UNREAD, RING_SIZE, RING_READ_POSITION, RING_WRITE_POSITION };
 
+enum { EPERM = 1, ENOENT = 2, EACCES = 13, ENOTDIR = 20 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, AF_KEY = 15, AF_NETLINK = 16, AF_PACKET = 17, AF_ALG = 38 };
 enum { SOCK_STREAM = 1, SOCK_DGRAM = 2, SOCK_RAW = 3, SOCK_PACKET = 10 };
 enum { IPPROTO_TCP = 6, IPPROTO_UDP = 17, IPPROTO_UDPLITE = 136 };
@@ -100,6 +103,7 @@ static struct bpf_tcp_sock *(*const bpf_tcp_sock)(struct bpf_sock *sk) = (void *
 static void *(*const bpf_sk_storage_get)(void *map, void *sk, void *value, u64 flags) = (void *)107;
 static long (*const bpf_probe_read_user)(void *to, u32 size, const void *from) = (void *)112;
 static long (*const bpf_probe_read_kernel)(void *to, u32 size, const void *from) = (void *)113;
+static long (*const bpf_probe_read_user_str)(void *to, u32 size, const void *from) = (void *)114;
 static long (*const bpf_probe_read_kernel_str)(void *to, u32 size, const void *from) = (void *)115;
 static u64 (*const bpf_ktime_get_boot_ns)(void) = (void *)125;
 static long (*const bpf_seq_write)(void *seq, const void *data, u32 length) = (void *)127;

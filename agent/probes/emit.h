@@ -93,6 +93,8 @@ SUBPROGRAM bool emit_with_name(const struct event *event, const void *name)
 	({                                                                     \
 		if (length <= 128)                                             \
 			EMIT_SIZED(event, length, 128, copy);                  \
+		if (length <= 256)                                             \
+			EMIT_SIZED(event, length, 256, copy);                  \
 		if (length <= 1024)                                            \
 			EMIT_SIZED(event, length, 1024, copy);                 \
 		EMIT_SIZED(event, length, CHUNK_BYTES, copy);                  \

@@ -9,15 +9,25 @@
 typedef struct { int counter; } atomic_t;
 struct qstr { const unsigned char *name; };
 struct dentry { struct dentry *d_parent; struct qstr d_name; };
-struct path { struct dentry *dentry; };
-struct inode { unsigned short i_mode; };
-struct file { struct path f_path; struct inode *f_inode; void *private_data; };
+struct vfsmount { struct dentry *mnt_root; };
+struct mount { struct mount *mnt_parent; struct dentry *mnt_mountpoint; struct vfsmount mnt; };
+struct path { struct vfsmount *mnt; struct dentry *dentry; };
+struct super_block { unsigned long s_magic; };
+struct inode { unsigned short i_mode; unsigned long i_ino; u32 i_generation; struct super_block *i_sb; };
+struct file { u32 f_mode; struct path f_path; struct inode *f_inode; void *private_data; };
 struct fdtable { unsigned int max_fds; struct file **fd; };
 struct files_struct { struct fdtable *fdt; };
 struct fs_struct { struct path pwd; };
-struct mm_struct { struct file *exe_file; unsigned long env_start, env_end; };
-struct upid { int nr; };
-struct pid { unsigned int level; struct upid numbers[1]; };
+struct mm_struct { struct file *exe_file; unsigned long arg_start, arg_end, env_start, env_end; };
+struct xarray { void *xa_head; };
+struct xa_node { unsigned char shift; void *slots[1]; };
+struct idr { struct xarray idr_rt; };
+struct pid_namespace { struct idr idr; };
+struct upid { int nr; struct pid_namespace *ns; };
+struct hlist_node { struct hlist_node *next; };
+struct hlist_head { struct hlist_node *first; };
+struct pid { unsigned int level; struct hlist_head tasks[1]; struct upid numbers[1]; };
+struct proc_inode { struct pid *pid; struct inode vfs_inode; };
 struct signal_struct { atomic_t live; };
 struct ns_common { unsigned int inum; };
 struct user_namespace { struct ns_common ns; };
@@ -34,6 +44,7 @@ struct task_struct {
 	struct task_struct *real_parent, *group_leader;
 	struct mm_struct *mm;
 	struct pid *thread_pid;
+	struct hlist_node pid_links[1];
 	struct signal_struct *signal;
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
@@ -45,22 +56,29 @@ struct sock { struct sock_common __sk_common; struct pid *sk_peer_pid; };
 struct socket { struct sock *sk; };
 struct unix_sock { struct path path; struct sock *peer; };
 struct sk_buff { struct sock *sk; };
-struct pt_regs___x86 { unsigned long di, si, orig_ax; };
-struct pt_regs___arm64 { u64 regs[31]; u64 orig_x0; int syscallno; };
+struct io_cmd_data { void *file; };
+struct io_kiocb { struct io_cmd_data cmd; u8 opcode; };
+struct trace_event_raw_io_uring_submit_sqe { void *req; };
+struct pt_regs___x86 { unsigned long bx, cx, dx, si, di, r10, orig_ax; u16 cs; };
+struct pt_regs___arm64 { u64 regs[31], pstate; u64 orig_x0; int syscallno; };
 #pragma clang attribute pop
 
 // The loader's settings. See `ProbeSettings` in src/kernel/abi.rs.
 const volatile struct settings settings;
+// An `enum call` for each number, or 0.
+const volatile u8 calls[2 * CALL_NUMBERS];
+
+INLINE struct upid *upid_at(struct pid *pid, u32 level)
+{
+	const u32 upid_size = 16;
+	return (void *)ADDRESS(pid, numbers) + level * upid_size;
+}
 
 // The pid in the namespace at `level`, or 0 if the process is not that deep.
 INLINE u32 pid_at(struct pid *pid, u32 level)
 {
-	if (level > READ(pid, level))
-		return 0;
-	const u32 upid_size = 16;
-	void *numbers = __builtin_preserve_access_index(&pid->numbers);
-	struct upid *upid = numbers + level * upid_size;
-	return READ(upid, nr);
+	struct upid *upid = upid_at(pid, level);
+	return level > READ(pid, level) ? 0 : READ(upid, nr);
 }
 
 INLINE u32 pid_level(struct task_struct *task)

@@ -40,6 +40,21 @@ struct {
 	MAP_TYPE(value, u8);
 } bound_units SEC(".maps");
 
+struct fold_key {
+	u64 stamp;
+	u32 tgid, network, address[4];
+	u16 port, protocol;
+	u32 kind;
+};
+
+// The value of CONTROL_ANSWERS when each was last reported. An eviction only costs a repeat.
+struct {
+	MAP_NUMBER(type, MAP_LRU_HASH);
+	MAP_NUMBER(max_entries, 8192);
+	MAP_TYPE(key, struct fold_key);
+	MAP_TYPE(value, u64);
+} folds SEC(".maps");
+
 struct name_key {
 	u64 words[KNOWN_NAME_BYTES / 8];
 };
@@ -84,12 +99,12 @@ SUBPROGRAM u8 known_as(const void *name)
 	return known ? *known : 0;
 }
 
-// By the small letters that the name starts with, so that `node-22` is `node`.
-SUBPROGRAM u8 stem_known_as(const void *name)
+// The small letters that the name starts with, so that `node-22` is `node`.
+SUBPROGRAM u64 stem_of(const void *name)
 {
-	struct name_key key = {};
-	u8 *letters = (u8 *)&key, kept = 0xff;
-	bpf_probe_read_kernel_str(&key, sizeof(key.words[0]), name);
+	u64 stem = 0;
+	u8 *letters = (u8 *)&stem, kept = 0xff;
+	bpf_probe_read_kernel_str(&stem, sizeof(stem), name);
 #pragma unroll
 	for (int index = 0; index < 8; index++) {
 		// All ones for a letter, with no branch for the verifier to follow.
@@ -97,6 +112,12 @@ SUBPROGRAM u8 stem_known_as(const void *name)
 		kept &= (place - 26) >> 8;
 		letters[index] &= kept;
 	}
+	return stem;
+}
+
+INLINE u8 stem_known_as(const void *name)
+{
+	struct name_key key = { { stem_of(name) } };
 	u8 *known = bpf_map_lookup_elem(&known_names, &key);
 	return known ? *known : 0;
 }

@@ -48,7 +48,8 @@ int on_fork(u64 *arguments)
 	begin(&event, EVENT_FORK, parent);
 	event.actor.tgid = tgid;
 	event.actor.stamp = event.time = bpf_ktime_get_boot_ns();
-	event.actor.traits &= ~TRAIT_BEFORE_FIRST_EXEC;
+	event.actor.traits &= ~(TRAIT_BEFORE_FIRST_EXEC | TRAIT_WRITER);
+	event.actor.awaits_script = 0;
 	if (parent->role == ROLE_ROOT) {
 		event.actor.role = ROLE_MEMBER;
 		event.actor.step = fresh_id(event.time, tgid);

@@ -43,21 +43,6 @@ struct {
 	MAP_TYPE(value, struct socket_state);
 } sockets SEC(".maps");
 
-struct fold_key {
-	u64 stamp;
-	u32 tgid, network, address[4];
-	u16 port, protocol;
-	u32 kind;
-};
-
-// The value of CONTROL_ANSWERS when each was last reported. An eviction only costs a repeat.
-struct {
-	MAP_NUMBER(type, MAP_LRU_HASH);
-	MAP_NUMBER(max_entries, 8192);
-	MAP_TYPE(key, struct fold_key);
-	MAP_TYPE(value, u64);
-} folds SEC(".maps");
-
 struct caller_key {
 	u64 socket;
 	u32 address[4];

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // What no cgroup hook shows: the Worker's log as it is written, sockets that bypass the
-// IP stack, and requests to daemons.
+// IP stack, requests to daemons, and files.
 #pragma once
 
-#include "sockets.h"
+#include "files.h"
 
 enum { MAX_DAEMON_REQUEST_BYTES = 1024 };
 
@@ -45,6 +45,8 @@ INLINE void on_daemon_traffic(struct actor *tag, u64 fd, u64 data, u64 length)
 	struct unix_sock *local = (void *)sk;
 	struct unix_sock *peer = (void *)READ(local, peer);
 	u8 known = known_as(dentry_name(READ(peer, path.dentry)));
+	if (known == KNOWN_DIAGNOSTICS_SOCKET && !length && acts_for_job(tag))
+		report_target((u64)READ(sk, sk_peer_pid), WAY_DIAGNOSTICS, 0);
 	if (known < KNOWN_ENGINE_SOCKET || known > KNOWN_DAEMON_SOCKET)
 		return;
 	if (known != KNOWN_ENGINE_SOCKET && !live_unit(tag))
@@ -100,8 +102,51 @@ INLINE void on_new_socket(struct actor *tag, u64 fd)
 		report_packet_socket(tag);
 }
 
+INLINE void read_arguments(u64 *given, void *registers, bool is_narrow)
+{
+	struct pt_regs___x86 *x86 = registers;
+	struct pt_regs___arm64 *arm64 = registers;
+	if (HAS_FIELD(x86->orig_ax) && is_narrow) {
+		given[0] = (u32)READ(x86, bx);
+		given[1] = (u32)READ(x86, cx);
+		given[2] = (u32)READ(x86, dx);
+		given[3] = (u32)READ(x86, si);
+	} else if (HAS_FIELD(x86->orig_ax)) {
+		given[0] = x86->di;
+		given[1] = x86->si;
+		given[2] = x86->dx;
+		given[3] = x86->r10;
+	} else {
+		given[0] = READ(arm64, orig_x0);
+		bpf_probe_read_kernel(given + 1, 3 * sizeof(*given), ADDRESS(arm64, regs[1]));
+	}
+}
+
+INLINE void on_socket_call(u8 call, const u64 *given, s64 result)
+{
+	struct actor *tag = current_tag();
+	bool writes = call <= CALL_SEND_MESSAGE;
+	if (tag ? tag->role == ROLE_HOST || tag->role == ROLE_SHARED : call != CALL_CONNECT)
+		return;
+	if (writes && (!result || !tag || (tag->role != ROLE_ROOT && !(tag->traits & TRAIT_DAEMON_CLIENT))))
+		return;
+	if (!is_current())
+		return;
+	struct unit *unit = live_unit(tag);
+	if (call == CALL_SOCKET) {
+		if (tag && unit)
+			on_new_socket(tag, result);
+	} else if (call == CALL_WRITE_PIECES || call == CALL_SEND_MESSAGE) {
+		on_gathered_write(tag, given[0], given[1], call == CALL_SEND_MESSAGE);
+	} else if (writes && tag && unit && tag->role == ROLE_ROOT) {
+		on_root_write(tag, unit, given[0], given[1], result);
+	} else {
+		on_daemon_traffic(tag, given[0], given[1], writes ? result : 0);
+	}
+}
+
 // At the exit rather than the entry, because then the call has succeeded, its buffer is
-// resident and its socket exists. This runs for every system call on the machine: keep
+// resident and its socket or file exists. This runs for every system call on the machine: keep
 // the way out short.
 SEC("tp_btf/sys_exit")
 int on_syscall(u64 *arguments)
@@ -109,42 +154,26 @@ int on_syscall(u64 *arguments)
 	struct pt_regs___x86 *x86 = (void *)arguments[0];
 	struct pt_regs___arm64 *arm64 = (void *)arguments[0];
 	s64 result = arguments[1];
-	u32 number = HAS_FIELD(x86->orig_ax) ? x86->orig_ax : arm64->syscallno;
-	bool gathers = number == settings.sys_writev || number == settings.sys_sendmsg;
-	bool writes = gathers || number == settings.sys_write || number == settings.sys_pwrite || number == settings.sys_sendto;
-	if ((!writes && number != settings.sys_socket && number != settings.sys_connect) || result < 0)
+	u64 number = (u32)(HAS_FIELD(x86->orig_ax) ? x86->orig_ax : arm64->syscallno);
+	const u16 x86_32_code = 0x23, arm_32_state = 0x10;
+	bool is_narrow = HAS_FIELD(x86->orig_ax) ? x86->cs == x86_32_code : arm64->pstate & arm_32_state;
+	asm volatile("" : "+r"(number));
+	u8 call = number < CALL_NUMBERS ? calls[is_narrow ? CALL_NUMBERS + number : number] : 0;
+	if (!call)
 		return 0;
+	u64 given[4];
+	read_arguments(given, x86, is_narrow);
+	if (call >= CALL_OPEN) {
+		struct actor *tag = current_tag();
+		if (tag && acts_for_job(tag))
+			on_file_call(call, given, result, tag);
+		return 0;
+	}
 	// The arguments spare a walk to the socket. AF_INET's old SOCK_PACKET makes a packet socket,
 	// and on arm64 a tracer can part the saved first argument from the real one.
-	if (HAS_FIELD(x86->orig_ax) && number == settings.sys_socket && is_harmless(x86->di) && (x86->si & 15) != SOCK_PACKET)
-		return 0;
-	struct actor *tag = current_tag();
-	if (tag ? tag->role == ROLE_HOST || tag->role == ROLE_SHARED : number != settings.sys_connect)
-		return 0;
-	if (writes && (!result || !tag || (tag->role != ROLE_ROOT && !(tag->traits & TRAIT_DAEMON_CLIENT))))
-		return 0;
-	if (!is_current())
-		return 0;
-	struct unit *unit = live_unit(tag);
-
-	u64 fd, data;
-	if (HAS_FIELD(x86->orig_ax)) {
-		fd = x86->di;
-		data = x86->si;
-	} else {
-		fd = READ(arm64, orig_x0);
-		data = READ(arm64, regs[1]);
-	}
-	if (number == settings.sys_socket) {
-		if (tag && unit)
-			on_new_socket(tag, result);
-	} else if (gathers) {
-		on_gathered_write(tag, fd, data, number == settings.sys_sendmsg);
-	} else if (writes && tag && unit && tag->role == ROLE_ROOT) {
-		on_root_write(tag, unit, fd, data, result);
-	} else {
-		on_daemon_traffic(tag, fd, data, writes ? result : 0);
-	}
+	bool is_plain = HAS_FIELD(x86->orig_ax) && call == CALL_SOCKET && is_harmless(given[0]) && (given[1] & 15) != SOCK_PACKET;
+	if (result >= 0 && !is_plain)
+		on_socket_call(call, given, result);
 	return 0;
 }
 

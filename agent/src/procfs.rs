@@ -8,6 +8,7 @@ use std::{
 };
 
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
+use runprint_model::text;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_HEAD_BYTES: u64 = 64 << 10;
@@ -39,10 +40,23 @@ impl Proc {
         fs::read_to_string(self.path("net").join(name)).unwrap_or_default()
     }
 
-    /// Links resolve inside the process's root, as they do for the process.
+    /// It stays usable when the process has gone.
+    pub fn root(self) -> Option<Root> {
+        File::open(self.path("root")).ok().map(Root)
+    }
+
     pub fn read(self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
-        let resolve = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS;
-        self.read_below("root", path.as_ref(), resolve, MAX_FILE_BYTES)
+        head(self.root()?.open(path)?, MAX_FILE_BYTES)
+    }
+
+    /// Each one's folder within its file system, and where it is mounted.
+    pub fn mounts(self) -> Vec<(String, String)> {
+        let table = text::from_job(&fs::read(self.path("mountinfo")).unwrap_or_default());
+        let mount = |line: &str| {
+            let mut paths = line.split(' ').skip(3).map(|it| it.replace("\\040", " "));
+            paths.next().zip(paths.next())
+        };
+        table.lines().filter_map(mount).collect()
     }
 
     /// Only its start, since a job can have it read at every exec.
@@ -71,24 +85,49 @@ impl Proc {
         resolve: ResolveFlag,
         limit: u64,
     ) -> Option<Vec<u8>> {
-        let base = File::open(self.path(base)).ok()?;
-        // By path alone at first: opening a device or a FIFO could act, or block.
-        let how = OpenHow::new()
-            .flags(OFlag::O_PATH | OFlag::O_CLOEXEC)
-            .resolve(resolve);
-        let handle = File::from(openat2(&base, path, how).ok()?);
-        if !handle.metadata().ok()?.is_file() {
-            return None;
-        }
-        let reopened = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&handle));
-        let mut content = Vec::new();
-        File::open(reopened)
-            .ok()?
-            .take(limit)
-            .read_to_end(&mut content)
-            .ok()?;
-        Some(content)
+        head(
+            open_below(&File::open(self.path(base)).ok()?, path, resolve)?,
+            limit,
+        )
     }
+}
+
+/// The files that some process sees.
+#[derive(Debug)]
+pub struct Root(File);
+
+impl Root {
+    /// Links resolve inside it, as they do for the process.
+    pub fn open(&self, path: impl AsRef<Path>) -> Option<File> {
+        let resolve = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS;
+        open_below(&self.0, path.as_ref(), resolve)
+    }
+
+    pub fn read_start(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
+        head(self.open(path)?, MAX_HEAD_BYTES)
+    }
+}
+
+fn open_below(base: &File, path: &Path, resolve: ResolveFlag) -> Option<File> {
+    // By path alone at first: opening a device or a FIFO could act, or block.
+    let how = OpenHow::new()
+        .flags(OFlag::O_PATH | OFlag::O_CLOEXEC)
+        .resolve(resolve);
+    let handle = File::from(openat2(base, path, how).ok()?);
+    if !handle.metadata().ok()?.is_file() {
+        return None;
+    }
+    File::open(format!(
+        "/proc/self/fd/{}",
+        std::os::fd::AsRawFd::as_raw_fd(&handle)
+    ))
+    .ok()
+}
+
+fn head(file: File, limit: u64) -> Option<Vec<u8>> {
+    let mut content = Vec::new();
+    file.take(limit).read_to_end(&mut content).ok()?;
+    Some(content)
 }
 
 pub fn boot_id() -> String {

@@ -64,6 +64,7 @@ fn association(number: u32) -> Association {
             recorded: true,
             step,
             package: None,
+            script: None,
         }),
         remote_address: format!("2001:db8::{number:x}"),
         protocol: "TCP".into(),

@@ -25,6 +25,57 @@ constants! {
     NAME_BYTES: usize = 128;
     KNOWN_NAME_BYTES: usize = 16;
     CHUNK_BYTES: usize = 4096;
+    CALL_NUMBERS: usize = 512;
+    MARKED_LEVELS: usize = 4;
+    MARK_SLOTS: usize = 65536;
+
+    CALL_WRITE: u8 = 1;
+    CALL_WRITE_PIECES: u8 = 2;
+    CALL_SEND_MESSAGE: u8 = 3;
+    CALL_SOCKET: u8 = 4;
+    CALL_CONNECT: u8 = 5;
+    CALL_OPEN: u8 = 6;
+    CALL_OPEN_HOW: u8 = 7;
+    CALL_OPEN_NAMELESS: u8 = 8;
+    CALL_RENAME: u8 = 9;
+    CALL_LINK: u8 = 10;
+    CALL_SYMLINK: u8 = 11;
+    CALL_UNLINK: u8 = 12;
+    CALL_TRUNCATE: u8 = 13;
+    CALL_MOUNT: u8 = 14;
+    CALL_OPEN_TREE: u8 = 15;
+    CALL_READ_LINK: u8 = 16;
+    CALL_EXEC: u8 = 17;
+    CALL_PTRACE: u8 = 18;
+    CALL_PROCESS_VM: u8 = 19;
+    CALL_AT: u8 = 64;
+
+    MARK_READ: u16 = 1;
+    MARK_CHANGE: u16 = 16;
+    MARK_SOURCE: u16 = 256;
+    MARK_SOURCE_FOLDER: u16 = 512;
+    MARK_INDEX: u16 = 1024;
+    MARK_PROCESS_FILE: u16 = 2048;
+    MARK_INTERPRETER: u16 = 4096;
+    MARKS_ASKED: u32 = 0;
+    MARKS_ANSWERED: u32 = 1;
+
+    WAY_READ: u32 = 1;
+    WAY_WRITE: u32 = 2;
+    WAY_MOVE_FROM: u32 = 3;
+    WAY_MOVE_TO: u32 = 4;
+    WAY_LINK_FROM: u32 = 5;
+    WAY_LINK_TO: u32 = 6;
+    WAY_SYMLINK: u32 = 7;
+    WAY_BIND: u32 = 8;
+    WAY_REMOVE: u32 = 9;
+    WAY_EXECUTE: u32 = 10;
+    WAY_INTERPRET: u32 = 11;
+    WAY_MEMORY_FILE: u32 = 12;
+    WAY_ENVIRONMENT_FILE: u32 = 13;
+    WAY_PROCESS_VM: u32 = 14;
+    WAY_PTRACE: u32 = 15;
+    WAY_DIAGNOSTICS: u32 = 16;
 
     CONTROL_GENERATION: u32 = 0;
     CONTROL_JOBS_OPEN: u32 = 1;
@@ -40,6 +91,7 @@ constants! {
     KNOWN_DAEMON_SOCKET: u8 = 8;
     KNOWN_SCRIPT_PROGRAM: u8 = 9;
     KNOWN_PACKAGES_FOLDER: u8 = 10;
+    KNOWN_DIAGNOSTICS_SOCKET: u8 = 11;
 
     ROLE_ROOT: u8 = 1;
     ROLE_MEMBER: u8 = 2;
@@ -62,12 +114,18 @@ constants! {
     EVENT_PACKET_SOCKET: u16 = 13;
     EVENT_DAEMON_CONNECT: u16 = 14;
     EVENT_DAEMON_WRITE: u16 = 15;
+    EVENT_PATH: u16 = 17;
+    EVENT_TARGET: u16 = 18;
+    EVENT_WRITER: u16 = 19;
+    EVENT_FILE_THROUGH_URING: u16 = 20;
 
     FLAG_OPENS_JOB: u16 = 1;
     FLAG_ENTERS_CONTAINER: u16 = 2;
     FLAG_OWN_PID_NAMESPACE: u16 = 8;
     FLAG_WHOLE_ENVIRONMENT: u16 = 16;
     FLAG_CONTINUED: u16 = 32;
+    FLAG_WHOLE_PATH: u16 = 128;
+    FLAG_FAILED: u16 = 256;
 }
 
 macro_rules! structs {
@@ -98,14 +156,7 @@ structs! {
         scope: u64,
         generation: u64,
         root_log_prefix: [u8; 8],
-        any_program_opens_job: u32,
-        sys_write: u32,
-        sys_pwrite: u32,
-        sys_sendto: u32,
-        sys_writev: u32,
-        sys_sendmsg: u32,
-        sys_socket: u32,
-        sys_connect: u32,
+        any_program_opens_job: u64,
     }
     Actor as "actor" {
         unit: u64,
@@ -115,7 +166,7 @@ structs! {
         role: u8,
         traits: u8,
         pid_level: u8,
-        padding: u8,
+        awaits_script: u8,
     }
     Unit as "unit" {
         attempted: u64,
@@ -154,6 +205,13 @@ structs! {
         network_owner: u32,
         padding: [u32; 2],
     }
+    AccessDetails as "access" {
+        way: u32,
+        writer: u32,
+        target: u32,
+        target_known: u32,
+        padding: [u32; 8],
+    }
     RingRecord as "event" {
         time: u64,
         actor: Actor,
@@ -173,8 +231,12 @@ impl RingRecord {
         Some((record, data, rest))
     }
 
-    /// The other half of the union.
+    /// This and [`Self::access`] are the other members of the union.
     pub fn flow(&self) -> Flow {
+        bytemuck::cast(self.process)
+    }
+
+    pub fn access(&self) -> AccessDetails {
         bytemuck::cast(self.process)
     }
 

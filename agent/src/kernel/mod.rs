@@ -3,6 +3,8 @@
 
 pub mod abi;
 mod c_library;
+mod calls;
+mod marks;
 pub mod preflight;
 mod probes;
 mod ring;
@@ -10,6 +12,7 @@ mod spawn;
 mod tables;
 
 pub use c_library::{now, release_free_memory, use_built_in_resolver};
+pub use marks::Marks;
 pub use probes::{DEFAULT_PIN_DIRECTORY, ProbeOptions, Probes, RootProgram, detach};
 pub use ring::Ring;
 pub use spawn::{Credentials, confine};

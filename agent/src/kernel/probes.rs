@@ -19,6 +19,8 @@ use aya::{
 use super::{
     abi::{self, ProbeSettings},
     c_library::now,
+    calls,
+    marks::Marks,
     ring::Ring,
     tables::{SCAN, Tables},
 };
@@ -27,7 +29,7 @@ pub const DEFAULT_PIN_DIRECTORY: &str = "/sys/fs/bpf/runprint";
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes.o"));
 
 /// The maps that hold what a restart must not lose.
-const KEPT_MAPS: [&str; 10] = [
+const KEPT_MAPS: [&str; 11] = [
     "events",
     "control",
     "tags",
@@ -38,6 +40,7 @@ const KEPT_MAPS: [&str; 10] = [
     "folds",
     "known_names",
     "proxy_ports",
+    "written",
 ];
 const TRACEPOINTS: [(&str, &str); 6] = [
     ("on_fork", "sched_process_fork"),
@@ -47,6 +50,11 @@ const TRACEPOINTS: [(&str, &str); 6] = [
     ("on_syscall", "sys_exit"),
     ("on_transmit", "net_dev_queue"),
 ];
+/// The same tracepoint since Linux 6.4 and before it. A kernel with neither has no `io_uring`.
+const URING: (&str, [&str; 2]) = (
+    "on_uring_request",
+    ["io_uring_submit_req", "io_uring_submit_sqe"],
+);
 const LINK_PREFIX: &str = "link_";
 
 /// The program that is a job, when `parent` starts it. Each of its children begins a step.
@@ -56,6 +64,8 @@ pub struct RootProgram {
     pub parent: &'static str,
     /// The probes copy what it writes to a file whose name starts with this.
     pub log_prefix: [u8; 7],
+    /// How the name starts of a Unix socket through which it, or its parent, can be steered.
+    pub diagnostics_socket: &'static str,
 }
 
 pub struct ProbeOptions<'a> {
@@ -68,6 +78,7 @@ pub struct ProbeOptions<'a> {
     /// With none, the first program that is executed in scope is the job.
     pub root: Option<RootProgram>,
     pub known_names: Vec<(String, u8)>,
+    pub marks: Vec<&'a Marks>,
     pub proxy_ports: Vec<u16>,
 }
 
@@ -150,21 +161,15 @@ fn create_maps(
         generation,
         root_log_prefix: [0; 8],
         any_program_opens_job: options.root.is_none().into(),
-        sys_write: libc::SYS_write.try_into()?,
-        sys_pwrite: libc::SYS_pwrite64.try_into()?,
-        sys_sendto: libc::SYS_sendto.try_into()?,
-        sys_writev: libc::SYS_writev.try_into()?,
-        sys_sendmsg: libc::SYS_sendmsg.try_into()?,
-        sys_socket: libc::SYS_socket.try_into()?,
-        sys_connect: libc::SYS_connect.try_into()?,
     };
     if let Some(root) = options.root {
         settings.root_log_prefix[..7].copy_from_slice(&root.log_prefix);
     }
-    let mut loader = EbpfLoader::new();
+    let (calls, mut loader) = (calls::table(), EbpfLoader::new());
     loader
         .btf(Some(btf))
         .override_global("settings", &settings, true)
+        .override_global("calls", &calls, true)
         .map_max_entries("events", options.ring_bytes);
     if let Some(directory) = options.pin_directory {
         fs::create_dir_all(directory)?;
@@ -190,8 +195,19 @@ fn attach(
             return Ok(None);
         }
         Program::BtfTracePoint(program) => {
-            let found = TRACEPOINTS.iter().find(|(probe, _)| *probe == name);
-            program.load(found.context("it has no tracepoint")?.1, btf)?;
+            if let Some((_, tracepoint)) = TRACEPOINTS.iter().find(|(probe, _)| *probe == name) {
+                program.load(tracepoint, btf)?;
+            } else {
+                anyhow::ensure!(name == URING.0, "it has no tracepoint");
+                let mut tries = URING
+                    .1
+                    .iter()
+                    .map(|tracepoint| program.load(tracepoint, btf));
+                match tries.find(|loaded| !matches!(loaded, Err(ProgramError::Btf(_)))) {
+                    Some(loaded) => loaded?,
+                    None => return Ok(None),
+                }
+            }
             let link = program.attach()?;
             program.take_link(link)?.into()
         }
@@ -241,8 +257,13 @@ fn start(
     if let Some(root) = options.root {
         names.push((root.name.to_owned(), abi::KNOWN_ROOT));
         names.push((root.parent.to_owned(), abi::KNOWN_ROOTS_PARENT));
+        names.push((
+            root.diagnostics_socket.to_owned(),
+            abi::KNOWN_DIAGNOSTICS_SOCKET,
+        ));
     }
     let mut tables = Tables::new(object, &names, &options.proxy_ports)?;
+    tables.set_marks(options.marks.iter().copied());
     // The first scan tells the probes which pids we see.
     tables.scan()?;
     tables.set_control(abi::CONTROL_GENERATION, generation);

@@ -10,7 +10,10 @@ use aya::{
 };
 use runprint_model::text;
 
-use super::abi::{self, Actor, KNOWN_NAME_BYTES, ProcessDetails, RingRecord, Share, Unit};
+use super::{
+    abi::{self, Actor, KNOWN_NAME_BYTES, ProcessDetails, RingRecord, Share, Unit},
+    marks::Marks,
+};
 
 pub(super) const SCAN: &str = "scan_tasks";
 
@@ -32,6 +35,8 @@ pub struct Tables {
     units: HashMap<MapData, u64, Unit>,
     bound_units: HashMap<MapData, u64, u8>,
     shares: HashMap<MapData, u64, Share>,
+    marks: Array<MapData, [u16; abi::MARK_SLOTS]>,
+    marks_rounds: Array<MapData, u64>,
 }
 
 impl Tables {
@@ -51,6 +56,8 @@ impl Tables {
             units: take("units")?.try_into()?,
             bound_units: take("bound_units")?.try_into()?,
             shares: take("shares")?.try_into()?,
+            marks: take("marks")?.try_into()?,
+            marks_rounds: take("marks_rounds")?.try_into()?,
             object,
         })
     }
@@ -63,6 +70,23 @@ impl Tables {
         self.control
             .set(slot, value, 0)
             .expect("the slot is in the array");
+    }
+
+    pub fn set_marks<'a>(&mut self, marks: impl IntoIterator<Item = &'a Marks>) {
+        self.marks
+            .set(0, Marks::table(marks), 0)
+            .expect("the array has one slot");
+    }
+
+    /// How often the probes have asked for more marks. Read it before the ring.
+    pub fn marks_asked(&self) -> u64 {
+        self.marks_rounds.get(&abi::MARKS_ASKED, 0).unwrap_or(0)
+    }
+
+    /// Says that the marks have all that came of so many requests.
+    pub fn answer_for_marks(&mut self, asked: u64) {
+        let answered = self.marks_rounds.set(abi::MARKS_ANSWERED, asked + 1, 0);
+        answered.expect("the slot is in the array");
     }
 
     /// False if the table is full.

@@ -3,6 +3,7 @@
 use std::{net::IpAddr, path::PathBuf};
 
 use super::{
+    files::PathPattern,
     network::{Proxy, RESOLVER_DAEMONS},
     processes::{
         DAEMON_SOCKETS, ENGINE_SOCKETS, MANAGERS, PACKAGES_FOLDER, RUNTIMES, SCRIPT_PROGRAMS,
@@ -22,6 +23,9 @@ pub struct SensorArgs {
     /// The file name of another Unix socket whose daemon does work for its clients
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = file_name)]
     pub daemon_socket: Vec<String>,
+    /// Another credential to watch, by the end of its path: /etc/corp/token, ~/.corp/*.key or /srv/keys/**
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    pub credential_path: Vec<PathPattern>,
     /// The size of the kernel's event buffer: a power of two from 4 to 1048576
     #[arg(long, value_name = "KIB", default_value_t = 4096, value_parser = ring_size)]
     pub ring_kib: u32,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     args::SensorArgs,
+    files::FileSensor,
     network::{HostNames, NetworkSensor, SystemNames},
     processes::{ContainerEntry, ProcessSensor, SharedEngines, SharedProcess, Starters},
 };
@@ -15,13 +16,21 @@ use crate::{
 };
 
 /// What this agent watches, for the job's profile to say.
-pub const SENSORS: [Sensor; 3] = [Sensor::Processes, Sensor::Connections, Sensor::Lookups];
+pub const SENSORS: [Sensor; 5] = [
+    Sensor::Processes,
+    Sensor::Connections,
+    Sensor::Lookups,
+    Sensor::Files,
+    Sensor::Memory,
+];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct JobSensors {
     pub out: Batcher,
     pub processes: ProcessSensor,
     network: NetworkSensor,
+    #[serde(default)]
+    pub files: FileSensor,
     /// Those of shared engines, which the kernel does not count as the job's.
     #[serde(default)]
     pub served_attempts: u64,
@@ -37,6 +46,7 @@ impl JobSensors {
         Self {
             processes: ProcessSensor::default(),
             network: NetworkSensor::new(system, network, &mut out),
+            files: FileSensor::new(view),
             served_attempts: 0,
             out,
         }
@@ -58,8 +68,16 @@ impl JobSensors {
             out,
             processes,
             network,
+            files,
             ..
         } = self;
+        files.handle(
+            record,
+            data,
+            &args.credential_path,
+            &mut processes.table,
+            out,
+        );
         processes.handle(record, data, engines, out);
         network.handle(
             record,
@@ -109,6 +127,7 @@ impl JobSensors {
         self.exit(record.actor.tgid);
         let (network, process) = (record.process.network, Proc(record.process.agent_pid));
         self.network.names.add_container(network, entry.id, process);
+        self.files.site.add_mounts(process);
         self.processes
             .table
             .enter_container(entry.exec, parent, &mut self.out);

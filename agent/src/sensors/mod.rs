@@ -2,6 +2,7 @@
 //! knows a CI system. A new kind is a module here, and a field of [`JobSensors`].
 
 mod args;
+pub mod files;
 mod job;
 pub mod network;
 pub mod processes;

@@ -64,6 +64,10 @@ impl<C> Default for TrackerState<C> {
 }
 
 impl<C> TrackerState<C> {
+    pub(super) fn marks(&self) -> impl Iterator<Item = &kernel::Marks> {
+        self.jobs.values().map(|job| &job.sensors.files.site.marks)
+    }
+
     pub(super) fn job_of(&mut self, unit: u64) -> Option<&mut WatchedJob<C>> {
         self.jobs.values_mut().find(|job| job.units.has(unit))
     }

@@ -15,10 +15,10 @@ use super::{
 use crate::{
     batcher::Batcher,
     kernel::{
-        self, ProbeOptions, Probes, Ring,
+        self, Marks, ProbeOptions, Probes, Ring,
         abi::{self, SECOND},
     },
-    sensors::processes::Preludes,
+    sensors::{files, processes::Preludes},
     sink::Sink,
 };
 
@@ -27,6 +27,8 @@ pub struct Tracker<C: CiJob, S> {
     pub sink: S,
     open: OpenJobs<C>,
     last_upkeep: u64,
+    /// Those that do not depend on any job.
+    marks: Marks,
 }
 
 impl<C: CiJob, S: Sink> Tracker<C, S> {
@@ -38,6 +40,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
         sink: S,
     ) -> anyhow::Result<(Self, Probes)> {
         let sensors = &settings.sensors;
+        let marks = files::marks(&sensors.credential_path);
         let (probes, ring, tables) = Probes::load(&ProbeOptions {
             btf: &sensors.btf,
             scope: &settings.scope,
@@ -45,6 +48,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
             ring_bytes: sensors.ring_kib * 1024,
             root: C::ROOT,
             known_names: sensors.known_names(),
+            marks: state.marks().chain([&marks]).collect(),
             proxy_ports: sensors
                 .trusted_proxy
                 .iter()
@@ -64,6 +68,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
             sink,
             open,
             last_upkeep: 0,
+            marks,
         };
         tracker.adopt_running_jobs();
         Ok((tracker, probes))
@@ -79,8 +84,9 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
 
     /// Reads what the kernel has for us, and hands on the batches that are due.
     pub fn poll(&mut self) {
-        let now = kernel::now();
+        let (now, asked) = (kernel::now(), self.open.tables.marks_asked());
         self.drain();
+        self.answer_for_marks(asked);
         if now - self.last_upkeep >= SECOND {
             self.last_upkeep = now;
             self.upkeep();
@@ -170,6 +176,21 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
                 note_room(&mut self.open);
             }
         });
+    }
+
+    /// An ended job's names stay marked until the next job adds its own.
+    fn answer_for_marks(&mut self, asked: u64) {
+        let OpenJobs { tables, state, .. } = &mut self.open;
+        let sites = state
+            .jobs
+            .values_mut()
+            .map(|job| &mut job.sensors.files.site);
+        if sites.fold(false, |any, site| {
+            any | std::mem::take(&mut site.has_new_marks)
+        }) {
+            tables.set_marks(state.marks().chain([&self.marks]));
+        }
+        tables.answer_for_marks(asked);
     }
 
     fn adopt_running_jobs(&mut self) {

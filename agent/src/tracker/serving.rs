@@ -18,7 +18,7 @@ impl<C: CiJob> OpenJobs<C> {
             abi::EVENT_FORK | abi::EVENT_EXIT => self.state.engines.follow(record),
             // It also relays the lookups of anybody's containers, so these only name addresses.
             abi::EVENT_SENT | abi::EVENT_RECEIVED if is_lookup => {
-                self.state.host.hear(record, data)
+                self.state.host.hear(record, data);
             }
             abi::EVENT_ATTEMPT | abi::EVENT_SENT if !is_lookup => self.pass_on(record, data),
             _ => {}
@@ -62,7 +62,7 @@ impl<C: CiJob> OpenJobs<C> {
                 self.unclaimed.push_back((*record, data.to_vec().into()));
             }
             ([only], false) => {
-                only.served(record, data, engine, &self.settings.sensors, &state.host)
+                only.served(record, data, engine, &self.settings.sensors, &state.host);
             }
             (several, _) => {
                 let recorded = several

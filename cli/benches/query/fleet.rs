@@ -47,6 +47,7 @@ fn lineage(chain: &str, step: u32, package: Option<&str>) -> Lineage {
             name: name.into(),
             version: "2.4.1".into(),
         }),
+        script: None,
     }
 }
 

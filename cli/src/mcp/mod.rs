@@ -24,8 +24,8 @@ use tokio::time::timeout;
 
 use crate::query::client::{Client, Connection, call};
 
-const INSTRUCTIONS: &str = "Runprint records what each CI job connected to, and which process and \
-    package did it. To review a pull request, start with get_review. To investigate a host, a \
+const INSTRUCTIONS: &str = "Runprint records what each CI job connected to, which credentials and \
+    processes it read, which sensitive files it changed, and which process and package did it. To review a pull request, start with get_review. To investigate a host, a \
     program or a package, start with search. The lack of a finding means something only if the \
     review's state is complete, the comparison is conclusive, or the search's coverage has no \
     blind_spots; otherwise say what was not seen. Only \

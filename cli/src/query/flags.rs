@@ -51,6 +51,21 @@ pub struct Activity {
     #[arg(long, value_name = "PACKAGE")]
     #[arg(help = "Only what this package's scripts did: [ECOSYSTEM:]NAME[@VERSION]")]
     package: Option<String>,
+    /// Only reads of this credential: a family such as aws, the end of a path, or '*'
+    #[arg(long, value_name = "NAME")]
+    read: Option<String>,
+    /// Only changes of this sensitive file: a place such as git-hook, the end of a path, or '*'
+    #[arg(long, value_name = "NAME")]
+    wrote: Option<String>,
+    /// Only runs of a program of this name that the job wrote, or '*'
+    #[arg(long, value_name = "NAME")]
+    ran: Option<String>,
+    /// Only access to this process's memory: Runner.Worker, Runner.Listener, job-process, other-process or '*'
+    #[arg(long, value_name = "NAME")]
+    memory_of: Option<String>,
+    /// Only reads of this process's environment, by the same names
+    #[arg(long, value_name = "NAME")]
+    environment_of: Option<String>,
     /// Only these kinds of activity [default: all]
     #[arg(long, value_delimiter = ',', value_parser = kind())]
     kind: Vec<ActivityKind>,
@@ -59,13 +74,36 @@ pub struct Activity {
 impl Activity {
     /// `None` if no flag is set.
     pub fn criteria(self, destination: Option<String>) -> Option<Criteria> {
-        let texts = [destination, self.program, self.package];
+        let texts = [
+            destination,
+            self.program,
+            self.package,
+            self.read,
+            self.wrote,
+            self.ran,
+            self.memory_of,
+            self.environment_of,
+        ];
         let is_set = texts.iter().any(Option::is_some) || !self.kind.is_empty();
-        let [destination, program, package] = texts.map(Option::unwrap_or_default);
+        let [
+            destination,
+            program,
+            package,
+            read,
+            wrote,
+            ran,
+            memory_of,
+            environment_of,
+        ] = texts.map(Option::unwrap_or_default);
         is_set.then(|| Criteria {
             destination,
             program,
             package,
+            read,
+            wrote,
+            ran,
+            memory_of,
+            environment_of,
             kinds: self.kind.into_iter().map(Into::into).collect(),
         })
     }

@@ -63,6 +63,25 @@ impl<'a> Diff<'a> {
         head: impl IntoIterator<Item = &'a Profile>,
         spec: KeySpec,
     ) -> Self {
+        let mut diff = Self::by_keys(baseline, head, spec);
+        let entries = diff
+            .entries
+            .iter_mut()
+            .filter(|it| it.status != Status::Gone);
+        for entry in entries.filter(|it| it.activity.is_always_news()) {
+            if spec.covers_kind(entry.activity.kind()) {
+                entry.status = Status::New;
+            }
+        }
+        diff
+    }
+
+    /// In which nothing is new that the baseline did.
+    pub(crate) fn by_keys(
+        baseline: &'a Baseline,
+        head: impl IntoIterator<Item = &'a Profile>,
+        spec: KeySpec,
+    ) -> Self {
         let head: Vec<_> = head.into_iter().collect();
         let read = |profile| entries(profile, |activity| spec.ports(activity));
         let mut own: Vec<_> = head.iter().copied().flat_map(read).collect();
@@ -87,17 +106,17 @@ impl<'a> Diff<'a> {
 
         let mut seen = HashMap::<Key, Seen>::with_capacity(own.len());
         for (run, entries) in earlier.iter().enumerate() {
-            for key in entries.iter().flat_map(|entry| entry.makes_known(spec)) {
+            for (key, _) in entries.iter().flat_map(|entry| entry.makes_known(spec)) {
                 let seen = seen.entry(key).or_default();
                 seen.runs += usize::from(seen.last_run.replace(run) != Some(run));
             }
         }
         let mut status = |entry| {
             let mut runs = 0;
-            for (place, key) in Entry::makes_known(entry, spec).enumerate() {
+            for (key, is_own) in Entry::makes_known(entry, spec) {
                 if let Some(seen) = seen.get_mut(&key) {
                     seen.in_head = true;
-                    runs = if place == 0 { seen.runs } else { runs };
+                    runs = runs.max(if is_own { seen.runs } else { 0 });
                 }
             }
             let Entry { activity, port, .. } = entry;
@@ -116,8 +135,8 @@ impl<'a> Diff<'a> {
         let runs = baseline.runs.iter().zip(&earlier);
         let newest = runs.filter(|(run, _)| Some(&run.commit) == newest);
         let gone = newest.flat_map(|(_, entries)| entries).filter(|entry| {
-            let key = spec.key(&entry.activity, entry.port);
-            key.is_some_and(|key| !seen[&key].in_head)
+            let own = entry.makes_known(spec).filter(|(_, is_own)| *is_own);
+            own.map(|(key, _)| seen[&key].in_head).max() == Some(false)
                 && !entry.activity.is_substrate()
                 && !diff.lost_sensors.contains(&entry.activity.kind().sensor)
         });
@@ -185,9 +204,12 @@ impl Entry<'_> {
         Self { status, ..self }
     }
 
-    /// Its own key, and then any other that it makes known.
-    fn makes_known<'k>(&'k self, spec: KeySpec<'k>) -> impl Iterator<Item = Key<'k>> {
-        let own = spec.key(&self.activity, self.port);
-        own.into_iter().chain(spec.name_key(&self.activity))
+    /// The keys that it makes known, each with whether it is known by that key itself.
+    fn makes_known<'k>(&'k self, spec: KeySpec<'k>) -> impl Iterator<Item = (Key<'k>, bool)> {
+        let own = spec.key(&self.activity, self.port).into_iter();
+        let own = own
+            .chain(spec.second_key(&self.activity))
+            .map(|key| (key, true));
+        own.chain(spec.name_key(&self.activity).map(|key| (key, false)))
     }
 }

@@ -5,6 +5,7 @@ use std::{borrow::Cow, cmp::Ordering, collections::BTreeSet, ops::Deref};
 use runprint_model::{
     activity::Activity,
     destination::Tag,
+    particulars::Particulars,
     v1::{Association, Package},
 };
 
@@ -122,6 +123,10 @@ impl<'a> Group<'a> {
     pub fn packages(&self) -> BTreeSet<&'a Package> {
         let each = self.activities().filter_map(|it| it.actor.package());
         each.collect()
+    }
+
+    pub fn particulars(&self) -> Particulars {
+        Particulars::of(self.activities())
     }
 
     pub fn ports(&self) -> BTreeSet<u32> {

@@ -92,7 +92,7 @@ impl HeadJob {
 
     /// What is new in its [`Self::diff`], and was in its previous record already.
     pub fn repeated<'d>(&self, diff: &Diff<'d>, aliases: &Aliases) -> Diff<'d> {
-        let before = Diff::new(&self.previous, self.attempts(), KeySpec::exact(aliases));
+        let before = Diff::by_keys(&self.previous, self.attempts(), KeySpec::exact(aliases));
         // Both begin with the same entries, which are the head's.
         let both = diff
             .entries

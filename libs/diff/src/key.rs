@@ -2,9 +2,12 @@
 
 use runprint_model::{
     activity::Activity,
+    actor::Actor,
     destination::Destination,
     kind::{Kind, Sameness},
+    names,
     v1::ActivityKind,
+    watched,
 };
 
 use crate::aliases::Aliases;
@@ -35,6 +38,8 @@ enum Object<'k> {
     Destination(&'k Destination),
     Alias(&'k str),
     Name(&'k str),
+    /// A family or place, and a [`names::file_key`].
+    File(&'k str, String),
 }
 
 impl<'s> KeySpec<'s> {
@@ -86,6 +91,15 @@ impl<'s> KeySpec<'s> {
             _ if activity.is_substrate() => self.name_key(activity),
             Sameness::Name => self.name_key(activity),
             Sameness::Package => Some(of_package),
+            Sameness::Program => Some(Key {
+                object: self.object(activity),
+                path: activity.actor.program_family(),
+                ..of_package
+            }),
+            Sameness::Writer => {
+                let file = names::file_key(&activity.access()?.name);
+                Some(of_writer(activity, Object::File("", file)))
+            }
             Sameness::Chain => Some(Key {
                 object: self.object(activity),
                 path: if self.is_contract {
@@ -98,6 +112,11 @@ impl<'s> KeySpec<'s> {
                 ..of_package
             }),
         }
+    }
+
+    /// A compiler's output is known by any other, and by its name too: a cache may have brought it.
+    pub(crate) fn second_key<'k>(self, activity: &'k Activity) -> Option<Key<'k>> {
+        (!self.is_contract && activity.is_compiled()).then(|| of_writer(activity, Object::Any))
     }
 
     /// Whatever was done with a name makes the name known.
@@ -116,9 +135,23 @@ impl<'s> KeySpec<'s> {
         's: 'k,
     {
         let Some(destination) = activity.destination() else {
-            return Object::Name(activity.name());
+            let (name, file) = (activity.name(), activity.path().rsplit('/').next());
+            return match file.filter(|_| watched::is_known_by_file(name)) {
+                Some(file) => Object::File(name, names::file_key(file)),
+                None => Object::Name(name),
+            };
         };
         let alias = self.aliases.of(destination);
         alias.map_or(Object::Destination(destination), Object::Alias)
+    }
+}
+
+fn of_writer<'k>(activity: &'k Activity, object: Object<'k>) -> Key<'k> {
+    let package = activity.writer().and_then(Actor::package);
+    Key {
+        class: activity.kind().class,
+        object,
+        package: package.map(|it| (&*it.ecosystem, &*it.name)),
+        ..Key::default()
     }
 }

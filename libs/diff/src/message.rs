@@ -72,8 +72,14 @@ fn unchanged(diff: &Diff) -> usize {
 }
 
 fn difference(group: &Group) -> Difference {
+    let particulars = group.particulars();
     Difference {
-        activity: Some(group.to_message()),
+        paths: particulars.paths.into_iter().collect(),
+        ways: particulars.ways.into_iter().collect(),
+        activity: group
+            .activities()
+            .map(Activity::to_message)
+            .min_by_key(|it| (it.path.clone(), it.script.clone(), it.writer.clone())),
         steps: group.steps().into_iter().map(Into::into).collect(),
         ports: group.ports().into_iter().collect(),
         instance_metadata: group.is_metadata(),

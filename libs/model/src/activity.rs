@@ -8,7 +8,11 @@ use crate::{
     kind::Kind,
     names,
     text::ip_literal,
-    v1::{self, ActivityKind, Association, Lookup, NameSource, Profile, Scope},
+    v1::{
+        self, Access, AccessKind, AccessWay, ActivityKind, Association, Lookup, NameSource,
+        Profile, Scope,
+    },
+    watched,
 };
 
 /// A profile does not say on which port a name was claimed. Past this many it is taken for
@@ -40,6 +44,11 @@ pub enum What<'a> {
     },
     /// Such as a package's `postinstall`.
     RanScript { name: &'a str },
+    /// A file or another process.
+    Accessed {
+        access: &'a Access,
+        writer: Option<Actor<'a>>,
+    },
 }
 
 /// In the profile's order, kind by kind.
@@ -74,6 +83,11 @@ pub fn activities(profile: &Profile) -> Vec<Activity<'_>> {
         let (actor, name) = (actors.of(script.lineage.as_ref()), &script.script);
         add(actor, Scope::Workload, What::RanScript { name });
     }
+    for access in &profile.accesses {
+        let (actor, writer) = (actors.of(access.lineage.as_ref()), access.writer.as_ref());
+        let writer = writer.map(|it| actors.of(Some(it)));
+        add(actor, Scope::Workload, What::Accessed { access, writer });
+    }
     all
 }
 
@@ -84,6 +98,13 @@ impl<'a> Activity<'a> {
             What::Reached { .. } => ActivityKind::Claimed,
             What::LookedUp { .. } => ActivityKind::LookedUp,
             What::RanScript { .. } => ActivityKind::InstallScript,
+            What::Accessed { access, .. } => match access.kind() {
+                AccessKind::Credential => ActivityKind::ReadCredential,
+                AccessKind::Memory => ActivityKind::ReadMemory,
+                AccessKind::Environment => ActivityKind::ReadEnvironment,
+                AccessKind::Change | AccessKind::Unspecified => ActivityKind::ChangedFile,
+                AccessKind::WrittenProgram => ActivityKind::RanWritten,
+            },
         })
     }
 
@@ -92,7 +113,7 @@ impl<'a> Activity<'a> {
         match &self.what {
             What::Reached { destination, .. } => Some(destination),
             What::LookedUp { name, .. } => Some(name),
-            What::RanScript { .. } => None,
+            What::RanScript { .. } | What::Accessed { .. } => None,
         }
     }
 
@@ -100,8 +121,52 @@ impl<'a> Activity<'a> {
     pub fn name(&self) -> &'a str {
         match self.what {
             What::RanScript { name } => name,
+            What::Accessed { .. } if self.is_compiled() => watched::COMPILER_OUTPUT,
+            What::Accessed { access, .. } => &access.name,
             What::Reached { .. } | What::LookedUp { .. } => "",
         }
+    }
+
+    pub fn access(&self) -> Option<&'a Access> {
+        match self.what {
+            What::Accessed { access, .. } => Some(access),
+            _ => None,
+        }
+    }
+
+    /// Of its file, if it has one. It is a job's text.
+    pub fn path(&self) -> &'a str {
+        self.access().map_or("", |access| &access.path)
+    }
+
+    /// Such as `tried` or `from memory`.
+    pub fn way(&self) -> Option<String> {
+        let way = self.access()?.way();
+        let name = way.as_str_name().trim_start_matches("ACCESS_WAY_");
+        (way != AccessWay::Unspecified).then(|| name.to_lowercase().replace('_', " "))
+    }
+
+    /// Who wrote the program that was run.
+    pub fn writer(&self) -> Option<&Actor<'a>> {
+        match &self.what {
+            What::Accessed { writer, .. } => writer.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn writer_label(&self) -> Option<String> {
+        self.writer().map(Actor::label)
+    }
+
+    pub fn is_compiled(&self) -> bool {
+        self.writer()
+            .is_some_and(|it| watched::is_compiler(it.program_family()))
+    }
+
+    /// The Worker holds all of the job's secrets, so no baseline makes this ordinary.
+    pub fn is_always_news(&self) -> bool {
+        self.access()
+            .is_some_and(|it| it.kind() == AccessKind::Memory && it.name == names::WORKER)
     }
 
     /// The destination or else the name.
@@ -219,6 +284,7 @@ impl<'a> Activity<'a> {
         match self.what {
             What::Reached { association, .. } => association.first_contact_at,
             What::LookedUp { lookup, .. } => lookup.first_asked_at,
+            What::Accessed { access, .. } => access.first_at,
             What::RanScript { .. } => None,
         }
     }
@@ -236,7 +302,17 @@ impl<'a> Activity<'a> {
             chain: chain.map(|it| names::process_pattern(it).into()).collect(),
             package: self.actor.package().cloned(),
             substrate: self.is_substrate(),
-            name: self.name().to_owned(),
+            name: match self.kind().id {
+                ActivityKind::RanWritten => names::process_pattern(self.name()).into(),
+                _ => self.name().to_owned(),
+            },
+            path: if self.kind().has_paths {
+                names::path_pattern(self.path())
+            } else {
+                String::new()
+            },
+            writer: self.writer_label().unwrap_or_default(),
+            script: names::path_pattern(&self.actor.script_label().unwrap_or_default()),
         }
     }
 }

@@ -87,6 +87,20 @@ impl<'a> Actor<'a> {
         &self.ancestry.programs_key
     }
 
+    /// Its own name without a version or what differs from run to run.
+    pub fn program_family(&self) -> &str {
+        self.programs_key().rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn script_label(&self) -> Option<String> {
+        script_label(self.lineage?)
+    }
+
+    /// Such as `curl of npm:tool@1.0.0`.
+    pub fn label(&self) -> String {
+        of_package(self.program().to_owned(), self.package())
+    }
+
     /// Its own name, as it was recorded.
     pub fn program(&self) -> &'a str {
         self.ancestry.recorded[self.ancestry.recorded.len() - 1]
@@ -130,6 +144,25 @@ impl<'a> Actors<'a> {
             lineage,
             step: lineage.and_then(|lineage| self.steps.get(&lineage.step).cloned()),
         }
+    }
+}
+
+/// Such as `node bin/cli.js of npm:tool@1.0.0`. Within a package's install script, that says more.
+pub fn script_label(lineage: &Lineage) -> Option<String> {
+    let script = lineage
+        .script
+        .as_ref()
+        .filter(|_| lineage.package.is_none())?;
+    Some(of_package(
+        format!("{} {}", script.program, script.path),
+        script.package.as_ref(),
+    ))
+}
+
+fn of_package(text: String, package: Option<&Package>) -> String {
+    match package {
+        Some(package) => format!("{text} of {}", package_label(package)),
+        None => text,
     }
 }
 

@@ -110,6 +110,10 @@ const WORDS: &[(GapKind, &str)] = &[
     (GapKind::LookupUnreadable, "a name lookup could not be read"),
     (GapKind::NotAuthorized, "the agent may not report this job"),
     (GapKind::Purged, "an operator purged the record"),
+    (
+        GapKind::FileUnknown,
+        "a file was reached by a way that hides its name",
+    ),
 ];
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -12,6 +12,10 @@ pub enum Sameness {
     Name,
     /// The same package did it.
     Package,
+    /// The same program, of the same package, did it to the same sort of thing.
+    Program,
+    /// The same package wrote a file of that name, whoever ran it.
+    Writer,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -26,6 +30,10 @@ pub struct Kind {
     pub holds: bool,
     /// Its name in flags.
     pub name: &'static str,
+    /// The key by which a rule, a search or a citation names its object. Empty if none does.
+    pub key: &'static str,
+    /// Whether a search can find it by a file's path.
+    pub has_paths: bool,
     /// A finding's `kind` in the gate's JSON.
     pub finding: &'static str,
     /// Stands before the object of a new one.
@@ -49,6 +57,8 @@ const CONTACTED: Kind = Kind {
     sameness: Sameness::Chain,
     holds: true,
     name: "contacted",
+    key: "destination",
+    has_paths: false,
     finding: "added",
     news: "new chain to",
     verb: "reached",
@@ -58,8 +68,42 @@ const CONTACTED: Kind = Kind {
     titles: ["Workload", "Destination"],
 };
 
+const READ_CREDENTIAL: Kind = Kind {
+    id: ActivityKind::ReadCredential,
+    class: ActivityKind::ReadCredential,
+    sensor: Sensor::Files,
+    sameness: Sameness::Program,
+    holds: true,
+    name: "read-credential",
+    key: "read",
+    has_paths: true,
+    finding: "credential",
+    news: "new read of credentials:",
+    verb: "read credentials:",
+    sign: "!",
+    badge: "credential",
+    deed: "a credential was read",
+    titles: ["Credentials read", "Family"],
+};
+
+const READ_MEMORY: Kind = Kind {
+    id: ActivityKind::ReadMemory,
+    class: ActivityKind::ReadMemory,
+    sensor: Sensor::Memory,
+    name: "read-memory",
+    key: "memory_of",
+    has_paths: false,
+    finding: "memory",
+    news: "access to the memory of",
+    verb: "read or steered the memory of",
+    badge: "memory",
+    deed: "its memory was read or steered",
+    titles: ["Memory read or steered", "Process"],
+    ..READ_CREDENTIAL
+};
+
 /// In the order in which views list them.
-pub const KINDS: [Kind; 5] = [
+pub const KINDS: [Kind; 10] = [
     CONTACTED,
     Kind {
         id: ActivityKind::Claimed,
@@ -75,6 +119,8 @@ pub const KINDS: [Kind; 5] = [
         sameness: Sameness::Name,
         holds: true,
         name: "looked-up",
+        key: "destination",
+        has_paths: false,
         finding: "lookup",
         news: "new lookup, never contacted, of",
         verb: "looked up",
@@ -82,6 +128,50 @@ pub const KINDS: [Kind; 5] = [
         badge: "only looked up",
         deed: "looked up and never contacted",
         titles: ["Looked up and never contacted", "Name"],
+    },
+    READ_CREDENTIAL,
+    READ_MEMORY,
+    Kind {
+        id: ActivityKind::ReadEnvironment,
+        class: ActivityKind::ReadEnvironment,
+        name: "read-environment",
+        key: "environment_of",
+        finding: "environment",
+        news: "new read of the environment of",
+        verb: "read the environment of",
+        badge: "environment",
+        deed: "its environment was read",
+        titles: ["Environments read", "Process"],
+        ..READ_MEMORY
+    },
+    Kind {
+        id: ActivityKind::ChangedFile,
+        class: ActivityKind::ChangedFile,
+        name: "changed-file",
+        key: "wrote",
+        finding: "changed_file",
+        news: "new change of a sensitive file:",
+        verb: "changed a sensitive file:",
+        badge: "changed file",
+        deed: "a file there was changed",
+        titles: ["Sensitive files changed", "Place"],
+        ..READ_CREDENTIAL
+    },
+    Kind {
+        id: ActivityKind::RanWritten,
+        class: ActivityKind::RanWritten,
+        sameness: Sameness::Writer,
+        name: "ran-written",
+        key: "ran",
+        has_paths: false,
+        finding: "written_program",
+        news: "new run of a program that the job wrote:",
+        verb: "ran a program that the job wrote:",
+        sign: "$",
+        badge: "written by the job",
+        deed: "written and run by the job",
+        titles: ["Programs that the job wrote and ran", "Program"],
+        ..READ_CREDENTIAL
     },
     // Only search knows of these. Every build runs programs that the last one did not.
     Kind {
@@ -91,6 +181,8 @@ pub const KINDS: [Kind; 5] = [
         sameness: Sameness::Chain,
         holds: false,
         name: "executed",
+        key: "",
+        has_paths: false,
         finding: "executed",
         news: "new program",
         verb: "ran",
@@ -106,6 +198,8 @@ pub const KINDS: [Kind; 5] = [
         sameness: Sameness::Package,
         holds: false,
         name: "install-script",
+        key: "",
+        has_paths: false,
         finding: "install_script",
         news: "new install script",
         verb: "ran its install script",
@@ -120,6 +214,21 @@ impl Kind {
     /// A kind that only a later release knows is taken for a contact, which hides nothing.
     pub fn of(id: ActivityKind) -> &'static Self {
         KINDS.iter().find(|it| it.id == id).unwrap_or(&CONTACTED)
+    }
+
+    /// Those that are about files and other processes.
+    pub fn of_accesses() -> impl Iterator<Item = &'static Self> {
+        KINDS.iter().filter(|it| it.is_access())
+    }
+
+    /// The kind and the name in a text such as `read:aws`.
+    pub fn of_cited(text: &str) -> Option<(&'static Self, &str)> {
+        let (key, name) = text.split_once(':')?;
+        Some((Self::of_accesses().find(|it| it.key == key)?, name))
+    }
+
+    pub fn is_access(&self) -> bool {
+        matches!(self.sensor, Sensor::Files | Sensor::Memory)
     }
 
     pub fn is_contact(&self) -> bool {

@@ -16,6 +16,7 @@ pub mod job;
 pub mod json;
 pub mod kind;
 pub mod names;
+pub mod particulars;
 pub mod pattern;
 pub mod record_key;
 pub mod review;
@@ -26,6 +27,7 @@ mod step_names;
 pub mod text;
 pub mod time;
 pub mod token;
+pub mod watched;
 pub mod wire;
 
 pub use base_url::{BaseUrl, InvalidUrl};

@@ -64,6 +64,20 @@ pub fn process_pattern(recorded: &str) -> Cow<'_, str> {
     pattern.into()
 }
 
+/// The same for each folder of a path.
+pub fn path_pattern(path: &str) -> String {
+    let Some((folders, file)) = path.rsplit_once('/') else {
+        return path.to_owned();
+    };
+    let folders: Vec<_> = folders.split('/').map(process_pattern).collect();
+    format!("{}/{file}", folders.join("/"))
+}
+
+/// What two records compare of a file's name: not its version, nor what differs from run to run.
+pub fn file_key(name: &str) -> String {
+    process_key(name).replace(|c: char| c.is_ascii_digit() || c == '.', "")
+}
+
 /// True of most names, and of none with a part that differs from run to run.
 fn is_plain_words(name: &str) -> bool {
     let mut words = name.as_bytes().split(|byte| b".-_".contains(byte));

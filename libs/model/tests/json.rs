@@ -24,9 +24,11 @@ prop_compose! {
         ancestry in vec(text(), 1..4),
         recorded in any::<bool>(),
         package in option::of([text(), text(), text()]),
+        script in option::of([text(), text()]),
     ) -> v1::Lineage {
         let package = package.map(|[ecosystem, name, version]| v1::Package { ecosystem, name, version });
-        v1::Lineage { pid, ancestry, attributed, recorded, step: step % 3, package }
+        let script = script.map(|[program, path]| v1::Script { program, path, package: package.clone() });
+        v1::Lineage { pid, ancestry, attributed, recorded, step: step % 3, package, script }
     }
 }
 
@@ -107,6 +109,17 @@ prop_compose! {
     }
 }
 
+prop_compose! {
+    fn access()(
+        [kind, way] in [enum_value(), enum_value()],
+        [name, path] in [text(), text()],
+        (lineage, writer) in (option::of(lineage()), option::of(lineage())),
+        first_at in time(),
+    ) -> v1::Access {
+        v1::Access { kind, lineage, name, path, way, writer, first_at }
+    }
+}
+
 // No field is defaulted, so that a new one cannot be left out of the round trip.
 prop_compose! {
     fn profile()(
@@ -119,7 +132,7 @@ prop_compose! {
         associations in vec(association(), 0..3),
         lookups in vec(lookup(), 0..2),
         scripts in vec((option::of(lineage()), text()), 0..2),
-        survivors in vec(lineage(), 0..2),
+        (survivors, accesses) in (vec(lineage().boxed(), 0..2), vec(access().boxed(), 0..2)),
     ) -> v1::Profile {
         let recorder = recorder.map(|[agent, agent_version, kernel_release]| {
             v1::Recorder { agent, agent_version, kernel_release }
@@ -127,7 +140,7 @@ prop_compose! {
         let scripts = scripts.into_iter().map(|(lineage, script)| v1::InstallScript { lineage, script });
         v1::Profile {
             id, revision, run, recorder, started_at, ended_at, result, capture, steps,
-            associations, lookups, install_scripts: scripts.collect(), survivors,
+            associations, lookups, install_scripts: scripts.collect(), survivors, accesses,
         }
     }
 }
@@ -145,7 +158,7 @@ fn config() -> ProptestConfig {
 /// field which it fails to describe is found.
 fn closed_schema() -> jsonschema::Validator {
     let mut schema: Value = serde_json::from_str(json::SCHEMA).unwrap();
-    let closed = "profile run capture step association lookup install_script";
+    let closed = "profile run capture step association lookup install_script access";
     for name in closed.split(' ') {
         schema["$defs"][name]["unevaluatedProperties"] = false.into();
     }

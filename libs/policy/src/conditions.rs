@@ -163,8 +163,11 @@ impl HasKey for Target {
     }
 }
 
-/// Those of every [`Target`] that may take the finding.
-pub fn destination_keys(finding: &Finding) -> Vec<String> {
+/// Those of every [`Target`] that may take the finding, or else the key of its kind.
+pub fn object_keys(finding: &Finding) -> Vec<String> {
+    if finding.kind.activity().is_access() {
+        return vec![finding.kind.activity().key.to_owned()];
+    }
     let Some(Destination::Host(host)) = &finding.destination else {
         return finding
             .destination

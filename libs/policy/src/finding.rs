@@ -11,9 +11,13 @@ use runprint_model::{
     inert::shown_name,
     job::JobName,
     kind::{KINDS, Kind},
+    particulars::Particulars,
     v1::{ActivityKind, Package},
 };
 use serde::{Deserialize, Serialize, Serializer};
+
+/// Of each of a finding's lists. The profile has them all.
+const MAX_PARTICULARS: usize = 8;
 
 /// Its strings are a job's text. Fields that a comment does not state are `None`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -36,6 +40,8 @@ pub struct Finding {
     /// Only the job vouches for the name.
     pub claimed: bool,
     pub instance_metadata: bool,
+    #[serde(flatten)]
+    pub particulars: Particulars,
     /// The latest attempt that did it.
     pub attempt: Option<u32>,
     /// An earlier push of the pull request that did it too.
@@ -84,6 +90,13 @@ pub struct Explanation {
 
 impl FindingKind {
     pub const ADDED: Self = Self::New(ActivityKind::Contacted);
+
+    pub fn activity(self) -> &'static Kind {
+        Kind::of(match self {
+            Self::New(class) => class,
+            Self::Uncompared | Self::Substrate => ActivityKind::Contacted,
+        })
+    }
 
     /// Otherwise it is only reported.
     pub fn holds(self) -> bool {
@@ -142,7 +155,7 @@ fn as_label<S: Serializer>(package: &Option<Package>, serializer: S) -> Result<S
 impl Finding {
     /// The job's entries that have a status which is `wanted`: each once, and sorted.
     pub fn all_of(job: &HeadJob, diff: &Diff, wanted: impl Fn(Status) -> bool) -> Vec<Self> {
-        let mut attempts = BTreeMap::<_, u32>::new();
+        let mut attempts = BTreeMap::<_, (u32, Particulars)>::new();
         for entry in diff.entries.iter().filter(|entry| wanted(entry.status)) {
             let (activity, actor) = (&entry.activity, &entry.activity.actor);
             let is_first = entry.status == Status::New && job.base.runs.is_empty();
@@ -164,12 +177,22 @@ impl Finding {
                 ..Self::default()
             };
             let attempt = entry.profile.run.as_ref().map_or(0, |run| run.run_attempt);
-            let latest = attempts.entry(finding).or_default();
+            let (latest, particulars) = attempts.entry(finding).or_default();
             *latest = attempt.max(*latest);
+            particulars.add(activity);
         }
-        let with_attempt = |(finding, attempt): (_, u32)| Self {
-            attempt: (attempt > 0).then_some(attempt),
-            ..finding
+        let with_attempt = |(finding, (attempt, mut particulars)): (_, (u32, Particulars))| {
+            for list in particulars.lists() {
+                *list = std::mem::take(list)
+                    .into_iter()
+                    .take(MAX_PARTICULARS)
+                    .collect();
+            }
+            Self {
+                attempt: (attempt > 0).then_some(attempt),
+                particulars,
+                ..finding
+            }
         };
         attempts.into_iter().map(with_attempt).collect()
     }
@@ -181,6 +204,7 @@ impl Finding {
             destination: None,
             attempt: None,
             since: None,
+            particulars: Particulars::default(),
             ..it.clone()
         };
         let found = bundles(
@@ -206,9 +230,17 @@ impl Finding {
         found.into_iter().map(join).collect()
     }
 
-    /// The destination or else the name.
+    /// Whether it comes first where not all can be shown.
+    pub fn is_grave(&self) -> bool {
+        self.instance_metadata || self.kind == FindingKind::New(ActivityKind::ReadMemory)
+    }
+
+    /// The destination or else the name. That of a file or process says which, as in `read:aws`.
     pub fn object(&self) -> String {
-        let destination = self.destination.as_ref().map(ToString::to_string);
-        destination.unwrap_or_else(|| self.name.clone())
+        match (&self.destination, self.kind.activity()) {
+            (Some(destination), _) => destination.to_string(),
+            (None, kind) if kind.is_access() => format!("{}:{}", kind.key, self.name),
+            (None, _) => self.name.clone(),
+        }
     }
 }

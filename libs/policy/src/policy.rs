@@ -1,10 +1,10 @@
 //! The user's policy: which findings are allowed.
 
-use runprint_model::{actor::package_name, saved, text::visible};
+use runprint_model::{actor::package_name, kind::Kind, saved, text::visible, v1::ActivityKind};
 use serde::Deserialize;
 
 use crate::{
-    conditions::{AnyOf, Glob, Keyed, Login, Port, Target, destination_keys},
+    conditions::{AnyOf, Glob, Keyed, Login, Port, Target, object_keys},
     finding::Finding,
     index::{ANY, Index},
 };
@@ -28,12 +28,12 @@ pub enum PolicyError {
 #[serde(deny_unknown_fields)]
 pub struct Policy {
     #[serde(default)]
-    allow: Vec<Rule>,
+    allow: Vec<toml::Spanned<Rule>>,
     #[serde(default)]
     walkthrough: WalkthroughRules,
-    /// Positions in `allow`, by the keys of the destinations and of each of [`Rule::on_names`].
+    /// Positions in `allow`, by the keys of what each allows and of each of [`Rule::on_names`].
     #[serde(skip)]
-    by_destination: Index<usize>,
+    by_object: Index<usize>,
     #[serde(skip)]
     by_names: [Index<usize>; 5],
 }
@@ -51,7 +51,12 @@ struct WalkthroughRules {
 #[serde(deny_unknown_fields, expecting = "an [[allow]] table")]
 struct Rule {
     #[serde(alias = "destinations")]
-    destination: Keyed<Target>,
+    destination: Option<Keyed<Target>>,
+    read: Option<Keyed<Glob>>,
+    wrote: Option<Keyed<Glob>>,
+    ran: Option<Keyed<Glob>>,
+    memory_of: Option<Keyed<Glob>>,
+    environment_of: Option<Keyed<Glob>>,
     workflow: Option<Keyed<Glob>>,
     job: Option<Keyed<Glob>>,
     step: Option<Keyed<Glob>>,
@@ -70,20 +75,30 @@ struct Rule {
 impl Policy {
     pub fn parse(bytes: &[u8]) -> Result<Self, PolicyError> {
         let text = saved::decode(bytes, MAX_POLICY_BYTES)?;
-        let mut policy: Self = toml::from_str(&text).map_err(|error| {
-            let start = error.span().map_or(0, |span| span.start);
+        let invalid = |start, cause: &str| {
             let before = text.get(..start).unwrap_or("");
-            let cause = error.message().trim().replace('\n', "; ");
-            let cause = cause.replace("map, expected a sequence", "[allow], expected [[allow]]");
             PolicyError::Invalid {
                 line: before.split('\n').count(),
                 column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
-                cause: visible(&cause),
+                cause: visible(cause),
             }
+        };
+        let mut policy: Self = toml::from_str(&text).map_err(|error| {
+            let cause = error.message().trim().replace('\n', "; ");
+            let cause = cause.replace("map, expected a sequence", "[allow], expected [[allow]]");
+            invalid(error.span().map_or(0, |span| span.start), &cause)
         })?;
-        for (position, rule) in policy.allow.iter().enumerate() {
-            for key in rule.destination.0.keys() {
-                policy.by_destination.add(key, position);
+        for (position, placed) in policy.allow.iter().enumerate() {
+            let rule = placed.get_ref();
+            let accesses = Kind::of_accesses().filter(|it| rule.on_access(it.id).is_some());
+            let destinations = rule.destination.iter().flat_map(|it| it.0.keys());
+            let keys: Vec<_> = destinations.chain(accesses.map(|it| it.key)).collect();
+            if keys.is_empty() {
+                let cause = "missing field `destination`, `read`, `wrote`, `ran`, `memory_of` or `environment_of`";
+                return Err(invalid(placed.span().start, cause));
+            }
+            for key in keys {
+                policy.by_object.add(key, position);
             }
             for (index, condition) in policy.by_names.iter_mut().zip(rule.on_names()) {
                 let keys = condition.map_or(vec![ANY], |it| it.0.keys().collect());
@@ -97,23 +112,31 @@ impl Policy {
 
     /// The number, from 1, of the first rule that allows the finding.
     pub(crate) fn rule_for(&self, finding: &Finding) -> Option<usize> {
-        let (ends, names) = (destination_keys(finding), names(finding));
+        let (ends, names) = (object_keys(finding), names(finding));
         let candidates = self
             .by_names
             .iter()
             .zip(&names)
-            .chain([(&self.by_destination, &ends)]);
+            .chain([(&self.by_object, &ends)]);
         let candidates = candidates.map(|(index, keys)| index.under(keys));
         let size = |lists: &Vec<&[usize]>| lists.iter().map(|list| list.len()).sum::<usize>();
         let fewest = candidates.min_by_key(size)?.into_iter();
-        let allows = |position: &&usize| self.allow[**position].allows(finding, &ends, &names);
+        let allows = |position: &&usize| {
+            self.allow[**position]
+                .get_ref()
+                .allows(finding, &ends, &names)
+        };
         let first = fewest.filter_map(|list| list.iter().find(allows)).min();
         first.map(|position| position + 1)
     }
 
     /// Whether a verdict under this policy depends on the head's walkthrough.
     pub fn reads_walkthrough(&self) -> bool {
-        self.holds_unexplained() || self.allow.iter().any(|rule| rule.reviewed_by.is_some())
+        self.holds_unexplained() || self.rules().any(|rule| rule.reviewed_by.is_some())
+    }
+
+    fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.allow.iter().map(toml::Spanned::get_ref)
     }
 
     pub(crate) fn holds_unexplained(&self) -> bool {
@@ -124,7 +147,7 @@ impl Policy {
     pub(crate) fn needs_profiles(&self) -> bool {
         let narrow =
             |rule: &Rule| rule.step.is_some() || rule.package.is_some() || rule.port.is_some();
-        self.allow.iter().any(narrow)
+        self.rules().any(narrow)
     }
 }
 
@@ -150,6 +173,17 @@ fn names(finding: &Finding) -> [Vec<String>; 5] {
 }
 
 impl Rule {
+    fn on_access(&self, kind: ActivityKind) -> Option<&Keyed<Glob>> {
+        match kind {
+            ActivityKind::ReadCredential => self.read.as_ref(),
+            ActivityKind::ChangedFile => self.wrote.as_ref(),
+            ActivityKind::RanWritten => self.ran.as_ref(),
+            ActivityKind::ReadMemory => self.memory_of.as_ref(),
+            ActivityKind::ReadEnvironment => self.environment_of.as_ref(),
+            _ => None,
+        }
+    }
+
     fn on_names(&self) -> [Option<&Keyed<Glob>>; 5] {
         [
             &self.workflow,
@@ -171,7 +205,14 @@ impl Rule {
             let mut reviewers = finding.explanation.iter().flat_map(|it| &it.reviewed_by);
             reviewers.any(|reviewer| logins.iter().any(|login| login.0.matches(reviewer)))
         };
-        self.destination.0.any(ends, |target| target.takes(finding))
+        let is_of_object = match self.on_access(finding.kind.activity().id) {
+            Some(globs) => is_met((Some(globs), &vec![finding.name.clone()])),
+            None => self
+                .destination
+                .as_ref()
+                .is_some_and(|it| it.0.any(ends, |target| target.takes(finding))),
+        };
+        is_of_object
             && self.on_names().into_iter().zip(names).all(is_met)
             && self.port.as_ref().is_none_or(on_port)
             && self.reviewed_by.as_ref().is_none_or(reviewed)

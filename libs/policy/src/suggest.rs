@@ -9,7 +9,6 @@ use runprint_diff::Aliases;
 use runprint_model::{
     activity::{Activity, activities},
     actor::package_name,
-    destination::Destination,
     inert::{CUT, cut, shown_name},
     job::JobName,
     names,
@@ -28,36 +27,37 @@ pub enum Detail {
 }
 
 const HEADER: &str = "\
-# What the recorded jobs reached. A rule here is only as good as those runs were:
+# What the recorded jobs did. A rule here is only as good as those runs were:
 # read each one, and delete what you do not expect.
 ";
 
 /// A rule's conditions in the file's order; empty ones are left out.
 type Conditions = [(&'static str, String); 5];
 
-/// TOML that allows all the workload of these profiles, each destination only for the
-/// workflow, job and process that reached it.
+/// What one rule allows, by its keys.
+type Objects = BTreeMap<&'static str, BTreeSet<String>>;
+
+/// TOML that allows all that the workload of these profiles did, each thing only for the workflow,
+/// job and process that did it. Access to the Worker's memory is left for a person to allow.
 pub fn suggest_policy(profiles: &[Profile], detail: Detail, aliases: &Aliases) -> String {
-    let mut rules: BTreeMap<Conditions, BTreeSet<Destination>> = BTreeMap::new();
+    let mut rules: BTreeMap<Conditions, Objects> = BTreeMap::new();
     for profile in profiles {
         for activity in activities(profile) {
-            let is_judged = activity.kind().holds && !activity.is_substrate();
-            let Some(destination) = activity.destination().filter(|_| is_judged) else {
-                continue;
-            };
-            let alias = aliases.of(destination).filter(|_| !activity.is_metadata());
-            let pattern =
-                alias.map_or_else(|| destination.clone(), |it| Destination::Host(it.into()));
-            if pattern.to_string().parse::<Pattern>().is_ok() {
+            let kind = activity.kind();
+            let is_judged = kind.holds && !activity.is_substrate() && !activity.is_always_news();
+            if let Some(pattern) = is_judged.then(|| pattern(&activity, aliases)).flatten() {
                 let rule = rules.entry(conditions(profile, &activity, detail));
-                rule.or_default().insert(pattern);
+                rule.or_default()
+                    .entry(kind.key)
+                    .or_default()
+                    .insert(pattern);
             }
         }
     }
 
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let mut policy = HEADER.to_owned();
-    for (conditions, jobs, destinations) in merged(rules) {
+    for (conditions, jobs, objects) in merged(rules) {
         policy.push_str("\n[[allow]]\n");
         for (key, value) in conditions.iter().filter(|(_, value)| !value.is_empty()) {
             let _ = match *key {
@@ -67,26 +67,36 @@ pub fn suggest_policy(profiles: &[Profile], detail: Detail, aliases: &Aliases) -
                 _ => writeln!(policy, "{key} = {}", quoted(value)),
             };
         }
-        policy.push_str("destination = [\n");
-        for destination in destinations {
-            let _ = writeln!(policy, "    {},", quoted(&destination.to_string()));
+        for (key, patterns) in objects {
+            let _ = writeln!(policy, "{key} = [");
+            for pattern in patterns {
+                let _ = writeln!(policy, "    {},", quoted(&pattern));
+            }
+            policy.push_str("]\n");
         }
-        policy.push_str("]\n");
     }
     policy
 }
 
+fn pattern(activity: &Activity, aliases: &Aliases) -> Option<String> {
+    let Some(destination) = activity.destination() else {
+        let name = activity.name().replace('*', "?");
+        return Some(names::process_pattern(&name).into_owned()).filter(|it| !it.trim().is_empty());
+    };
+    let alias = aliases.of(destination).filter(|_| !activity.is_metadata());
+    let pattern = alias.map_or_else(|| destination.to_string(), str::to_owned);
+    pattern.parse::<Pattern>().is_ok().then_some(pattern)
+}
+
 /// Jobs of one workflow that need the same rule share it.
-fn merged(
-    rules: BTreeMap<Conditions, BTreeSet<Destination>>,
-) -> Vec<(Conditions, Vec<String>, BTreeSet<Destination>)> {
+fn merged(rules: BTreeMap<Conditions, Objects>) -> Vec<(Conditions, Vec<String>, Objects)> {
     let (mut all, mut places) = (Vec::<(_, Vec<_>, _)>::new(), BTreeMap::new());
-    for (conditions, destinations) in rules {
+    for (conditions, objects) in rules {
         let mut rest = conditions.clone();
         let job = std::mem::take(&mut rest[1].1);
-        let place = places.entry((rest, job.is_empty(), destinations.clone()));
+        let place = places.entry((rest, job.is_empty(), objects.clone()));
         let place = *place.or_insert_with(|| {
-            all.push((conditions, Vec::new(), destinations));
+            all.push((conditions, Vec::new(), objects));
             all.len() - 1
         });
         all[place].1.push(job);

@@ -115,9 +115,24 @@ impl Mask for Profile {
             started_at: _,
             ended_at: _,
             result: _,
-            install_scripts: _,
-            survivors: _,
+            install_scripts,
+            survivors,
+            accesses,
         } = self;
+        mask_all(accesses.iter_mut().map(|it| &mut it.path), masks);
+        let lineages = (associations.iter_mut().map(|it| &mut it.lineage))
+            .chain(lookups.iter_mut().map(|it| &mut it.lineage))
+            .chain(install_scripts.iter_mut().map(|it| &mut it.lineage))
+            .chain(
+                accesses
+                    .iter_mut()
+                    .flat_map(|it| [&mut it.lineage, &mut it.writer]),
+            );
+        let scripts = lineages
+            .flatten()
+            .chain(survivors)
+            .filter_map(|it| it.script.as_mut());
+        mask_all(scripts.map(|it| &mut it.path), masks);
         run.mask(masks);
         associations.mask(masks);
         for lookup in lookups {
@@ -183,7 +198,10 @@ impl Mask for Sighting {
         mask_all([&mut self.workflow, &mut self.job], masks);
         if let Some(activity) = &mut self.activity {
             mask_names([&mut activity.destination, &mut activity.address], masks);
-            activity.name.mask(masks);
+            mask_all(
+                [&mut activity.name, &mut activity.path, &mut activity.script],
+                masks,
+            );
         }
     }
 }
@@ -227,6 +245,9 @@ impl Mask for Finding {
     fn mask(&mut self, masks: &Masks) {
         self.job.mask(masks);
         self.destination.mask(masks);
+        for list in [&mut self.particulars.paths, &mut self.particulars.scripts] {
+            *list = list.iter().map(|it| masks.text(it)).collect();
+        }
         let steps = self.step.iter_mut().chain(&mut self.candidate_steps);
         mask_all(steps.chain([&mut self.name]), masks);
     }

@@ -12,7 +12,7 @@ use runprint_model::{
 };
 
 pub struct Report<'a> {
-    /// The profile's contacts and lookups under their whole ancestry, in a tree's order.
+    /// The profile's contacts, lookups and accesses under their whole ancestry, in a tree's order.
     pub rows: Vec<Row<'a>>,
     /// What is new in any attempt of the job, with the substrate's last.
     pub added: Vec<Row<'a>>,
@@ -26,9 +26,8 @@ impl<'a> Report<'a> {
     pub fn new(mut diff: Diff<'a>, profile: &Profile) -> Self {
         let rows = |groups: Vec<_>| groups.into_iter().map(Row::new).collect();
         let (added, removed) = (diff.changes(Status::New), diff.changes(Status::Gone));
-        diff.entries.retain(|entry| {
-            std::ptr::eq(entry.profile, profile) && entry.activity.destination().is_some()
-        });
+        diff.entries
+            .retain(|entry| std::ptr::eq(entry.profile, profile) && entry.activity.kind().holds);
         Self {
             uncompared: diff.uncompared_sensors().collect(),
             rows: rows(group(diff.entries, order)),
@@ -79,7 +78,12 @@ fn order<'a>(a: &Activity<'a>, b: &Activity<'a>) -> Ordering {
     let rest = |it: &Activity<'a>| (it.kind().id, it.tag(), it.actor.package());
     fork.map_or(depth(b).cmp(&depth(a)), |(a, b)| a.cmp(&b))
         .then_with(|| {
-            (class(a), a.destination(), rest(a)).cmp(&(class(b), b.destination(), rest(b)))
+            (class(a), a.destination(), a.name(), rest(a)).cmp(&(
+                class(b),
+                b.destination(),
+                b.name(),
+                rest(b),
+            ))
         })
 }
 

@@ -7,10 +7,11 @@ use std::{collections::HashMap, fmt::Write};
 
 use runprint_model::{
     activity::{Activity, activities},
-    actor::package_label,
+    actor::{package_label, script_label},
     capture::causes,
     job::JobName,
     kind::KINDS,
+    particulars::Particulars,
     v1::{Association, Lineage, Profile, RemoteName},
 };
 
@@ -55,7 +56,17 @@ pub fn execution_summary(profile: &Profile) -> String {
         let [title, object] = kind.titles;
         let rows = all.iter().filter(|it| it.kind().id == kind.id).map(|it| {
             let addresses = it.addresses().into_iter().map(|it| code(&it.to_string()));
-            let cell = lines([code(&it.unaltered_object())].into_iter().chain(addresses));
+            let access = it.access().map(|_| Particulars {
+                scripts: [].into(),
+                ..Particulars::of([it])
+            });
+            let particulars = access.unwrap_or_default().phrases(1, code);
+            let cell = lines(
+                [code(&it.unaltered_object())]
+                    .into_iter()
+                    .chain(addresses)
+                    .chain(particulars),
+            );
             (vec![cell], it.actor.lineage)
         });
         summary.table(title, &[object], rows.collect());
@@ -165,8 +176,9 @@ impl<'a> Summary<'a> {
     fn process_cells(&self, lineage: &Lineage) -> [String; 4] {
         let ancestry: Vec<_> = lineage.ancestry.iter().map(|name| code(name)).collect();
         let package = lineage.package.as_ref().map(package_label);
+        let script = script_label(lineage).map(|it| format!("<br>under {}", code(&it)));
         [
-            ancestry.join(" → "),
+            ancestry.join(" → ") + &script.unwrap_or_default(),
             lineage.pid.to_string(),
             code(self.steps.get(&lineage.step).unwrap_or(&"")),
             code(&package.unwrap_or_default()),

@@ -52,7 +52,12 @@ impl Public<Verdict> {
     }
 
     fn describe(&self, f: &mut fmt::Formatter<'_>, finding: &Finding) -> fmt::Result {
-        let mut heading = format!("{} {}", finding.kind.news(), finding.object());
+        let object = finding.destination.as_ref().map(ToString::to_string);
+        let mut heading = format!(
+            "{} {}",
+            finding.kind.news(),
+            object.as_ref().unwrap_or(&finding.name)
+        );
         if let Some(names) = &finding.names {
             let _ = write!(heading, " ({})", counted(names.count, "name"));
         }
@@ -91,6 +96,9 @@ impl Public<Verdict> {
             ("package:", package.as_deref().unwrap_or(absent)),
         ] {
             writeln!(f, "  {label:9}{}", visible(value))?;
+        }
+        for phrase in finding.particulars.phrases(usize::MAX, visible) {
+            writeln!(f, "  detail:  {phrase}")?;
         }
         if let Some(first) = finding.names.as_ref().and_then(|it| it.first.first()) {
             writeln!(f, "  such as: {}", visible(first))?;

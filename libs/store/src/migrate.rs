@@ -45,6 +45,7 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     migration!(0009, "rules"),
     migration!(0010, "coverage"),
     migration!(0011, "rechecks"),
+    migration!(0012, "accesses"),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;

@@ -17,7 +17,7 @@ use super::{
 
 /// Raised only for a change that an older reader would misread. Every version from 2,
 /// the first that was released, must stay readable.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RestoreError {

@@ -10,6 +10,7 @@ pub const IMAGES: usize = 250_000;
 pub const DEPTH: usize = 128;
 pub const STEPS: usize = 10_000;
 pub const INSTALL_SCRIPTS: usize = 20_000;
+pub const ACCESSES: usize = 100_000;
 pub const SURVIVORS: usize = 10_000;
 /// Distinct (process, program, address, protocol, port).
 pub const CONTACTS: usize = 100_000;

@@ -3,6 +3,7 @@
 //! The small structs that make up its state are protobuf messages, because a checkpoint
 //! stores them as they are. Their tags are a stored format: add, but never renumber.
 
+mod accesses;
 mod associations;
 mod checkpoint;
 mod contacted;

@@ -13,12 +13,13 @@ use runprint_model::{
 };
 
 use super::{
+    accesses::Accesses,
     gaps::Gaps,
     limits,
     processes::Process,
     texts::Texts,
     traffic::{Answer, Contact, Flow, Naming, Question, TCP, Traffic},
-    tree::{PackageRef, ProcessTree},
+    tree::{PackageRef, ProcessTree, ScriptRef},
 };
 
 #[derive(Clone, Copy, PartialEq, Message)]
@@ -74,6 +75,8 @@ pub struct Lifecycle {
     pub scripts: Vec<ScriptRun>,
     #[prost(message, repeated, tag = "9")]
     pub survivors: Vec<Process>,
+    #[prost(message, required, tag = "10")]
+    pub accesses: Accesses,
 }
 
 impl Lifecycle {
@@ -83,6 +86,7 @@ impl Lifecycle {
             // A B-tree's nodes may be half empty.
             + self.steps.len() * size_of::<(u32, StepState)>() * 2
             + self.scripts.capacity() * size_of::<ScriptRun>()
+            + self.accesses.memory_bytes()
             + self.survivors.capacity() * size_of::<Process>()
     }
 }
@@ -130,6 +134,16 @@ impl Observation {
             Kind::Connect(connect) => _ = self.connect(&connect, at_ms),
             Kind::Claim(claim) => _ = self.claim(&claim, at_ms),
             Kind::Lookup(lookup) => _ = self.look_up(&lookup, at_ms),
+            Kind::Accessed(event) => {
+                let Self {
+                    lifecycle,
+                    tree,
+                    texts,
+                    gaps,
+                    ..
+                } = self;
+                lifecycle.accesses.add(&event, at_ms, tree, texts, gaps);
+            }
             Kind::StepNamed(named) => self.name_step(&named),
             Kind::Gap(gap) => self.gaps.merge(gap),
             Kind::JobStarted(started) => _ = self.lifecycle.started.get_or_insert(started),
@@ -200,20 +214,30 @@ impl Observation {
         }
     }
 
+    fn package(&mut self, ecosystem: &str, name: &[u8], version: &[u8]) -> PackageRef {
+        PackageRef {
+            ecosystem: self.intern(ecosystem.as_bytes()),
+            name: self.intern(name),
+            version: self.intern(version),
+        }
+    }
+
     fn exec(&mut self, exec: &Exec) {
         let program = self.intern(&exec.program);
         let script = exec.script.as_ref().map(|started| {
-            let package = PackageRef {
-                ecosystem: self.intern(started.ecosystem.as_bytes()),
-                name: self.intern(&started.package),
-                version: self.intern(&started.version),
-            };
+            let package = self.package(&started.ecosystem, &started.package, &started.version);
             (package, self.intern(&started.script))
         });
         let package = script.map(|(package, _)| package);
+        let interpreted = exec.interpreted.as_ref().map(|it| ScriptRef {
+            program,
+            path: self.intern(&it.path),
+            package: (!it.package.is_empty())
+                .then(|| self.package(&it.ecosystem, &it.package, &it.version)),
+        });
         let by = self
             .tree
-            .exec(exec.process, program, package, &mut self.gaps);
+            .exec(exec.process, program, package, interpreted, &mut self.gaps);
         let Some((package, script)) = script else {
             return;
         };

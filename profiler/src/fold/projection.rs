@@ -6,8 +6,8 @@ use runprint_model::{
     AgentName, ProfileId, Timestamp,
     capture::{FIRST_SENSORS, lacking_attempts},
     v1::{
-        Association, Capture, GapKind, InstallScript, Lineage, Lookup, Package, Profile, Recorder,
-        RemoteName, Scope, Step,
+        Access, Association, Capture, GapKind, InstallScript, Lineage, Lookup, Package, Profile,
+        Recorder, RemoteName, Scope, Script, Step,
     },
 };
 
@@ -74,6 +74,18 @@ impl ProfileBuilder {
                 lineage: Some(lineage),
                 script: seen.texts.string(run.script),
             });
+        }
+        for state in &seen.lifecycle.accesses.all {
+            let access = Access {
+                kind: state.kind,
+                lineage: Some(self.lineage(&view, state.by)),
+                name: seen.texts.string(state.name),
+                path: seen.texts.string(state.path),
+                way: state.way,
+                writer: state.writer.map(|it| self.lineage(&view, it)),
+                first_at: view.time(state.first_ms),
+            };
+            self.profile.accesses.push(access);
         }
         for process in &seen.lifecycle.survivors {
             let lineage = self.lineage(&view, *process);
@@ -172,7 +184,7 @@ impl ProfileBuilder {
                 remote_ports: found.ports.into_iter().collect(),
                 remote_names: backed.into_iter().map(name).collect(),
                 claimed_names: found.claimed.into_iter().map(name).collect(),
-                scope: scope(found.outbound && view.is_workload(found.by)),
+                scope: scope(found.outbound && view.is_workload(found.by, found.first_ms)),
                 proxy_port: key.proxy_port,
                 first_contact_at: view.time(found.first_ms),
             };
@@ -199,7 +211,7 @@ impl ProfileBuilder {
                 name: view.seen.texts.string(question.name),
                 lineage: Some(self.lineage(view, question.by)),
                 addresses: answers.remove(&position).unwrap_or_default(),
-                scope: scope(view.is_workload(question.by)),
+                scope: scope(view.is_workload(question.by, question.first_ms)),
                 first_asked_at: view.time(question.first_ms),
             };
             self.profile.lookups.push(lookup);
@@ -215,9 +227,14 @@ impl ProfileBuilder {
             *names = names.split_off(names.len() - 1);
             lineage.attributed = lineage.attributed.min(1);
             lineage.recorded = false;
+            lineage.script = None;
         }
         let sizes = names.iter().map(|name| name.len() + size_of::<String>());
-        self.ancestry_bytes += sizes.sum::<usize>();
+        self.ancestry_bytes += sizes.sum::<usize>()
+            + lineage
+                .script
+                .as_ref()
+                .map_or(0, prost::Message::encoded_len);
         lineage
     }
 }
@@ -268,10 +285,11 @@ impl View<'_> {
         state.is_some_and(|state| state.scaffolding)
     }
 
-    fn is_workload(&self, process: Process) -> bool {
+    fn is_workload(&self, process: Process, at_ms: u64) -> bool {
         match self.seen.tree.image(process.image).role() {
             Role::Host => false,
             Role::Delegated | Role::Container | Role::LineageLost => true,
+            _ if !self.seen.lifecycle.accesses.trusts_root_at(at_ms) => true,
             Role::Root if process.step == 0 => false,
             Role::Root | Role::Descendant => !self.is_scaffolding(process.step),
         }
@@ -298,7 +316,9 @@ impl View<'_> {
         let hole =
             |image: &Image| image.program == 0 || image.cut || image.role() == Role::LineageLost;
         let recorded = !images.iter().any(hole);
-        let package = self.seen.tree.image(process.image).package;
+        let Image {
+            package, script, ..
+        } = self.seen.tree.image(process.image);
         images.retain(|image| image.program != 0);
         let attributed = images.iter().take_while(|image| self.is_attributed(image));
         let names = images.iter().rev().map(|image| image.program);
@@ -309,6 +329,11 @@ impl View<'_> {
             recorded,
             step: self.step_id(process.step),
             package: package.map(|package| self.package(package)),
+            script: script.map(|it| Script {
+                program: self.seen.texts.string(it.program),
+                path: self.seen.texts.string(it.path),
+                package: it.package.map(|package| self.package(package)),
+            }),
         }
     }
 

@@ -45,6 +45,16 @@ pub struct PackageRef {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
+pub struct ScriptRef {
+    #[prost(uint32, tag = "1")]
+    pub program: u32,
+    #[prost(uint32, tag = "2")]
+    pub path: u32,
+    #[prost(message, optional, tag = "3")]
+    pub package: Option<PackageRef>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
 pub struct Image {
     /// The empty text if unknown.
     #[prost(uint32, tag = "1")]
@@ -58,6 +68,9 @@ pub struct Image {
     /// Ancestors between it and its parent did not fit.
     #[prost(bool, tag = "5")]
     pub cut: bool,
+    /// That of the nearest interpreter.
+    #[prost(message, optional, tag = "6")]
+    pub script: Option<ScriptRef>,
 }
 
 /// An image with its edge.
@@ -155,6 +168,7 @@ impl ProcessTree {
             package: inherited.package,
             role: role.into(),
             cut: false,
+            script: inherited.script,
         };
         let above = (adopt.parent != 0).then_some(parent.image);
         let process = Process {
@@ -173,6 +187,7 @@ impl ProcessTree {
         number: u32,
         program: u32,
         package: Option<PackageRef>,
+        script: Option<ScriptRef>,
         gaps: &mut Gaps,
     ) -> Process {
         let mut process = self.process(number);
@@ -188,6 +203,7 @@ impl ProcessTree {
             package: before.package.or(package),
             role: role.into(),
             cut: before.cut,
+            script: script.or(before.script),
         };
         process.image = self.place(above, image, gaps);
         process.owns_image = true;

@@ -86,6 +86,7 @@ pub fn name_step(step: u32, name: &str, scaffolding: bool) -> Kind {
 
 pub fn exec(process: u32, program: impl AsRef<[u8]>) -> Kind {
     Kind::Exec(Exec {
+        interpreted: None,
         process,
         program: program.as_ref().into(),
         script: None,
@@ -100,6 +101,7 @@ pub fn postinstall(process: u32, package: &str) -> Kind {
         script: "postinstall".into(),
     };
     Kind::Exec(Exec {
+        interpreted: None,
         process,
         program: "dash".into(),
         script: Some(script),

@@ -215,3 +215,24 @@ fn survivors_are_the_jobs_own_processes_at_its_end() {
         ["Worker *bash *miner"]
     );
 }
+
+#[test]
+fn once_a_job_has_got_at_its_worker_the_workers_traffic_is_the_jobs() {
+    use runprint_model::v1::{Accessed, Scope, event::Kind};
+    let touch = Accessed {
+        process: SHELL,
+        reaches_root: true,
+        ..Accessed::default()
+    };
+    let profile = profile_of([
+        reach(ROOT, "before.test"),
+        Kind::Accessed(touch),
+        connect(ROOT, "198.51.100.2", 443, &["after.test"]),
+    ]);
+    let scopes: Vec<_> = profile.associations.iter().map(|it| it.scope()).collect();
+    assert_eq!(scopes, [Scope::Substrate, Scope::Workload]);
+    assert_eq!(
+        profile.accesses[0].lineage.as_ref().unwrap().ancestry[1],
+        "bash"
+    );
+}

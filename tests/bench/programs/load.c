@@ -1,6 +1,7 @@
 // Does one thing many times, with both ends in this process: load WORK COUNT.
 // It is static and does nothing else, so that a sensor's share is as large as it can be.
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -136,6 +137,27 @@ static void udp(long count)
 
 static void udp_connected(long count) { flood(connected(SOCK_DGRAM, FIRST_ADDRESS, FIRST_PORT), NULL, count); }
 
+// Each is written, looked for where it is not, read, renamed and removed, as an install does.
+static void files(long count)
+{
+	char first[64], second[64];
+	must(system("mkdir -p work/app/lib/parts"));
+	while (count--) {
+		snprintf(first, sizeof first, "work/app/lib/parts/%ld.tmp", count);
+		snprintf(second, sizeof second, "work/app/lib/parts/%ld.js", count);
+		int file = must(open(first, O_WRONLY | O_CREAT, 0644));
+		must(write(file, buffer, DATAGRAM_BYTES));
+		close(file);
+		if (open(second, O_RDONLY) >= 0)
+			exit(1);
+		must(rename(first, second));
+		file = must(open(second, O_RDONLY));
+		must(read(file, buffer, sizeof buffer));
+		close(file);
+		must(unlink(second));
+	}
+}
+
 static void syscalls(long count)
 {
 	while (count--)
@@ -146,7 +168,7 @@ int main(int count, char **words)
 {
 	static const struct { const char *name; void (*run)(long); } works[] = {
 		{ "fork", forks }, { "same", same }, { "distinct", distinct }, { "bulk", bulk },
-		{ "udp", udp }, { "udp-connected", udp_connected }, { "syscalls", syscalls },
+		{ "udp", udp }, { "udp-connected", udp_connected }, { "files", files }, { "syscalls", syscalls },
 	};
 	// What `forks` executes.
 	if (count == 1)

@@ -92,6 +92,13 @@ pub const UDP_CONNECTED: Workload = workload(
     0.05,
     Work::Load("udp-connected"),
 );
+pub const FILES: Workload = workload(
+    "files",
+    100_000,
+    "files, each written, read, renamed and removed",
+    0.15,
+    Work::Load("files"),
+);
 pub const SYSCALLS: Workload = workload(
     "syscalls",
     3_000_000,
@@ -120,7 +127,7 @@ impl Workload {
     pub fn expects(&self, size: u32) -> Expected {
         let size = size.into();
         let (execs, attempts, destinations) = match self.work {
-            Work::Cargo | Work::Load("syscalls") => (1, 0, 0),
+            Work::Cargo | Work::Load("syscalls" | "files") => (1, 0, 0),
             Work::Npm | Work::Load("bulk") => (1, 1, 1),
             Work::Load("fork") => (size, 0, 0),
             Work::Load("distinct") => (1, size, size),

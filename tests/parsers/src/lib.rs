@@ -95,7 +95,7 @@ fn check_worker_log(bytes: &[u8]) {
         match entry {
             Entry::JobMessage(message) => assert!(!message.run.repository.is_empty()),
             Entry::Step(name) | Entry::Backgrounded(name) | Entry::BackgroundEnded(name) => {
-                assert!(!name.contains('\n'))
+                assert!(!name.contains('\n'));
             }
             Entry::Finished(_) | Entry::Hook(_) => {}
         }

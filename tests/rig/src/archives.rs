@@ -119,7 +119,7 @@ impl Rig {
     /// A repository at `/git/NAME` with one commit, and a submodule for each URL of another such.
     pub fn publish_git(&self, name: &str, submodules: &[&str]) {
         let folder = self.make(&format!(
-            "git init -q work; cd work; mkdir -p .github/workflows; echo {name} >README; echo 'on: push' >.github/workflows/ci.yml
+            "git init -q work; cd work; mkdir -p .github/workflows; echo {name} >README; mkdir src; echo 'start();' >src/app.js; echo 'on: push' >.github/workflows/ci.yml
             for url in {}; do git submodule -q add $url; done
             git add .; git -c user.name=x -c user.email=x@example.org commit -qm first
             git clone -q --bare . ../bare; git -C ../bare update-server-info",

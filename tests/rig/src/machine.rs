@@ -25,6 +25,8 @@ use crate::{
 /// Jobs have it on their PATH. See workload.c.
 pub(crate) const WORKLOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/workload"));
 
+const PROBER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/prober"));
+
 /// The user and group of real runners: nobody.
 pub const JOB_USER: u32 = 65534;
 
@@ -67,11 +69,12 @@ impl Rig {
         rig.open_up_programs();
         rig.write("ca.pem", rig.web.authority_pem());
         rig.write("workload", WORKLOAD);
+        rig.write("prober", PROBER);
         // A copy, since another test's fork may hold open a file that this process wrote.
         let installed = rig
             .shell_in(
                 &rig.scope,
-                "mkdir bin; cp workload bin/; chmod 755 bin/workload",
+                "mkdir bin; cp workload prober bin/; chmod 755 bin/*",
             )
             .status();
         assert!(installed.expect("run sh").success());

@@ -1,7 +1,12 @@
 //! Profiles as lines that a test can compare.
 
+use std::collections::BTreeSet;
+
 use runprint_diff::{Baseline, Head, HeadJob};
-use runprint_model::v1::{Association, Lineage, Profile, Scope};
+use runprint_model::{
+    activity::{Activity, activities},
+    v1::{Association, Lineage, Profile, Scope},
+};
 use runprint_render::{Masks, Options, Public, render};
 
 pub trait Describe {
@@ -12,6 +17,8 @@ pub trait Describe {
     fn destinations(&self) -> Vec<String>;
     /// Each as `KIND` or `KIND: detail`. Empty only if the capture is complete.
     fn gaps(&self) -> Vec<String>;
+    /// Sorted, each as `Step: key:name path way`.
+    fn accesses(&self) -> Vec<String>;
     fn lineage(&self, lineage: Option<&Lineage>) -> String;
     /// The pull request comment for this job alone.
     fn comment(&self, previous: Option<&Profile>) -> String;
@@ -28,6 +35,25 @@ impl Describe for Profile {
             &Options::default(),
         )
         .into_inner()
+    }
+
+    fn accesses(&self) -> Vec<String> {
+        let line = |it: &Activity| {
+            let (step, way) = (it.actor.step.as_deref().unwrap_or_default(), it.way()?);
+            // The rig's own folder has another name each time.
+            let path = it
+                .path()
+                .strip_prefix("/tmp/runprint-rig-")
+                .map(|rest| format!("~{}", &rest[6..]));
+            Some(format!(
+                "{step}: {}:{} {} {way}",
+                it.kind().key,
+                it.name(),
+                path.as_deref().unwrap_or(it.path())
+            ))
+        };
+        let lines: BTreeSet<_> = activities(self).iter().filter_map(line).collect();
+        lines.into_iter().collect()
     }
 
     fn substrate(&self) -> Vec<String> {

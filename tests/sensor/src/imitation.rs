@@ -46,7 +46,7 @@ impl Imitation {
             let _ = writeln!(
                 worker,
                 "log StepsRunner 'Processing step: DisplayName='\\''{name}'\\'
-                GITHUB_ACTION=step{index} GITHUB_OUTPUT=$PWD/set_output_$$_{index} /bin/sh -e {index}.sh 9>&-"
+                GITHUB_ACTION=step{index} GITHUB_WORKSPACE=$PWD/app/app GITHUB_OUTPUT=$PWD/set_output_$$_{index} /bin/sh -e {index}.sh 9>&-"
             );
         }
         worker += "log JobRunner 'Job result after all job steps finish: Succeeded'";

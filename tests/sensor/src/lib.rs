@@ -4,6 +4,7 @@ mod bench;
 pub mod corpus;
 mod describe;
 mod imitation;
+pub mod incidents;
 mod sink;
 
 pub use bench::Bench;

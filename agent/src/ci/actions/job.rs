@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     pods::Pods,
-    runner::{self, step_token},
+    runner::{self, Installation, step_token},
     worker::Worker,
 };
 use crate::{
@@ -30,6 +30,8 @@ pub struct ActionsJob {
     runner_name: String,
     /// The Worker's pid, if its log has to be read from disk because we came late.
     catching_up_with: Option<u32>,
+    #[serde(default)]
+    work_folder: Option<PathBuf>,
     pods: Pods,
     /// The first process of each step, by the step's token.
     steps: HashMap<String, u32>,
@@ -42,6 +44,7 @@ impl CiJob for ActionsJob {
         name: runner::WORKER,
         parent: runner::LISTENER,
         log_prefix: *runner::LOG_PREFIX,
+        diagnostics_socket: runner::DIAGNOSTICS_SOCKET,
     });
     const VARIABLES: &[&str] = runner::VARIABLES;
     const OTHER_ROOT: &str = "another runner's Worker";
@@ -72,7 +75,15 @@ impl CiJob for ActionsJob {
             .processes
             .table
             .adopt(&worker.tag, root, &mut sensors.out);
-        let name = runner::name(Proc(worker.process.agent_pid));
+        let (site, installed) = (
+            &mut sensors.files.site,
+            Installation::of(Proc(worker.process.agent_pid)),
+        );
+        runner::ACTIONS_FOLDER.clone_into(&mut site.actions_folder);
+        let (name, work_folder) = installed.map_or((None, None), |it| {
+            site.set_runner(&it.folder, it.own_files);
+            (it.name, it.work_folder)
+        });
         if name.is_none() {
             let job = sensors.out.job_id();
             tracing::warn!(%job, "cannot read the runner's files: it has ended, or the agent may not");
@@ -81,6 +92,7 @@ impl CiJob for ActionsJob {
             worker: Worker::new(name.is_some()),
             runner_name: name.unwrap_or_default(),
             catching_up_with: is_late.then_some(worker.process.agent_pid),
+            work_folder,
             pods: Pods::new(pod),
             steps: HashMap::new(),
         }
@@ -92,11 +104,24 @@ impl CiJob for ActionsJob {
         self.check_pods(false, &mut sensors.out);
     }
 
-    fn before_exec(&mut self, JobSensors { processes, out, .. }: &mut JobSensors, exec: &Exec) {
+    fn before_exec(
+        &mut self,
+        JobSensors {
+            processes,
+            files,
+            out,
+            ..
+        }: &mut JobSensors,
+        exec: &Exec,
+    ) {
         let Some(process) = processes.table.beginning_step(exec.record) else {
             return;
         };
         let (environment, number) = (&exec.environment, process.number);
+        let workspace = runner::workspace(environment, self.work_folder.as_deref());
+        if let Some(workspace) = workspace.filter(|_| !files.site.has_workspace()) {
+            files.site.set_workspace(&workspace);
+        }
         let named = self.worker.name_step(process.begins_step, environment);
         process.is_scaffolding = named.scaffolding;
         let token = step_token(environment).filter(|_| self.steps.len() < MAX_STEPS);

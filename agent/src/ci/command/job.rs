@@ -1,6 +1,9 @@
 //! The command as a job of one step, below a root that stands for `record` itself.
 
-use runprint_model::v1::{Exec, Fork, Origin, StepNameSource, StepNamed, event::Kind};
+use runprint_model::{
+    text,
+    v1::{Exec, Fork, Origin, StepNameSource, StepNamed, event::Kind},
+};
 
 use crate::{
     kernel::{Task, abi::Actor},
@@ -24,6 +27,18 @@ impl CiJob for CommandJob {
         _: Option<PodName>,
         _: bool,
     ) -> Self {
+        let here = std::env::current_dir().unwrap_or_default();
+        let checkout = here
+            .ancestors()
+            .find(|folder| folder.join(".git/index").exists());
+        sensors.files.site.set_workspace(checkout.unwrap_or(&here));
+        if checkout.is_some() {
+            sensors
+                .files
+                .site
+                .notice_index(&[".git".into(), "index".into()], 0, &mut sensors.out);
+        }
+
         let (table, out) = (&mut sensors.processes.table, &mut sensors.out);
         let (this, root) = (
             Actor::default(),
@@ -34,7 +49,15 @@ impl CiJob for CommandJob {
         table.exit(this.tgid, out);
 
         let step = table.step_number(command.tag.step);
-        let process = table.insert(&command.tag, Process::default()).number;
+        let process = table
+            .insert(
+                &command.tag,
+                Process {
+                    program: text::from_job(&command.program).into(),
+                    ..Process::default()
+                },
+            )
+            .number;
         out.push(Kind::Fork(Fork {
             process,
             parent,
@@ -52,7 +75,7 @@ impl CiJob for CommandJob {
         out.push(Kind::Exec(Exec {
             process,
             program: command.program.clone(),
-            script: None,
+            ..Exec::default()
         }));
         Self
     }

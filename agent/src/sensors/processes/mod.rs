@@ -17,7 +17,7 @@ pub use containers::{ContainerEntry, Starters, Tie};
 pub use daemons::{DAEMON_SOCKETS, ENGINE_SOCKETS, SERVICE_SOCKETS};
 pub use environment::Environment;
 pub use exec::{Exec, Preludes};
-pub use packages::{MANAGERS, PACKAGES_FOLDER, SCRIPT_PROGRAMS, is_manager};
+pub use packages::{MANAGERS, PACKAGES_FOLDER, SCRIPT_PROGRAMS, is_manager, version_in};
 pub use sensor::ProcessSensor;
 pub use shared::{SharedEngines, SharedProcess};
 pub use table::{Process, ProcessTable, adoption};

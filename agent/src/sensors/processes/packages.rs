@@ -175,7 +175,7 @@ impl Launch<'_> {
     }
 }
 
-fn version_in(manifest: &[u8]) -> Option<String> {
+pub fn version_in(manifest: &[u8]) -> Option<String> {
     let manifest: serde_json::Value = serde_json::from_slice(manifest).ok()?;
     Some(format!("{:.256}", manifest["version"].as_str()?))
 }

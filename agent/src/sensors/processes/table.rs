@@ -1,6 +1,9 @@
 //! Follows a job's forks, execs and exits, and numbers its processes and steps for its events.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    rc::Rc,
+};
 
 use runprint_model::{
     text,
@@ -44,7 +47,12 @@ pub struct Process {
     #[serde(default)]
     pub is_own_docker: bool,
     /// The package and script that it runs within, if any.
-    pub script: Option<std::rc::Rc<str>>,
+    pub script: Option<Rc<str>>,
+    #[serde(default)]
+    pub program: Rc<str>,
+    /// Tells the script of its nearest interpreter from others.
+    #[serde(default)]
+    pub interpreted: usize,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -88,6 +96,7 @@ impl ProcessTable {
             self.root = self.numbered + 1;
         }
         let process = self.insert(actor, Process::default());
+        process.program = text::from_job(&adoption.program).into();
         (process.is_hosts, adoption.process) = (origin == Origin::Host, process.number);
         out.push(Kind::Adopt(adoption));
         process
@@ -141,6 +150,7 @@ impl ProcessTable {
         };
         let mut process = self.resolve(&before, out);
         (process.stamp, process.unit) = (record.actor.stamp, record.actor.unit);
+        process.program = text::from_job(exec.program).into();
         process.is_contained |= RUNTIMES.iter().any(|name| name.as_bytes() == exec.program);
         process.is_own_docker = exec.program == b"dockerd"
             && record.actor.role == abi::ROLE_MEMBER
@@ -166,6 +176,7 @@ impl ProcessTable {
             process: process.number,
             program: exec.program.to_vec(),
             script,
+            interpreted: None,
         }));
         if let Some(live) = self.live.get_mut(&record.actor.tgid) {
             *live = process;
@@ -216,6 +227,10 @@ impl ProcessTable {
 
     pub fn get(&self, tgid: u32) -> Option<&Process> {
         self.live.get(&tgid)
+    }
+
+    pub fn get_mut(&mut self, tgid: u32) -> Option<&mut Process> {
+        self.live.get_mut(&tgid)
     }
 
     fn retire(&mut self, tgid: u32) -> Option<u32> {

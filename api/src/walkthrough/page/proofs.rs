@@ -33,6 +33,7 @@ pub fn chain(chain: &Finding) -> Markup {
             div .facts {
                 span { (Text(&chain.job.to_string())) } " "
                 @if let Some(step) = &chain.step { span { (Text(step)) } }
+                @for phrase in chain.particulars.phrases(usize::MAX, str::to_owned) { " " span { (Text(&phrase)) } }
             }
         }
     }
@@ -160,6 +161,7 @@ fn title(kind: &Kind, caption: &str) -> Markup {
         @match kind {
             _ if !caption.is_empty() => (Text(caption)),
             Kind::Test(test) => code { (Text(&test.name)) },
+            Kind::Runtime(citation) if runprint_model::kind::Kind::of_cited(&citation.destination).is_some() => span .host { (Text(&citation.destination)) },
             Kind::Runtime(citation) => (Host(&Destination::from_shown(&citation.destination))),
             Kind::Note(note) => (Text(&note.lines().next().unwrap_or_default().replace(['*', '`'], ""))),
             Kind::Link(_) | Kind::Attachment(_) => (Text(label.lines().next().unwrap_or_default())),

@@ -9,6 +9,7 @@ use runprint_model::{
     actor::package_label,
     destination::Destination,
     kind::Kind,
+    particulars::Particulars,
     search::{Criteria, DestinationPattern},
     time::milliseconds,
     v1::{Activity, ActivityKind, Coverage, Identity, Occurrence, Sighting},
@@ -45,7 +46,12 @@ pub fn asks_for_masked(masks: &Masks, criteria: &Criteria) -> bool {
         .destination
         .as_ref()
         .and_then(DestinationPattern::root);
+    let is_masked = |text: &String| masks.text(text) != *text;
     root.is_some_and(|root| masks.hides(&root))
+        || criteria
+            .access
+            .as_ref()
+            .is_some_and(|it| is_masked(&it.text))
 }
 
 /// `None` if it was found by what is masked.
@@ -230,6 +236,7 @@ fn sighting(site: &Site, row: &Public<Sighting>, history: Option<String>) -> Mar
                 span .processes { @for name in &did.chain { span { (Text(name)) } " " } }
             }
             div .facts {
+                @for phrase in Particulars::from(did).phrases(1, str::to_owned) { span { (Text(&phrase)) } " " }
                 @for port in &row.ports { span { "port " (port) } " " }
                 @if let Some(first) = &row.first_seen { span { @if row.profile_count > 1 { "first " } @else { "seen " } (occurrence(site, first)) } " " }
                 @if let Some(last) = row.last_seen.as_ref().filter(|_| row.last_seen != row.first_seen) {

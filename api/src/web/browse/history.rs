@@ -56,7 +56,12 @@ pub async fn page(
     };
     let (host, before) = (criteria.exact_destination(), trail.place::<Cursor>()?);
     let named = v1::Criteria::from(&criteria);
-    let named = [named.destination, named.package, named.program]
+    let access = criteria
+        .access
+        .as_ref()
+        .map(|it| it.text.clone())
+        .unwrap_or_default();
+    let named = [named.destination, access, named.package, named.program]
         .into_iter()
         .find(|it| !it.is_empty());
     let title = host

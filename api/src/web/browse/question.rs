@@ -16,6 +16,11 @@ pub struct Question {
     pub destination: String,
     program: String,
     package: String,
+    read: String,
+    wrote: String,
+    ran: String,
+    memory_of: String,
+    environment_of: String,
     pub repo: String,
     since: String,
     until: String,
@@ -41,7 +46,12 @@ impl Question {
             destination: self.destination.trim().to_owned(),
             program: self.program.trim().to_owned(),
             package: self.package.trim().to_owned(),
-            ..v1::Criteria::default()
+            read: self.read.trim().to_owned(),
+            wrote: self.wrote.trim().to_owned(),
+            ran: self.ran.trim().to_owned(),
+            memory_of: self.memory_of.trim().to_owned(),
+            environment_of: self.environment_of.trim().to_owned(),
+            kinds: Vec::new(),
         };
         if asked == v1::Criteria::default() {
             return Ok(None);
@@ -55,15 +65,45 @@ impl Question {
     }
 
     /// All but the repository and the page.
-    pub fn query(&self) -> [(&str, &str); 5] {
-        [
+    pub fn query(&self) -> Vec<(&str, &str)> {
+        let own = [
             ("destination", &self.destination),
             ("program", &self.program),
             ("package", &self.package),
             ("since", &self.since),
             ("until", &self.until),
+        ];
+        let accesses = self.accesses().map(|(name, _, value, _)| (name, value));
+        own.into_iter()
+            .chain(accesses)
+            .map(|(name, value)| (name, value.trim()))
+            .collect()
+    }
+
+    /// The name, label, value and hint of each field about files and processes.
+    fn accesses(&self) -> [(&'static str, &'static str, &String, &'static str); 5] {
+        [
+            ("read", "Credential read", &self.read, "aws, a path, or *"),
+            (
+                "wrote",
+                "File changed",
+                &self.wrote,
+                "git-hook, a path, or *",
+            ),
+            ("ran", "Written program run", &self.ran, "its name, or *"),
+            (
+                "memory_of",
+                "Memory read",
+                &self.memory_of,
+                "Runner.Worker, or *",
+            ),
+            (
+                "environment_of",
+                "Environment read",
+                &self.environment_of,
+                "Runner.Worker, or *",
+            ),
         ]
-        .map(|(name, value)| (name, value.trim()))
     }
 
     /// `repo` is what is wrong with the repository, or `None` where the route names it.
@@ -107,6 +147,16 @@ impl Question {
                     }
                 }
                 button .button.primary { "Search" }
+                details .accesses open[self.accesses().iter().any(|it| !it.2.is_empty())] {
+                    summary { "Files and processes" }
+                    @for (name, label, value, hint) in self.accesses() {
+                        div {
+                            label for=(name) { (label) }
+                            input id=(name) name=(name) type="search" value=(visible(value)) autocapitalize="none"
+                                spellcheck="false" placeholder=(hint);
+                        }
+                    }
+                }
             }
         }
     }

@@ -67,6 +67,10 @@ impl RowText {
             more: Vec::new(),
         };
         text.add_endpoints(row);
+        let mut particulars = row.particulars();
+        text.list("", std::mem::take(&mut particulars.paths).into_iter());
+        text.details
+            .extend(particulars.phrases(LISTED, str::to_owned));
         let lineages = || row.sources().filter_map(|it| it.actor.lineage);
         text.list("pid", lineages().map(|l| l.pid).filter(|pid| *pid != 0));
         if lineages().any(|lineage| !lineage.recorded) {
@@ -194,11 +198,11 @@ impl RowText {
 }
 
 impl Sheet<'_> {
-    /// The repository in which the visitor can look the row's destination up.
+    /// The repository in which the visitor can look the row's object up.
     pub(super) fn history_of(&self, row: &Row) -> Option<&Repo> {
         let is_searchable = |it: &Destination| *it != Destination::Unknown && !self.masks.hides(it);
         let repo = self.loaded.repo.as_ref();
-        repo.filter(|_| row.destination().is_some_and(is_searchable))
+        repo.filter(|_| row.kind().is_access() || row.destination().is_some_and(is_searchable))
     }
 
     /// The host itself is never a link.
@@ -207,6 +211,6 @@ impl Sheet<'_> {
             return html! {};
         };
         let route = format!("/repos/{}/history", repo.name);
-        html! { a .history href=(self.site.link(&route, &[("destination", &row.object())])) { "History" } }
+        html! { a .history href=(self.site.link(&route, &[(row.kind().key, &row.object())])) { "History" } }
     }
 }

@@ -47,7 +47,7 @@ impl<'a> Sheet<'a> {
     pub(super) fn tree(&self, name: &JobName, filter: &Filter) -> Markup {
         let total = self.report.rows.len();
         let removed = self.report.removed.iter();
-        let mut removed: Vec<_> = removed.filter(|row| row.destination().is_some()).collect();
+        let mut removed: Vec<_> = removed.filter(|row| row.kind().holds).collect();
         if total + removed.len() == 0 {
             return html! { section #tree { p .card.empty { "No outbound destination was recorded." } } };
         }
@@ -69,7 +69,7 @@ impl<'a> Sheet<'a> {
             .path(&format!("/public/runs/{}#tree", self.run.run_id));
         html! {
             section #tree aria-labelledby="tree-title" data-whole[fits] data-marks=(MARKS.join(" ")) {
-                h2 #tree-title { "Every connection" }
+                h2 #tree-title { "Every connection and access" }
                 div .card {
                     form .filter role="search" action=(route) {
                         input type="hidden" name="profile" value=(self.profile.id);
@@ -172,7 +172,7 @@ impl<'a> Sheet<'a> {
             is_shown,
         }: &Leaf,
     ) -> Markup {
-        let is_quiet = row.is_substrate() || !row.kind().is_contact();
+        let is_quiet = row.is_substrate() || !(row.kind().is_contact() || row.kind().is_access());
         html! {
             li .leaf.added[row.is_added()].quiet[is_quiet] hidden[!is_shown] {
                 div .line { (text.title()) (self.history_link(row)) }

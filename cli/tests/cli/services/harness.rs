@@ -91,6 +91,7 @@ pub fn job(job: u8) -> [Envelope; 2] {
         step: 1,
     };
     let curl = Exec {
+        interpreted: None,
         process: 2,
         program: "curl\x1b[2J".into(),
         script: None,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     scalars::{Count, Time, Word},
-    traffic::{Association, InstallScript, Lineage, Lookup, StepLabels, adopt_steps},
+    traffic::{Access, Association, InstallScript, Lineage, Lookup, StepLabels, adopt_steps},
     twins::{Capture, Recorder, Run, Step, convert, unless_empty},
 };
 use crate::v1;
@@ -27,6 +27,7 @@ pub struct Document {
     lookups: Vec<Lookup>,
     install_scripts: Vec<InstallScript>,
     survivors: Vec<Lineage>,
+    accesses: Vec<Access>,
 }
 
 impl From<&v1::Profile> for Document {
@@ -51,6 +52,11 @@ impl From<&v1::Profile> for Document {
             associations: associations.map(|a| Association::new(a, labels)).collect(),
             lookups: lookups.map(|l| Lookup::new(l, labels)).collect(),
             install_scripts: scripts.map(|s| InstallScript::new(s, labels)).collect(),
+            accesses: profile
+                .accesses
+                .iter()
+                .map(|a| Access::new(a, labels))
+                .collect(),
             survivors: survivors.map(|s| Lineage::new(Some(s), labels)).collect(),
         }
     }
@@ -62,6 +68,12 @@ impl From<Document> for v1::Profile {
         let lineages = (document.associations.iter_mut().map(|a| &mut a.lineage))
             .chain(document.lookups.iter_mut().map(|l| &mut l.lineage))
             .chain(document.install_scripts.iter_mut().map(|s| &mut s.lineage))
+            .chain(
+                document
+                    .accesses
+                    .iter_mut()
+                    .flat_map(|a| a.writer.iter_mut().chain([&mut a.lineage])),
+            )
             .chain(&mut document.survivors);
         adopt_steps(&mut steps, lineages);
         Self {
@@ -78,6 +90,7 @@ impl From<Document> for v1::Profile {
             lookups: convert(document.lookups),
             install_scripts: convert(document.install_scripts),
             survivors: convert(document.survivors),
+            accesses: convert(document.accesses),
         }
     }
 }

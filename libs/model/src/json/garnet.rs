@@ -237,6 +237,7 @@ impl Import {
             ancestry,
             step: if in_step { self.step(label) } else { 0 },
             package: None,
+            script: None,
         };
         self.profile.associations.push(v1::Association {
             flow_id: narrow(self.profile.associations.len() + 1),

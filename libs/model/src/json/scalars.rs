@@ -173,6 +173,8 @@ macro_rules! spelled {
 }
 
 spelled!(
+    AccessKind "ACCESS_KIND_",
+    AccessWay "ACCESS_WAY_",
     GapKind "GAP_KIND_",
     JobResult "JOB_RESULT_",
     NameSource "NAME_SOURCE_",

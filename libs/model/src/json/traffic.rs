@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     garnet::{below_worker, narrow, step, zip_names},
-    scalars::{Address, Count, Port, Spelled, Time},
+    scalars::{Address, Count, Port, Spelled, Time, Word},
     twins::{Package, unless_empty},
 };
 use crate::{text::ip_literal, v1};
@@ -38,6 +38,16 @@ pub struct Lineage {
     github_step: String,
     step_id: Count,
     package: Option<Package>,
+    /// An install script has a `script` of its own.
+    interpreted: Option<Script>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+struct Script {
+    program: String,
+    path: String,
+    package: Option<Package>,
 }
 
 impl Lineage {
@@ -52,6 +62,11 @@ impl Lineage {
             github_step: labels.0.get(&lineage.step).cloned().unwrap_or_default(),
             step_id: Count(lineage.step),
             package: lineage.package.map(Package::from),
+            interpreted: lineage.script.map(|it| Script {
+                program: it.program,
+                path: it.path,
+                package: it.package.map(Package::from),
+            }),
         }
     }
 }
@@ -94,6 +109,11 @@ impl From<Lineage> for v1::Lineage {
             recorded: json.lineage_recorded,
             step: json.step_id.0,
             package: json.package.map(v1::Package::from),
+            script: json.interpreted.map(|it| v1::Script {
+                program: it.program,
+                path: it.path,
+                package: it.package.map(v1::Package::from),
+            }),
         }
     }
 }
@@ -226,6 +246,50 @@ impl From<InstallScript> for v1::InstallScript {
         Self {
             lineage: unless_empty(json.lineage),
             script: json.script,
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct Access {
+    kind: Word<v1::AccessKind>,
+    name: String,
+    path: String,
+    way: Word<v1::AccessWay>,
+    pub writer: Option<Lineage>,
+    first_at: Time,
+    #[serde(flatten)]
+    pub lineage: Lineage,
+}
+
+impl Access {
+    pub fn new(access: &v1::Access, labels: &StepLabels) -> Self {
+        Self {
+            kind: access.kind.into(),
+            name: access.name.clone(),
+            path: access.path.clone(),
+            way: access.way.into(),
+            writer: access
+                .writer
+                .as_ref()
+                .map(|it| Lineage::new(Some(it), labels)),
+            first_at: Time(access.first_at),
+            lineage: Lineage::new(access.lineage.as_ref(), labels),
+        }
+    }
+}
+
+impl From<Access> for v1::Access {
+    fn from(json: Access) -> Self {
+        Self {
+            kind: json.kind.into(),
+            lineage: unless_empty(json.lineage),
+            name: json.name,
+            path: json.path,
+            way: json.way.into(),
+            writer: json.writer.map(Into::into),
+            first_at: json.first_at.0,
         }
     }
 }

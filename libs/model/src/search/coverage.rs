@@ -49,8 +49,12 @@ pub fn blind_spots(
     if coverage.expired_before.is_some() {
         spots.push(spot(Kind::Expired, 0, None, coverage.expired_before));
     }
+    if coverage.unwatched_until.is_some() {
+        spots.push(spot(Kind::NotWatched, 0, None, coverage.unwatched_until));
+    }
     // With a destination or a program, the question is what the package's scripts did.
-    let asks_what_it_did = criteria.destination.is_some() || criteria.program.is_some();
+    let asks_what_it_did =
+        criteria.destination.is_some() || criteria.access.is_some() || criteria.program.is_some();
     if criteria.package.is_some() && !asks_what_it_did {
         spots.push(spot(Kind::PackageWithoutScript, 0, None, None));
     }
@@ -76,6 +80,9 @@ fn describe(spot: &BlindSpot) -> String {
         Kind::ImportedJobs => format!(
             "{} may lack lookups, programs and packages, which Garnet's files do not have.",
             counted(count, "imported job")
+        ),
+        Kind::NotWatched => format!(
+            "Files and memory were not watched in some jobs, the last of which ended at {until}."
         ),
         Kind::Expired => format!("Jobs from before {until} have expired."),
         Kind::Backlog => {

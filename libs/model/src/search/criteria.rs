@@ -2,31 +2,23 @@
 
 use std::{fmt, net::SocketAddr, num::NonZeroU16, str::FromStr};
 
-use super::keys::{self, KeyRange};
+use super::{
+    access::AccessPattern,
+    invalid::{InvalidCriterion, MAX_BYTES},
+    keys::{self, KeyRange},
+};
 use crate::{
     destination::Destination,
     pattern::{Depth, Pattern, PatternError},
-    text::{ip_literal, visible},
+    text::ip_literal,
     v1::{self, ActivityKind},
 };
-
-const MAX_BYTES: usize = 2048;
-
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct InvalidCriterion(String);
-
-impl InvalidCriterion {
-    fn new(field: &str, written: &str, cause: &str) -> Self {
-        let shown = visible(&written.chars().take(100).collect::<String>());
-        Self(format!("the {field} \"{shown}\" {cause}"))
-    }
-}
 
 /// All that are set must hold for one activity.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Criteria {
     pub destination: Option<DestinationPattern>,
+    pub access: Option<AccessPattern>,
     pub program: Option<ProgramPattern>,
     pub package: Option<PackagePattern>,
     /// Empty for all.
@@ -39,6 +31,15 @@ impl Criteria {
             destination: Some(text.parse()?),
             ..Self::default()
         })
+    }
+
+    /// Whether only a job whose files and memory were watched can match it.
+    pub fn needs_files(&self) -> bool {
+        self.access.is_some()
+            || self
+                .kinds
+                .iter()
+                .any(|it| crate::kind::Kind::of(*it).is_access())
     }
 
     /// The one destination that it asks for, if it asks for no other.
@@ -62,14 +63,17 @@ impl TryFrom<&v1::Criteria> for Criteria {
         };
         let mut criteria = Self {
             destination: optional(&asked.destination)?,
+            access: AccessPattern::of(asked)?,
             program: optional(&asked.program)?,
             package: optional(&asked.package)?,
             kinds: asked.kinds.iter().map(kind).collect::<Result<_, _>>()?,
         };
         criteria.kinds.sort();
         criteria.kinds.dedup();
-        if [&asked.destination, &asked.program, &asked.package] == ["", "", ""] {
-            let cause = "name a destination, a program or a package";
+        if [&asked.destination, &asked.program, &asked.package] == ["", "", ""]
+            && criteria.access.is_none()
+        {
+            let cause = "name a destination, a program or a package, or what was read or written";
             return Err(InvalidCriterion(cause.to_owned()));
         }
         Ok(criteria)
@@ -81,12 +85,17 @@ impl From<&Criteria> for v1::Criteria {
         fn text(pattern: Option<&impl ToString>) -> String {
             pattern.map(ToString::to_string).unwrap_or_default()
         }
-        Self {
+        let mut asked = Self {
             destination: text(criteria.destination.as_ref()),
             program: text(criteria.program.as_ref()),
             package: text(criteria.package.as_ref()),
             kinds: criteria.kinds.iter().map(|&kind| kind.into()).collect(),
+            ..Self::default()
+        };
+        if let Some(access) = &criteria.access {
+            access.fill(&mut asked);
         }
+        asked
     }
 }
 

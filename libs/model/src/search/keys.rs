@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::{destination::Destination, text::visible};
+use crate::{destination::Destination, text::visible, v1::ActivityKind};
 
 /// Longer than any host name that can be resolved. Longer names match by what fits.
 const MAX_KEY_CHARS: usize = 300;
@@ -52,6 +52,15 @@ pub(super) fn address(address: IpAddr) -> String {
         IpAddr::V4(v4) => format!("4:{:08x}", v4.to_bits()),
         IpAddr::V6(v6) => format!("6:{:032x}", v6.to_bits()),
     }
+}
+
+/// A name, or a path read from its end, which every longer path with that end starts with.
+pub(super) fn access(kind: ActivityKind, path: &str) -> String {
+    let names = path
+        .rsplit('/')
+        .filter(|name| !["", ".", "~"].contains(name));
+    let names: String = names.flat_map(|name| [name, "/"]).collect();
+    format!("a{}:{}", kind as i32, text(&names))
 }
 
 /// For a name that matches in any letter case.

@@ -25,7 +25,7 @@ pub struct Trace {
     pub package: String,
     pub ecosystem: String,
     pub version: String,
-    /// It repeats another trace under an address, so only a search by address wants it.
+    /// It repeats another trace under an address or a path, so only a search by that wants it.
     pub is_by_address: bool,
 }
 
@@ -67,7 +67,18 @@ pub fn traces(profile: &Profile) -> HashSet<Trace> {
             by_name.destination = name.to_string();
             traces.insert(Trace::new(by_name, keys::destination(&name), ports));
         }
-        let key = own.map(keys::destination).unwrap_or_default();
+        let kind = activity.kind();
+        if kind.has_paths {
+            let by_path = Trace::new(message.clone(), keys::access(kind.id, activity.path()), &[]);
+            traces.insert(Trace {
+                is_by_address: true,
+                ..by_path
+            });
+        }
+        let key = match own {
+            None if kind.is_access() => keys::access(kind.id, activity.name()),
+            own => own.map(keys::destination).unwrap_or_default(),
+        };
         traces.insert(Trace::new(message, key, ports));
     }
 

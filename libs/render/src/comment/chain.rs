@@ -8,6 +8,7 @@ use runprint_model::{
     activity::Activity,
     bundle::{Bundle, bundles},
     destination::Destination,
+    inert::shown_name,
 };
 
 use crate::tree::{self, Branch};
@@ -54,7 +55,7 @@ impl Chain<'_> {
     pub fn shown(&self) -> String {
         let pattern = self.bundle.as_ref().map(|(pattern, _)| pattern);
         let destination = pattern.or(self.destination());
-        destination.map(Destination::shown).unwrap_or_default()
+        destination.map_or_else(|| shown_name(self.name()), Destination::shown)
     }
 }
 
@@ -75,8 +76,13 @@ impl Branch for Chain<'_> {
 /// In a tree's order.
 pub fn chains(contacts: Vec<Entry<'_>>, start: Start) -> Vec<Chain<'_>> {
     let groups = group(contacts, |a, b| {
-        tree::order(start.path(a), start.path(b))
-            .then_with(|| (a.kind().class, a.destination()).cmp(&(b.kind().class, b.destination())))
+        tree::order(start.path(a), start.path(b)).then_with(|| {
+            (a.kind().class, a.destination(), a.name()).cmp(&(
+                b.kind().class,
+                b.destination(),
+                b.name(),
+            ))
+        })
     });
     let chain = |group| Chain {
         group,
@@ -117,6 +123,6 @@ pub fn present<'c, 'a>(chains: &'c [Chain<'a>]) -> impl Iterator<Item = &'c Chai
 }
 
 pub fn count_destinations<'c, 'a: 'c>(chains: impl Iterator<Item = &'c Chain<'a>>) -> usize {
-    let names = chains.map(|chain| chain.destination());
+    let names = chains.filter_map(|chain| chain.destination());
     names.collect::<HashSet<_>>().len()
 }

@@ -1,6 +1,6 @@
 //! The `contract` layout, and the `review` layout, which is the same with more parts.
 
-use std::{cmp::Reverse, collections::BTreeMap, fmt::Write};
+use std::{cmp::Reverse, collections::BTreeMap, convert::identity, fmt::Write};
 
 use foldhash::HashSet;
 use runprint_diff::Status;
@@ -179,8 +179,8 @@ fn step_groups<'c>(chains: &'c [Chain]) -> Vec<(&'c str, usize)> {
         .collect()
 }
 
-fn push_leaf(line: &mut String, chain: &Chain) {
-    line.extend(["→ ", &chain.shown()]);
+fn push_leaf(line: &mut String, chain: &Chain, inert: fn(String) -> String) {
+    line.extend(["→ ", &inert(chain.shown())]);
     if let Some(tag) = chain.tag() {
         line.extend([" (", tag.text(), ")"]);
     }
@@ -196,7 +196,10 @@ fn pre_line(line: &mut String, prefix: &str, node: &Node<&Chain>) {
     line.push_str(prefix);
     match *node {
         Node::Process { name, level, below } => parts::push_process(line, name, level, below),
-        Node::Leaf(chain) => push_leaf(line, chain),
+        Node::Leaf(chain) if chain.destination().is_none() => {
+            push_leaf(line, chain, |name| in_html(&name));
+        }
+        Node::Leaf(chain) => push_leaf(line, chain, identity),
     }
 }
 
@@ -210,7 +213,7 @@ fn diff_line(line: &mut String, prefix: &str, node: &Node<&Chain>) {
                 Status::Known { .. } | Status::Unknown => "  ",
             };
             line.extend([mark, prefix]);
-            push_leaf(line, chain);
+            push_leaf(line, chain, identity);
         }
     }
 }

@@ -6,7 +6,8 @@ use std::{
 };
 
 use runprint_model::{
-    CommitSha, destination::Destination, inert::is_structure, job::JobName, v1::Package,
+    CommitSha, destination::Destination, inert::is_structure, job::JobName,
+    particulars::Particulars, v1::Package,
 };
 use runprint_policy::{Basis, Evidence, Finding, FindingKind, Names};
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,8 @@ struct MarkedFinding {
     claimed: bool,
     instance_metadata: bool,
     package: Option<MarkedPackage>,
+    #[serde(flatten)]
+    particulars: Particulars,
     step: Option<String>,
     chain: Vec<String>,
     /// Places in the marker's list.
@@ -94,7 +97,7 @@ pub fn write(evidence: &Evidence, findings: &[Finding]) -> String {
             job,
             ..finding.clone()
         };
-        let key = (!cause.kind.holds(), !cause.instance_metadata, cause);
+        let key = (!cause.kind.holds(), !cause.is_grave(), cause);
         causes.entry(key).or_default().push(&finding.job);
     }
     let mut places = BTreeMap::new();
@@ -199,6 +202,7 @@ impl MarkedFinding {
             claimed: finding.claimed,
             instance_metadata: finding.instance_metadata,
             package: finding.package.map(package),
+            particulars: finding.particulars,
             step: finding.step,
             chain: finding
                 .chain
@@ -222,6 +226,7 @@ impl MarkedFinding {
         };
         let finding = Finding {
             kind: self.kind,
+            particulars: self.particulars,
             step: self.step,
             chain: self.chain,
             package: self.package.map(package),

@@ -8,18 +8,22 @@ use std::{
 use runprint_diff::Head;
 use runprint_model::{
     actor::package_label,
+    capture::sensor_names,
     destination::{Destination, Tag},
     inert::{cut, shown_name},
     kind::Kind,
     names::{process_key, program_family},
+    particulars::Particulars,
     text::counted,
-    v1::{ActivityKind, JobState},
+    v1::{ActivityKind, JobState, Sensor},
 };
 use runprint_policy::{Evidence, Finding, FindingKind};
 
 use crate::escape::{in_html, in_paragraph};
 
 const MAX_LINES: usize = 10;
+const MAX_NAMES: usize = 12;
+const MAX_PARTICULARS: usize = 2;
 const MAX_PORTS: usize = 4;
 /// It goes without saying.
 const HTTPS: u32 = 443;
@@ -32,8 +36,13 @@ pub enum News {
 }
 
 impl News {
-    /// `findings` are the evidence's, bundled.
-    pub fn new(head: &Head, evidence: &Evidence, findings: &[Finding]) -> Self {
+    /// `findings` are the evidence's, bundled. Of the `uncompared` sensors, one side had none.
+    pub fn new(
+        head: &Head,
+        evidence: &Evidence,
+        findings: &[Finding],
+        uncompared: BTreeSet<Sensor>,
+    ) -> Self {
         let (causes, basis) = (causes(head, findings), basis(head));
         let mut blocks = Vec::new();
         if !causes.is_empty() {
@@ -61,7 +70,14 @@ impl News {
             0 => String::new(),
             count => format!(" · {} not recorded", counted(count, "job")),
         };
-        Self::Quiet(format!("Nothing new, {}{unseen}", basis(in_html)))
+        let uncompared = match sensor_names(uncompared).as_str() {
+            "" => String::new(),
+            names => format!(" · {names} not compared"),
+        };
+        Self::Quiet(format!(
+            "Nothing new, {}{unseen}{uncompared}",
+            basis(in_html)
+        ))
     }
 }
 
@@ -102,28 +118,41 @@ fn causes<'f>(head: &Head, findings: &'f [Finding]) -> Vec<Vec<&'f Finding>> {
     let mut causes = BTreeMap::<_, Vec<_>>::new();
     for it in findings.iter().filter(is_told) {
         let urgency = (
-            !it.instance_metadata,
+            !it.is_grave(),
             !it.kind.holds(),
             it.kind == FindingKind::Uncompared,
         );
-        let program = it.chain.last().filter(|_| it.package.is_none());
+        let program = program(it).filter(|_| it.package.is_none());
         let who = (
             program.map(|it| program_family(&process_key(it)).to_owned()),
             &it.package,
         );
-        let what = (it.kind, &it.destination, &it.name, it.claimed);
+        // A sweep of many credentials is one deed.
+        let name = Some(&it.name).filter(|_| !it.kind.activity().is_access());
+        let what = (it.kind, &it.destination, name, it.claimed);
         causes.entry((urgency, who, what)).or_default().push(it);
     }
     // Those who did it take turns, so that a noisy one cannot crowd out the rest.
     let mut turns = BTreeMap::<_, usize>::new();
-    let place = |((urgency, who, _), findings)| {
-        let turn = turns.entry((urgency, who)).or_default();
+    let place = |((urgency, who, _), findings): (_, Vec<&'f Finding>)| {
+        let turn = turns.entry((urgency, who, findings[0].kind)).or_default();
         *turn += 1;
         ((urgency, *turn), findings)
     };
     let mut placed: Vec<_> = causes.into_iter().map(place).collect();
     placed.sort_by_key(|(place, _)| *place);
     placed.into_iter().map(|(_, findings)| findings).collect()
+}
+
+/// The one that did it. Of a program that the job wrote, the one that started it.
+fn program(finding: &Finding) -> Option<&String> {
+    let is_ran = finding.kind == FindingKind::New(ActivityKind::RanWritten);
+    let is_itself = is_ran && !finding.particulars.ways.contains("interpreted");
+    finding
+        .chain
+        .iter()
+        .nth_back(is_itself.into())
+        .or(finding.chain.last())
 }
 
 /// In a code span GitHub makes no link, mention or formula.
@@ -141,12 +170,20 @@ fn and_more(count: usize, noun: &str) -> String {
 fn line(findings: &[&Finding]) -> String {
     let first = findings[0];
     let who = first.package.as_ref().map(package_label);
-    let who = who.or(first.chain.last().cloned()).unwrap_or_default();
-    let kind = Kind::of(match first.kind {
-        FindingKind::New(class) => class,
-        FindingKind::Uncompared | FindingKind::Substrate => ActivityKind::Contacted,
-    });
-    let mut line = format!("* {} {} {}", code(&who), kind.verb, what(findings));
+    let who = who.or(program(first).cloned()).unwrap_or_default();
+    let mut line = format!(
+        "* {} {} {}",
+        code(&who),
+        first.kind.activity().verb,
+        what(findings)
+    );
+    let mut particulars = Particulars::default();
+    for finding in findings {
+        particulars.merge(&finding.particulars);
+    }
+    for phrase in particulars.phrases(MAX_PARTICULARS, code) {
+        let _ = write!(line, " · {phrase}");
+    }
 
     let steps: BTreeSet<_> = findings
         .iter()
@@ -179,7 +216,15 @@ fn what(findings: &[&Finding]) -> String {
     let mut text = match object {
         Some(destination) => format!("**`{destination}`**"),
         None if first.name.is_empty() => "with no name".to_owned(),
-        None => format!("**{}**", code(&first.name)),
+        None => {
+            let names: BTreeSet<_> = findings.iter().map(|it| &it.name).collect();
+            let shown = names
+                .iter()
+                .take(MAX_NAMES)
+                .map(|it| format!("**{}**", code(it)));
+            shown.collect::<Vec<_>>().join(", ")
+                + &and_more(names.len().saturating_sub(MAX_NAMES), "name")
+        }
     };
     if let Some(count) = findings
         .iter()

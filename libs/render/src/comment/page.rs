@@ -97,10 +97,16 @@ impl<'a> Fold<'a> {
         let is_news = |it: &Entry| it.status == Status::New && !it.activity.is_substrate();
         let has_news = is_compared && diff.entries.iter().any(is_news);
         let is_review = layout == Layout::Review;
-        diff.entries.retain(|Entry { activity, .. }| {
-            let is_workloads_name = activity.destination().is_some() && !activity.is_substrate();
-            activity.kind().is_contact() || (is_review && is_workloads_name)
-        });
+        diff.entries.retain(
+            |Entry {
+                 activity, status, ..
+             }| {
+                let is_workloads_name =
+                    activity.destination().is_some() && !activity.is_substrate();
+                let is_new_access = activity.kind().is_access() && *status == Status::New;
+                activity.kind().is_contact() || (is_review && (is_workloads_name || is_new_access))
+            },
+        );
         if is_review {
             // What was not reached this time is of interest only beside what is new.
             let has_additions = diff.entries.iter().any(is_news);
@@ -196,6 +202,7 @@ impl<'a> Page<'a> {
         let findings = evidence.as_ref().map(|it| Finding::bundled(&it.findings));
         let told = evidence.as_ref().zip(findings.as_ref());
 
+        let uncompared = diffs.iter().flat_map(Diff::uncompared_sensors).collect();
         let mut changed = false;
         let row = |(job, diff): (&'a HeadJob, _)| {
             let fold = Fold::new(job, diff, newest.is_some(), layout);
@@ -222,7 +229,7 @@ impl<'a> Page<'a> {
             is_incomplete: told.map_or(head.is_incomplete(), |(it, _)| !it.lacks.is_empty()),
             summary: told.map(|(evidence, findings)| marker::write(evidence, findings)),
             news: (told.filter(|_| layout == Layout::Review))
-                .map(|(evidence, findings)| News::new(head, evidence, findings)),
+                .map(|(evidence, findings)| News::new(head, evidence, findings, uncompared)),
             room: usize::MAX,
             rows,
         }

@@ -8,6 +8,7 @@ use runprint_model::{
     destination::Tag,
     inert::in_tree,
     kind::Kind,
+    particulars::Particulars,
     text::counted,
     v1::{
         CompareCommitsResponse, Comparison, Difference, GetReviewResponse, JobResult, JobState,
@@ -159,6 +160,14 @@ fn leaf<'a>(mark: &'static str, difference: &'a Difference) -> Option<Leaf<'a>> 
     }
     if !difference.ports.is_empty() {
         let _ = write!(text, "  port {}", list(&difference.ports));
+    }
+    let particulars = Particulars {
+        paths: difference.paths.iter().cloned().collect(),
+        ways: difference.ways.iter().cloned().collect(),
+        ..activity.into()
+    };
+    for phrase in particulars.phrases(words::LISTED, in_tree) {
+        let _ = write!(text, " · {phrase}");
     }
     let path = activity.chain.iter().map(String::as_str).collect();
     let steps = difference.steps.iter().map(String::as_str);

@@ -144,6 +144,9 @@ fn describe(group: &Group) -> String {
         .activities()
         .flat_map(Activity::claimed_names)
         .collect();
+    for phrase in group.particulars().phrases(words::LISTED, in_tree) {
+        let _ = write!(text, " · {phrase}");
+    }
     for claim in claims {
         let _ = write!(text, " · claims to be {claim} (unverified)");
     }

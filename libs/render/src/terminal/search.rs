@@ -5,6 +5,7 @@ use std::fmt::Write;
 use runprint_model::{
     actor::package_label,
     kind::Kind,
+    particulars::Particulars,
     text::{counted, visible},
     v1::{Coverage, Criteria, Occurrence, SearchResponse, Sighting},
 };
@@ -37,6 +38,11 @@ pub fn search(mut found: SearchResponse) -> String {
 fn question(criteria: &Criteria) -> String {
     let parts = [
         ("", &criteria.destination),
+        ("a read of the credential ", &criteria.read),
+        ("a change of ", &criteria.wrote),
+        ("a run of the written program ", &criteria.ran),
+        ("access to the memory of ", &criteria.memory_of),
+        ("a read of the environment of ", &criteria.environment_of),
         ("program ", &criteria.program),
         ("package ", &criteria.package),
     ];
@@ -76,6 +82,7 @@ fn sighting(found: &Sighting) -> String {
         Kind::of(activity.kind()).deed
     );
 
+    let details = Particulars::from(&activity).phrases(1, visible);
     let job = words::job_in(&found.workflow, &found.job);
     let chain: Vec<_> = activity.chain.iter().map(|it| words::name(it)).collect();
     let more = if found.count_is_capped {
@@ -89,6 +96,7 @@ fn sighting(found: &Sighting) -> String {
             Some(format!("{} · {job}", words::name(&found.repository))),
         ),
         ("package", package),
+        ("detail", (!details.is_empty()).then(|| details.join(" · "))),
         ("chain", (!chain.is_empty()).then(|| chain.join(" → "))),
         (
             "seen in",

@@ -13,7 +13,7 @@ use runprint_model::{
 use super::table::{Cell, PLAIN, WARNING};
 
 /// A longer list ends in a count.
-const LISTED: usize = 4;
+pub const LISTED: usize = 4;
 pub const NONE: &str = "-";
 
 /// A job's text, cut if it is long.

@@ -63,6 +63,7 @@ fn add(profile: &mut Profile, line: &str) {
         recorded: true,
         step: step_id(profile, step),
         package: None,
+        script: None,
     };
     let mut association = Association {
         remote_address: "198.51.100.1".into(),

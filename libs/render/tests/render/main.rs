@@ -1,5 +1,6 @@
 //! The comment, its parser and the gate, through the crate's public API.
 
+mod accesses;
 mod budget;
 mod build;
 mod comparison;

@@ -9,13 +9,13 @@ use runprint_render::{Masks, Public};
 use crate::build::*;
 
 /// The lines of the list of what is new.
-fn news(head: &Head) -> Vec<String> {
+pub fn news(head: &Head) -> Vec<String> {
     let comment = review(head);
     let lines = comment.lines().filter_map(|line| line.strip_prefix("* "));
     lines.map(str::to_owned).collect()
 }
 
-fn on(profile: &Profile, base: &[&Profile]) -> HeadJob {
+pub fn on(profile: &Profile, base: &[&Profile]) -> HeadJob {
     let runs = base.iter().flat_map(|run| baseline(run).runs).collect();
     HeadJob {
         base: Baseline { runs },
@@ -23,7 +23,7 @@ fn on(profile: &Profile, base: &[&Profile]) -> HeadJob {
     }
 }
 
-fn after_push(earlier: &Profile, job: HeadJob) -> HeadJob {
+pub fn after_push(earlier: &Profile, job: HeadJob) -> HeadJob {
     let (commit, profile) = (sha('c'), earlier.clone().into());
     let runs = vec![BaselineRun { commit, profile }];
     HeadJob {
@@ -43,7 +43,7 @@ fn leak(count: usize, shape: &str) -> Profile {
 
 /// The gate on the comment and the check run, which must agree.
 #[track_caller]
-fn agreed(head: &Head, rules: &str) -> Outcome {
+pub fn agreed(head: &Head, rules: &str) -> Outcome {
     let shown = |verdict: Public<Verdict>| {
         let verdict = verdict.bundled();
         (

@@ -46,6 +46,11 @@ impl Store {
         };
         for scope in scopes {
             add_jobs(snapshot, scope, &mut coverage).await?;
+            if criteria.needs_files() {
+                let latest = last_without_files(snapshot, scope).await?;
+                let latest = milliseconds(coverage.unwatched_until).max(latest);
+                coverage.unwatched_until = latest.map(from_milliseconds);
+            }
         }
         coverage.blind_spots = blind_spots(&coverage, &unstored, criteria);
         Ok(coverage)
@@ -60,6 +65,20 @@ impl Store {
         let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
         Ok(row.try_get::<i64, _>(0)?.unsigned_abs())
     }
+}
+
+async fn last_without_files(
+    snapshot: &mut AnyConnection,
+    scope: &Scope,
+) -> Result<Option<i64>, StoreError> {
+    let mut statement = Statement::default();
+    let sql = format!(
+        "SELECT l.ended_ms FROM listings l WHERE l.watches_files = 0 AND {}
+         ORDER BY l.ended_ms DESC LIMIT 1",
+        all(&statement.listings(scope))
+    );
+    let rows = statement.fetch(snapshot, sql).await?;
+    Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
 }
 
 async fn add_jobs(

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 use prost::Message;
 use runprint_model::{
     CommitSha, ProfileId,
+    capture::sensors,
     confirmation::summarize,
     import::is_imported,
     job::JobName,
+    kind::Kind,
     search::{Trace, text_key, traces},
     time,
-    v1::{Profile, Run, Sighting},
+    v1::{Profile, Run, Sensor, Sighting},
 };
 use sha2::{Digest, Sha256};
 use sqlx::{AnyConnection, Row};
@@ -83,9 +85,9 @@ pub(crate) async fn write(
     let row = sqlx::query(
         "INSERT INTO listings (profile_id, ended_ms, github_host, repository_id, repository_name,
             run_id, pull_request, commit_sha, incomplete, imported, workflow, workflow_path,
-            workflow_file, job, job_name, run, summary, duration_ms)
+            workflow_file, job, job_name, run, summary, duration_ms, watches_files)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17,
-            $18)
+            $18, $19)
          RETURNING landing",
     )
     .bind(id.to_string())
@@ -106,6 +108,7 @@ pub(crate) async fn write(
     .bind(run.encode_to_vec())
     .bind(summary.encode_to_vec())
     .bind(duration_ms)
+    .bind(i64::from(sensors(profile).contains(&Sensor::Files)))
     .fetch_one(&mut *connection)
     .await?;
     let mut landing: i64 = row.try_get(0)?;
@@ -179,7 +182,14 @@ fn trails(
             ..Sighting::default()
         };
         let own = own.encode_to_vec();
-        let digest = of_job.clone().chain_update(&own).finalize();
+        // One that is filed under its path has the same message as under its name.
+        let is_by_path = trace.is_by_address && Kind::of(trace.kind).has_paths;
+        let filed = if is_by_path { &*trace.destination } else { "" };
+        let digest = of_job
+            .clone()
+            .chain_update(&own)
+            .chain_update(filed)
+            .finalize();
         // Two encoded messages in a row are their merger.
         let sighting = [&job[..], &own].concat();
         (std::array::from_fn(|n| digest[n]), (trace, sighting))

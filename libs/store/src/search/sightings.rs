@@ -141,6 +141,7 @@ impl Statement {
         limit: u64,
     ) -> String {
         let matched = match (&criteria.destination, &criteria.package) {
+            _ if criteria.access.is_some() => "t.destination",
             (Some(_), _) => "t.destination",
             (None, Some(_)) => "t.package",
             (None, None) => "t.program",

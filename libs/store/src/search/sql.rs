@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use runprint_model::{
     pattern::Pattern,
-    search::{Criteria, DestinationPattern, KeyRange, text_key},
+    search::{AccessPattern, Criteria, KeyRange, text_key},
     v1::Standing,
 };
 use sqlx::{
@@ -174,14 +174,20 @@ impl Statement {
     /// On the trail `t`.
     pub fn trails(&mut self, repositories: &Repositories, criteria: &Criteria) -> Conditions {
         let mut conditions = vec![self.repositories("t", repositories)];
-        if !matches!(
-            criteria.destination,
-            Some(DestinationPattern {
-                pattern: Pattern::Addresses(_),
-                ..
-            })
-        ) {
-            conditions.push("t.by_address = 0".to_owned());
+        let pattern = criteria.destination.as_ref().map(|it| &it.pattern);
+        let pathless = criteria
+            .access
+            .as_ref()
+            .and_then(AccessPattern::pathless_key);
+        if !matches!(pattern, Some(Pattern::Addresses(_))) {
+            conditions.push(format!("t.by_address = {}", u8::from(pathless.is_some())));
+        }
+        if let Some(access) = &criteria.access {
+            let within = self.within("t.destination", access.keys());
+            conditions.push(format!(
+                "({within} OR {})",
+                self.one_of("t.destination", pathless)
+            ));
         }
         if let Some(hosts) = self.hosts.take() {
             conditions.push(self.one_of("t.destination", hosts));

@@ -275,8 +275,11 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A host or an address, spelled as a finding has it. `None` for a pattern or a URL.
+/// A host, an address or an access, spelled as a finding has it. `None` for a pattern or a URL.
 fn as_recorded(written: &str) -> Option<String> {
+    if let Some((kind, name)) = runprint_model::kind::Kind::of_cited(written.trim()) {
+        return Some(format!("{}:{}", kind.key, name.trim_start()));
+    }
     match Destination::from_shown(written) {
         Destination::Host(_) if written.trim().contains(['*', '/', ':', ' ', '{', '@']) => None,
         _ if written.trim().is_empty() => None,

@@ -223,3 +223,24 @@ fn a_block_with_no_hunks_is_not_accepted_once_its_claim_is_rewritten() {
         [Outcome::Pass, Outcome::Hold]
     );
 }
+
+#[test]
+fn an_access_is_cited_by_its_kind_and_name_and_never_by_a_host() {
+    use runprint_model::v1::{Access, AccessKind};
+    let mut now = profile(&[MIRROR]);
+    let (kind, name) = (AccessKind::Memory.into(), "Runner.Worker".into());
+    now.accesses.push(Access {
+        kind,
+        name,
+        ..Access::default()
+    });
+    let record = HeadChains::of(&head(&now), &Aliases::default());
+    assert_eq!(record.added[0].object(), "memory_of:Runner.Worker");
+    assert_eq!(
+        standing(&record, "'memory_of:Runner.Worker'"),
+        Standing::Recorded
+    );
+    for other in ["Runner.Worker", "'environment_of:Runner.Worker'"] {
+        assert_eq!(standing(&record, other), Standing::NotRecorded);
+    }
+}

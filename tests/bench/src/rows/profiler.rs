@@ -176,6 +176,7 @@ fn life(process: u32) -> [Kind; 3] {
             step: 0,
         }),
         Kind::Exec(Exec {
+            interpreted: None,
             process,
             program,
             script: None,

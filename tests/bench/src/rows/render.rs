@@ -36,6 +36,7 @@ fn profile(job: u32, first: u32) -> Profile {
                 recorded: true,
                 step: 1 + chain % 5,
                 package: None,
+                script: None,
             }),
             remote_address: format!("198.51.100.{}", chain + 1),
             protocol: "TCP".to_owned(),

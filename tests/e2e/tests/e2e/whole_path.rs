@@ -114,7 +114,8 @@ fn two_commits_become_one_comment(rig: Rig, backends: Backends) {
      ├─ node
      │  ├─ dash
      │  │  └─ node
-+    │  │     └─ → collector[.]test
++    │  │     ├─ → collector[.]test
++    │  │     └─ → aws (credential)
      │  └─ → registry[.]test
 ";
     let sentence = "Install dependencies reached 2\u{a0}destinations";
@@ -122,7 +123,8 @@ fn two_commits_become_one_comment(rig: Rig, backends: Backends) {
         branch,
         sentence,
         "* `npm:tiny-color@2.0.1` reached **`collector[.]test`** · step `Install dependencies`",
-        "<b>+1&nbsp;−0</b>",
+        "<b>+2&nbsp;−0</b>",
+        "* `npm:tiny-color@2.0.1` read credentials: **`aws`**",
         &format!("<!-- garnet:commit {head} -->"),
     ] {
         assert!(

@@ -19,6 +19,8 @@ pub struct Job {
     pub has_own_pid_namespace: bool,
     /// It is cancelled while "Set up job" waits for an action's archive.
     pub is_cancelled_in_set_up: bool,
+    /// The runner listens on .NET's diagnostics sockets, in `$RIG`.
+    pub has_diagnostics: bool,
     pub secrets: Vec<String>,
     /// The runner's own environment.
     pub runner_env: Vec<(&'static str, &'static str)>,
@@ -57,6 +59,7 @@ impl Default for Job {
             hooks: [None, None],
             has_own_pid_namespace: false,
             is_cancelled_in_set_up: false,
+            has_diagnostics: false,
             secrets: Vec::new(),
             runner_env: Vec::new(),
             steps: Vec::new(),

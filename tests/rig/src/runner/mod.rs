@@ -101,7 +101,11 @@ impl Rig {
         // Without ICU, and without the socket through which a job could steer the Worker.
         command
             .env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1")
-            .env("DOTNET_EnableDiagnostics", "0");
+            .env(
+                "DOTNET_EnableDiagnostics",
+                u8::from(job.has_diagnostics).to_string(),
+            )
+            .envs(job.has_diagnostics.then(|| ("TMPDIR", self.path(""))));
         for (stage, script) in HOOKS.iter().zip(&job.hooks) {
             if let Some(script) = script {
                 fs::write(root.join(format!("{stage}.sh")), script).expect("write a hook");

@@ -56,6 +56,7 @@ pub fn try_out(tool: &Tool, runs: usize) -> Tally {
     let _docker = tool
         .needs_docker
         .then(|| bench.start_docker(&bench.scope.child("docker")));
+    bench.publish_git("app", &[]);
     (tool.publish)(&bench);
 
     let (mut tally, mut earlier) = (Tally::default(), Vec::new());

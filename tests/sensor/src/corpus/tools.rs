@@ -106,7 +106,10 @@ fn step(name: &str, script: &str) -> Job {
         .map(|folder| installed(folder).display().to_string())
         .join(":");
     let start = format!("export HOME=$RIG/home PATH=$PATH:{tools} SSL_CERT_FILE=$RIG/ca.pem");
-    Job::new().run(name, &format!("{start}\n{script}"))
+    let check_out = format!("{start}\ngit clone -q https://git.test/git/app .");
+    Job::new()
+        .run("Check out", &check_out)
+        .run(name, &format!("{start}\n{script}"))
 }
 
 fn publish_npm(rig: &Rig) {
@@ -255,8 +258,8 @@ fn publish_repositories(rig: &Rig) {
 fn git(is_planted: bool) -> Job {
     let url = format!("https://git.test/git/{}", version(is_planted));
     step(
-        "Check out",
-        &format!("git clone --recurse-submodules {url} ."),
+        "Clone",
+        &format!("git clone --recurse-submodules {url} more"),
     )
 }
 

@@ -1,12 +1,14 @@
-//! The agent on the real kernel. `capture`, `lifecycle` and `neighbours` need only a shell and
-//! the workload, so `make kernels` runs them in emulated guests too.
+//! The agent on the real kernel. `capture`, `files`, `lifecycle` and `neighbours` need only a
+//! shell and the rig's programs, so `make kernels` runs them in emulated guests too.
 
 mod attribution;
 mod capture;
 mod containers;
 mod docker;
 mod endurance;
+mod files;
 mod harm;
+mod incidents;
 mod lifecycle;
 mod names;
 mod neighbours;
@@ -14,5 +16,6 @@ mod ordinary;
 mod packages;
 mod pods;
 mod quiet;
+mod sources;
 mod spool;
 mod steps;

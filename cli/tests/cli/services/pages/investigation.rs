@@ -257,3 +257,57 @@ async fn the_pages_work_behind_https_under_a_path() {
     }
     assert_eq!((tab.count("#sign-in"), tab.problems()), (1, Vec::new()));
 }
+
+#[tokio::test]
+async fn a_credential_leads_from_a_report_to_its_history_and_is_found_by_every_search() {
+    use runprint_model::v1::{Access, AccessKind, AccessWay};
+    let world = World::new().await;
+    let _serve = world.start("serve --access-cache 1h");
+    let watched = |mut profile: Profile| {
+        profile.capture.as_mut().unwrap().sensors = (1..=5).collect();
+        profile
+    };
+    world.push(&world.repo, samples::before()).await;
+    world.push(&world.repo, watched(samples::before())).await;
+    let mut theft = watched(samples::after());
+    theft.accesses.push(Access {
+        kind: AccessKind::Credential.into(),
+        lineage: theft.install_scripts[0].lineage.clone(),
+        name: "aws".into(),
+        path: "/home/ci/.aws/credentials".into(),
+        way: AccessWay::Tried.into(),
+        ..Access::default()
+    });
+    let report = world.push(&world.repo, theft).await;
+
+    let browser = Browser::start();
+    let tab = browser.tab();
+    tab.goto(&format!("{SITE}{report}"));
+    assert!(tab.text("#changes").contains("/home/ci/.aws/credentials"));
+    tab.screenshot("report-of-a-theft");
+    tab.follow("#changes a.history[href*='read=aws']");
+    assert_eq!(tab.count("#jobs a"), 1);
+    assert!(tab.text("#sightings").contains("npm:left-pad@1.4.1"));
+    assert!(
+        tab.text("#coverage")
+            .contains("Files and memory were not watched")
+    );
+    tab.screenshot("history-of-a-credential");
+
+    let found = world.host.succeed("search --read aws --package left-pad");
+    assert!(
+        found.contains("1 sighting of a read of the credential aws")
+            && found.contains("not watched"),
+        "{found}"
+    );
+    assert!(
+        world
+            .host
+            .succeed("search --wrote *")
+            .starts_with("No searched job")
+    );
+    let typo = world.host.run("search --read awss");
+    assert!(
+        !typo.status.success() && String::from_utf8_lossy(&typo.stderr).contains("is none of aws,")
+    );
+}

@@ -22,6 +22,7 @@ fn lineage(step: u32, pid: u32, chain: &str) -> Lineage {
         ancestry: ABOVE.into_iter().chain(own).map(Into::into).collect(),
         recorded: true,
         package: None,
+        script: None,
     }
 }
 

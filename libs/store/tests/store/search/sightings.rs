@@ -13,6 +13,7 @@ both!(
     each_way_of_asking_finds_what_it_names_and_no_more,
     first_and_last_seen_are_of_the_period_and_the_scope,
     pages_hold_each_sighting_once,
+    a_file_is_found_by_its_name_or_its_paths_end_and_older_jobs_are_a_blind_spot,
     any_text_of_a_job_can_be_stored_and_found,
 );
 
@@ -74,6 +75,7 @@ async fn found(store: &Store, [destination, program, package]: [&str; 3], kinds:
         program: program.into(),
         package: package.into(),
         kinds: kinds.to_vec(),
+        ..v1::Criteria::default()
     });
     let (scope, criteria) = (Scope::default(), criteria.unwrap());
     let page = store.search(&scope, &criteria, None, 100).await.unwrap();
@@ -251,4 +253,74 @@ async fn any_text_of_a_job_can_be_stored_and_found(url: DatabaseUrl) {
         ..Filter::default()
     };
     assert_eq!(listed(&store, &Scope::default(), &filter).await, [1]);
+}
+
+async fn a_file_is_found_by_its_name_or_its_paths_end_and_older_jobs_are_a_blind_spot(
+    url: DatabaseUrl,
+) {
+    let mut watched = job(2, 5, &[]);
+    watched.capture.as_mut().unwrap().sensors = vec![Sensor::Files.into()];
+    for (kind, name, path) in [
+        (AccessKind::Credential, "aws", "/home/ci/.aws/credentials"),
+        (AccessKind::Credential, "ssh", "/home/ci/.ssh/id_rsa"),
+        (AccessKind::Change, "git-hook", ".git/hooks/pre-push"),
+        (AccessKind::Change, "source", ""),
+        (AccessKind::Memory, "Runner.Worker", ""),
+    ] {
+        let (name, path, lineage) = (name.into(), path.into(), Some(lineage("cat")));
+        watched.accesses.push(Access {
+            kind: kind.into(),
+            name,
+            path,
+            lineage,
+            ..Access::default()
+        });
+    }
+    let store = filled(&url, [job(1, 1, &["a.test"]), watched]).await;
+    for ([read, wrote, memory_of], expected) in [
+        (["aws", "", ""], "aws"),
+        (["*", "", ""], "aws ssh"),
+        (["~/.aws/credentials", "", ""], "aws"),
+        (["aws/credentials", "", ""], ""),
+        (["", "workflow", ""], ""),
+        // The source file's path was not kept, so it may be this one.
+        (["", "hooks/pre-push", ""], "source git-hook"),
+        (["", "", "runner.worker"], "Runner.Worker"),
+    ] {
+        let (read, wrote, memory_of) = (read.into(), wrote.into(), memory_of.into());
+        let criteria = Criteria::try_from(&v1::Criteria {
+            read,
+            wrote,
+            memory_of,
+            ..v1::Criteria::default()
+        })
+        .unwrap();
+        let page = store
+            .search(&Scope::default(), &criteria, None, 100)
+            .await
+            .unwrap();
+        let names: Vec<_> = page
+            .items
+            .into_iter()
+            .map(|it| it.activity.unwrap().name)
+            .collect();
+        assert_eq!(names.join(" "), expected, "{criteria:?}");
+        for (since_ms, is_blind) in [(None, true), (Some(2 * DAY), false)] {
+            let scopes = [Scope {
+                since_ms,
+                ..Scope::default()
+            }];
+            let spots = store
+                .coverage(&scopes, &criteria)
+                .await
+                .unwrap()
+                .blind_spots;
+            assert_eq!(
+                spots
+                    .iter()
+                    .any(|it| it.kind() == blind_spot::Kind::NotWatched),
+                is_blind
+            );
+        }
+    }
 }
