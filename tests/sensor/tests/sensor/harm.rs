@@ -17,7 +17,7 @@ fn a_job_sees_the_same_machine_with_and_without_the_agent() {
     let mut bench = Bench::without_agent(rig!(), &[]);
     let look = |bench: &Bench| {
         let script = "{ curl -s https://a.test/; cat /etc/resolv.conf /etc/hosts; ip -o address; ip route show table all
-            iptables-save | grep -v '^#' || true; env | grep -v '^GITHUB_OUTPUT=\\|PWD='; } >$RIG/seen";
+            iptables-save | grep -v '^#' || true; env | grep -v '^GITHUB_OUTPUT=\\|^GITHUB_WORKSPACE=\\|PWD='; } >$RIG/seen";
         bench.begin(&[("look", script)]).succeed();
         fs::read_to_string(bench.path("seen")).unwrap()
     };

@@ -34,7 +34,7 @@ fn scripts_are_their_packages_under_any_manager_of_any_name() {
         ...process.env, npm_package_name: 'quiet', npm_package_version: '1.0.0', npm_lifecycle_event: 'install'}})";
     let manifest = json!({ "name": "@acme/deep", "version": "2.1.0", "scripts": { "postinstall": "workload tcp a.test 80 && node frame.js" } });
     bench.publish_npm(&manifest, &[("frame.js", framing)]);
-    let manifest = json!({ "name": "quiet", "version": "1.0.0", "scripts": { "preinstall": "true" }, "dependencies": { "@acme/deep": "2" } });
+    let manifest = json!({ "name": "quiet", "version": "1.0.0", "scripts": { "preinstall": "sleep 1" }, "dependencies": { "@acme/deep": "2" } });
     bench.publish_npm(&manifest, &[]);
     let project = json!({ "dependencies": { "quiet": "1" }, "scripts": { "test": "workload tcp a.test 81" }, "license": "MIT", "trustedDependencies": ["quiet", "@acme/deep"] });
 
@@ -74,9 +74,11 @@ fn scripts_are_their_packages_under_any_manager_of_any_name() {
                 .destinations()
                 .contains(&"TCP a.test=198.51.100.10:81".to_owned())
         );
+        // Bun does not say which of a package's scripts it runs.
+        let [post, pre] = if manager == bun { [""; 2] } else { ["post", "pre"] };
         assert_eq!(
             scripts(&profile),
-            ["@acme/deep@2.1.0 postinstall", "quiet@1.0.0 preinstall"],
+            [format!("@acme/deep@2.1.0 {post}install"), format!("quiet@1.0.0 {pre}install")],
             "{manager}"
         );
     }
