@@ -53,6 +53,7 @@ make_image() {
 export PATH=/bin CI=true
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+ln -s /proc/self/fd /dev/fd
 # One test needs more processes than a small machine allows by default.
 echo 30000 >/proc/sys/kernel/threads-max; ulimit -p 30000
 echo "Linux $(uname -rm)"

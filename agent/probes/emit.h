@@ -105,17 +105,37 @@ SUBPROGRAM bool emit_user_chunk(const struct event *event, u64 from, u64 length)
 	EMIT_CHUNK(event, length, bpf_probe_read_user(record + 1, size, (void *)from));
 }
 
-// Emits up to MAX_CHUNKS chunks of the process's memory. True if that was all of it.
-SUBPROGRAM bool emit_user_memory(struct event *event, u64 from, u64 length)
+// One for each probe that reads a process's memory, since no probe interrupts itself.
+enum reader { READER_EXEC, READER_SYSCALL, READERS };
+
+struct {
+	MAP_NUMBER(type, MAP_PERCPU_ARRAY);
+	MAP_NUMBER(max_entries, READERS);
+	MAP_TYPE(key, u32);
+	MAP_TYPE(value, struct event);
+} chunk_headers SEC(".maps");
+
+// Global, or Linux 5.10 would verify the loop for each way of reaching it, and give up.
+GLOBAL_SUBPROGRAM int emit_chunks(u32 reader, u64 from, u64 length)
 {
-	for (u64 done = 0; done < MAX_CHUNKS * CHUNK_BYTES; done += CHUNK_BYTES) {
-		// Hiding `left` from the verifier's bounds keeps its paths from multiplying.
-		volatile u64 left = length - done;
-		if (left <= CHUNK_BYTES)
-			return !left || emit_user_chunk(event, from + done, left);
-		if (!emit_user_chunk(event, from + done, CHUNK_BYTES))
+	struct event *event = bpf_map_lookup_elem(&chunk_headers, &reader);
+	if (!event)
+		return 0;
+	// Hiding `left` from the verifier's bounds keeps its paths from multiplying.
+	volatile u64 left = length;
+	for (int chunk = 1; chunk < MAX_CHUNKS && left > CHUNK_BYTES; chunk++) {
+		if (!emit_user_chunk(event, from, CHUNK_BYTES))
 			return 0;
 		event->flags |= FLAG_CONTINUED;
+		from += CHUNK_BYTES;
+		left -= CHUNK_BYTES;
 	}
-	return 0;
+	u64 last = left;
+	return !last || (emit_user_chunk(event, from, last < CHUNK_BYTES ? last : CHUNK_BYTES) && last <= CHUNK_BYTES);
+}
+
+// Emits up to MAX_CHUNKS chunks of the process's memory. True if that was all of it.
+INLINE bool emit_user_memory(u32 reader, const struct event *event, u64 from, u64 length)
+{
+	return !bpf_map_update_elem(&chunk_headers, &reader, event, 0) && emit_chunks(reader, from, length);
 }

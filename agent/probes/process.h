@@ -107,7 +107,7 @@ INLINE void emit_environment(struct event *exec, struct task_struct *task)
 	u16 flags = exec->flags;
 	exec->kind = EVENT_ENVIRONMENT;
 	exec->flags = 0;
-	bool whole = emit_user_memory(exec, start, READ(mm, env_end) - start);
+	bool whole = emit_user_memory(READER_EXEC, exec, start, READ(mm, env_end) - start);
 	exec->kind = EVENT_EXEC;
 	exec->flags = whole ? flags | FLAG_WHOLE_ENVIRONMENT : flags;
 }

@@ -23,7 +23,7 @@ INLINE void on_root_write(struct actor *tag, struct unit *unit, u64 fd, u64 data
 		return;
 	struct event event;
 	begin(&event, EVENT_ROOT_LOG, tag);
-	if (!emit_user_memory(&event, data, length) && length > MAX_CHUNKS * CHUNK_BYTES)
+	if (!emit_user_memory(READER_SYSCALL, &event, data, length) && length > MAX_CHUNKS * CHUNK_BYTES)
 		count_lost(&event);
 }
 

@@ -87,7 +87,9 @@ static void from_memory(char **words)
 	must(sendfile(copy, must(open("/proc/self/exe", O_RDONLY)), 0, 1 << 30));
 	if (!must(fork()))
 		must(fexecve(copy, (char *[]){ "copy", "nothing", 0 }, environ));
-	wait(0);
+	int status;
+	must(wait(&status));
+	exit(status != 0);
 }
 
 #define WAY(function) { #function, function }

@@ -257,7 +257,7 @@ fn every_door_to_another_process_is_seen_with_its_target() {
                 &["memory_of:job-process Runner.Listener process vm"],
             ),
             (
-                "unshare -fp sh -c 'prober peek 1; :'",
+                "unshare -fp /bin/sh -c 'prober peek 1; :'",
                 &["memory_of:job-process dash process vm"],
             ),
             (

@@ -90,6 +90,7 @@ async fn profiles_are_listed_shown_and_compared() {
             "profile list --reader-token no-such-token-of-ours",
             "unknown or revoked",
         ),
+        ("profile list --reader-token-file /dev/null", "is empty"),
     ] {
         let (code, text) = outcome(&host.run(line));
         assert!(code == 2 && text.contains(cure), "{line}: {text}");
