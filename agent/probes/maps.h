@@ -50,7 +50,7 @@ struct fold_key {
 // The value of CONTROL_ANSWERS when each was last reported. An eviction only costs a repeat.
 struct {
 	MAP_NUMBER(type, MAP_LRU_HASH);
-	MAP_NUMBER(max_entries, 8192);
+	MAP_NUMBER(max_entries, 4096);
 	MAP_TYPE(key, struct fold_key);
 	MAP_TYPE(value, u64);
 } folds SEC(".maps");

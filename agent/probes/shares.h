@@ -16,7 +16,7 @@ enum {
 // tags. An eviction only resets the counts of a share that has long been idle.
 struct {
 	MAP_NUMBER(type, MAP_LRU_HASH);
-	MAP_NUMBER(max_entries, 4096);
+	MAP_NUMBER(max_entries, 2048);
 	MAP_TYPE(key, u64);
 	MAP_TYPE(value, struct share);
 } shares SEC(".maps");

@@ -53,7 +53,7 @@ struct caller_key {
 // than an accepted connection is. An eviction only makes it one.
 struct {
 	MAP_NUMBER(type, MAP_LRU_HASH);
-	MAP_NUMBER(max_entries, 4096);
+	MAP_NUMBER(max_entries, 1024);
 	MAP_TYPE(key, struct caller_key);
 	MAP_TYPE(value, u8);
 } callers SEC(".maps");

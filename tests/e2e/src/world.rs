@@ -119,7 +119,7 @@ impl World {
 
     /// Runs the job on the real runner as the only one of a push to the base branch.
     pub fn run_on_base(&self, mut job: Job) {
-        let run = self.github.repository(REPOSITORY).start_run("CI");
+        let run = self.pull.repository().start_run("CI");
         let on_github = run.job("build").start(RUNNER_NAME);
         job.identity = on_github.identity();
         complete(&run, &on_github, &self.rig.run(&job));

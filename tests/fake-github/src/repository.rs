@@ -247,7 +247,7 @@ impl PullRequest {
         self.github.state().faults.snapshot = Some(pull);
     }
 
-    fn repository(&self) -> Repository {
+    pub fn repository(&self) -> Repository {
         let (github, id) = (self.github.clone(), self.get().repo);
         Repository { github, id }
     }

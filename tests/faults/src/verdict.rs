@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use runprint_model::{
     ProfileId, batch,
-    v1::{Association, GapKind, Lineage, Profile, Run, event::Kind},
+    v1::{Association, GapKind, Lineage, Profile, Run, Script, event::Kind},
     wire,
 };
 use runprint_render::stated::{self, StatedComment};
@@ -141,10 +141,18 @@ fn contacts(profile: &Profile) -> BTreeSet<(&str, &str, u32)> {
     contacts
 }
 
-/// Without what differs between any two runs: ids, times, pids, and counts that a retried
+/// Without what differs between any two runs: ids, times, pids, folders, and counts that a retried
 /// lookup would raise.
 fn comparable(profile: &Profile) -> Profile {
-    let forget_pid = |lineage: &mut Option<Lineage>| lineage.iter_mut().for_each(|it| it.pid = 0);
+    let leave_folder = |script: &mut Script| {
+        script.path.drain(..script.path.rfind('/').unwrap_or(0));
+    };
+    let forget_place = |lineage: &mut Option<Lineage>| {
+        for lineage in lineage.iter_mut() {
+            lineage.pid = 0;
+            lineage.script.iter_mut().for_each(leave_folder);
+        }
+    };
     let mut profile = Profile {
         id: String::new(),
         revision: 0,
@@ -165,11 +173,11 @@ fn comparable(profile: &Profile) -> Profile {
         (step.started_at, step.ended_at) = (None, None);
     }
     for to in &mut profile.associations {
-        forget_pid(&mut to.lineage);
+        forget_place(&mut to.lineage);
         (to.flow_id, to.first_contact_at) = (0, None);
     }
     for lookup in &mut profile.lookups {
-        forget_pid(&mut lookup.lineage);
+        forget_place(&mut lookup.lineage);
         lookup.first_asked_at = None;
     }
     (profile.associations).sort_by_cached_key(|to| format!("{to:?}"));

@@ -75,10 +75,17 @@ fn scripts_are_their_packages_under_any_manager_of_any_name() {
                 .contains(&"TCP a.test=198.51.100.10:81".to_owned())
         );
         // Bun does not say which of a package's scripts it runs.
-        let [post, pre] = if manager == bun { [""; 2] } else { ["post", "pre"] };
+        let [post, pre] = if manager == bun {
+            [""; 2]
+        } else {
+            ["post", "pre"]
+        };
         assert_eq!(
             scripts(&profile),
-            [format!("@acme/deep@2.1.0 {post}install"), format!("quiet@1.0.0 {pre}install")],
+            [
+                format!("@acme/deep@2.1.0 {post}install"),
+                format!("quiet@1.0.0 {pre}install")
+            ],
             "{manager}"
         );
     }
