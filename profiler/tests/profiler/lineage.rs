@@ -229,7 +229,11 @@ fn once_a_job_has_got_at_its_worker_the_workers_traffic_is_the_jobs() {
         Kind::Accessed(touch),
         connect(ROOT, "198.51.100.2", 443, &["after.test"]),
     ]);
-    let scopes: Vec<_> = profile.associations.iter().map(|it| it.scope()).collect();
+    let scopes: Vec<_> = profile
+        .associations
+        .iter()
+        .map(runprint_model::v1::Association::scope)
+        .collect();
     assert_eq!(scopes, [Scope::Substrate, Scope::Workload]);
     assert_eq!(
         profile.accesses[0].lineage.as_ref().unwrap().ancestry[1],

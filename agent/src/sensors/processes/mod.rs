@@ -4,6 +4,7 @@ mod cgroups;
 mod clients;
 mod containers;
 mod daemons;
+mod entry;
 mod environment;
 mod exec;
 mod packages;
@@ -13,8 +14,9 @@ mod shared;
 mod table;
 
 pub use cgroups::{PodName, RUNTIMES, pod_of};
-pub use containers::{ContainerEntry, Starters, Tie};
+pub use containers::{Starters, Tie};
 pub use daemons::{DAEMON_SOCKETS, ENGINE_SOCKETS, SERVICE_SOCKETS};
+pub use entry::ContainerEntry;
 pub use environment::Environment;
 pub use exec::{Exec, Preludes};
 pub use packages::{MANAGERS, PACKAGES_FOLDER, SCRIPT_PROGRAMS, is_manager, version_in};

@@ -7,8 +7,9 @@ use runprint_model::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    containers::{ContainerEntry, Containers, Starters},
+    containers::{Containers, Starters},
     daemons::Daemons,
+    entry::ContainerEntry,
     exec::Exec,
     shared::{SharedEngines, SharedProcess},
     table::{ProcessTable, adoption},

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     cgroups::{container_id, pod_of},
     clients::{Clients, MAX_REMEMBERED},
-    containers::ContainerEntry,
+    entry::ContainerEntry,
     exec::Exec,
     requests::{Request, is_id},
 };
