@@ -227,5 +227,8 @@ fn an_operators_own_settings_are_kept() {
 
     rig.write("settings/agent.toml", "ring-size = 1");
     let output = rig.sh_fails(&enrol_offline(&root));
-    assert_says(&output, "settings/agent.toml: unknown setting `ring-size`");
+    assert_says(
+        &output,
+        "settings/agent.toml: line 1: unknown setting `ring-size`",
+    );
 }

@@ -51,7 +51,11 @@ fn scripts_are_their_packages_under_any_manager_of_any_name() {
     for (manager, flags) in [
         ("npm", ""),
         ("pnpm", ""),
-        ("yarn", "--registry https://registry.test"),
+        // As root, Yarn would keep its cache outside the rig.
+        (
+            "yarn",
+            "--registry https://registry.test --cache-folder $RIG/yarn",
+        ),
         (&bun, ""),
         ("$RIG/bin/node-22 $(command -v npm)", ""),
         ("$RIG/bin/unheard-of $(command -v npm)", ""),
