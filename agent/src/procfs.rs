@@ -31,6 +31,21 @@ impl Proc {
         self.path("root").metadata().is_ok()
     }
 
+    /// What `look` finds through this process. One that ends meanwhile shows only a part, and
+    /// then the agent's own view is the nearest that is left.
+    pub fn seen_or_own<T>(self, look: impl Fn(Self) -> T) -> T {
+        let seen = look(self);
+        if self.is_readable() {
+            seen
+        } else {
+            look(Self::own())
+        }
+    }
+
+    pub fn own() -> Self {
+        Self(std::process::id())
+    }
+
     pub fn user_namespace(self) -> Option<u32> {
         self.path("ns/user").metadata().ok()?.ino().try_into().ok()
     }
@@ -140,12 +155,26 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_process_that_ends_while_it_is_read_gives_way_to_the_agents_own_view() {
+        let child = std::process::Command::new("sleep").arg("60").spawn();
+        let child = std::cell::RefCell::new(child.unwrap());
+        let viewer = Proc(child.borrow().id());
+        assert_eq!(viewer.seen_or_own(|view| view.0), viewer.0);
+        let seen = viewer.seen_or_own(|view| {
+            let mut child = child.borrow_mut();
+            child.kill().and_then(|()| child.wait()).unwrap();
+            view.read("/etc/passwd")
+        });
+        assert_eq!(seen, Some(fs::read("/etc/passwd").unwrap()));
+    }
+
+    #[test]
     fn only_regular_files_are_read() {
         let directory = tempfile::tempdir().unwrap();
         let (file, fifo) = (directory.path().join("file"), directory.path().join("fifo"));
         fs::write(&file, "text").unwrap();
         nix::unistd::mkfifo(&fifo, nix::sys::stat::Mode::S_IRWXU).unwrap();
-        let this = Proc(std::process::id());
+        let this = Proc::own();
         assert_eq!(this.read(file).unwrap(), b"text");
         assert_eq!(this.read(fifo), None);
         assert_eq!(this.read("/dev/zero"), None);

@@ -39,14 +39,15 @@ pub struct JobSensors {
 impl JobSensors {
     /// `view` is a process that sees the files that the job begins with.
     pub fn new(mut out: Batcher, args: &SensorArgs, view: Proc, network: u32) -> Self {
-        let mut system = SystemNames::seen_by(view, network);
+        let (mut system, files) =
+            view.seen_or_own(|view| (SystemNames::seen_by(view, network), FileSensor::new(view)));
         system
             .resolvers
             .extend(args.resolver.iter().map(std::net::IpAddr::to_canonical));
         Self {
             processes: ProcessSensor::default(),
             network: NetworkSensor::new(system, network, &mut out),
-            files: FileSensor::new(view),
+            files,
             served_attempts: 0,
             out,
         }

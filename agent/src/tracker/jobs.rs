@@ -174,10 +174,7 @@ impl<C: CiJob> OpenJobs<C> {
             sensors: SENSORS.map(Into::into).into(),
         }));
 
-        // A root that came and went during a restart saw the host's files, or a pod's that are gone.
-        let this = Proc(std::process::id());
-        let view = C::ROOT.map(|_| Proc(process.agent_pid));
-        let view = view.filter(|root| root.is_readable()).unwrap_or(this);
+        let view = C::ROOT.map_or_else(Proc::own, |_| Proc(process.agent_pid));
         let mut sensors = JobSensors::new(out, &settings.sensors, view, process.network);
         let pod = pod_of(&root.cgroup_path);
         let pod_name = pod.and_then(|pod| PodName::find(settings.pod_logs.as_ref()?, pod));
