@@ -126,7 +126,7 @@ SUBPROGRAM bool is_in_package(struct task_struct *task)
 }
 
 // Whether a process that no job owns by descent begins a job or a container with this exec.
-SUBPROGRAM u16 opening(struct task_struct *task, u8 known, bool in_container)
+SUBPROGRAM u16 opening(struct task_struct *task, u8 known, bool in_container, bool is_engines)
 {
 	struct task_struct *parent = READ(task, real_parent);
 	struct cgroup *cgroup = cgroup_of(task);
@@ -137,6 +137,9 @@ SUBPROGRAM u16 opening(struct task_struct *task, u8 known, bool in_container)
 	// A runtime moves a container's entry into a cgroup of its own, and re-executes
 	// itself on the way there.
 	if (cgroup == cgroup_of(parent) || known == KNOWN_CONTAINER_RUNTIME)
+		return 0;
+	// An engine's helper that has lost its parent has not moved: init lives elsewhere.
+	if (is_engines && !tag_of(READ(parent, tgid)) && pid_level(task) == pid_level(parent))
 		return 0;
 	return control_value(CONTROL_JOBS_OPEN) && in_scope(cgroup) ? FLAG_ENTERS_CONTAINER : 0;
 }
@@ -192,7 +195,7 @@ int on_exec(u64 *arguments)
 	task = bpf_get_current_task();
 	const void *name = program_name(task);
 	u8 known = known_as(name);
-	u16 opens = descendant ? 0 : opening(task, known, in_container);
+	u16 opens = descendant ? 0 : opening(task, known, in_container, tag && live && tag->role == ROLE_SHARED);
 	if (!opens && !live)
 		return 0;
 	// Each exec of an entry looks like a new container. One that is a job's keeps its unit, and

@@ -18,10 +18,14 @@ pub struct Daemon(Child);
 
 impl Daemon {
     pub fn start(bench: &Bench, cgroup: &Cgroup, socket: &str) -> Self {
+        Self::named("builder", bench, cgroup, socket)
+    }
+
+    fn named(name: &str, bench: &Bench, cgroup: &Cgroup, socket: &str) -> Self {
         bench.write("daemon.py", DAEMON);
         bench.write("client.py", CLIENT);
         let script = format!(
-            "mkdir -p $(dirname {socket}); cp -n /usr/bin/python3 bin/builder || :; exec builder daemon.py {socket}"
+            "mkdir -p $(dirname {socket}); cp -n /usr/bin/python3 bin/{name} || :; exec {name} daemon.py {socket}"
         );
         let daemon = Self(bench.shell_in(cgroup, &script).spawn().unwrap());
         bench.wait_for(&format!("{socket}.ready"));
@@ -113,6 +117,25 @@ fn a_shared_daemon_that_cannot_be_followed_is_a_gap() {
         bench.job(&[("build", &ask("harmless.sock", ":"))]).gaps(),
         [""; 0]
     );
+}
+
+/// Docker's shim is such a helper, and on a busy host its parent can exit before its exec is over.
+#[test]
+fn an_engines_orphaned_helper_is_no_container_of_the_job_that_it_serves() {
+    let bench = bench!();
+    let _engine = Daemon::named("dockerd", &bench, &bench.scope, "docker.sock");
+    let _runtime = Daemon::start(&bench, &bench.scope, "containerd.sock");
+    let helper = "/usr/bin/python3 $RIG/client.py $RIG/containerd.sock \"touch $RIG/helped\"";
+    let build = format!(
+        "POST /build HTTP/1.1 2>/dev/null; ( (sleep 0.2; exec {helper}) & ); \
+         until test -e $RIG/helped; do sleep 0.1; done"
+    );
+    let script = format!("{PAUSE}; {}", ask("docker.sock", &build));
+    let job = bench.begin(&[("build", &script)]);
+    runprint_sensor_tests::eventually("the job", || bench.profiles_so_far().pop());
+    bench.resume();
+    job.succeed();
+    assert_eq!(bench.next_profile().gaps(), [""; 0]);
 }
 
 #[test]
