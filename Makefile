@@ -20,7 +20,7 @@ SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/cluster tests/packa
 PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 
 .PHONY: help demo test faults simulate lint proto-baseline tools kernels fuzz
-.PHONY: bench cluster upgrade quiet incidents
+.PHONY: bench cluster upgrade quiet incidents collector
 .NOTPARALLEL:
 
 help:
@@ -28,8 +28,9 @@ help:
 	@echo 'make test            lint, then every test'
 	@echo 'make faults [SEED=N] 200 jobs while each part is killed, cut off or out of disk'
 	@echo 'make quiet [TOOLS=…] real tools at usual work, 20 times each: no finding and no gap'
-	@echo 'make incidents       ten harmless stand-ins for attacks, each of which must hold the gate'
-	@echo 'make simulate        the commenter over 1,000 random pull request histories'
+	@echo 'make incidents       13 harmless stand-ins for attacks, each of which must be caught'
+	@echo 'make collector       the OTLP export against the OpenTelemetry Collector, built from source'
+	@echo 'make simulate        the commenter over 1,000 random histories each of pull requests and alerts'
 	@echo 'make upgrade         this build on what a build of the last release stored, with its agent'
 	@echo 'make bench-pages     the time to serve a report with 10,000 associations'
 	@echo 'make lint            formatting, every linter, and the build without defaults'
@@ -78,6 +79,11 @@ incidents:
 	@scripts/install-tools.sh build rig
 	$(CARGO) build --locked --workspace --bins --examples
 	@scripts/as-root.sh $(TARGET)/debug/runprint-incidents
+	@scripts/as-root.sh $(TARGET)/debug/runprint-incidents-unreviewed
+
+collector:
+	@scripts/install-tools.sh build rig collector
+	$(CARGO) test --locked --workspace --test cli -- --ignored collector
 
 RELEASED := 532f90c
 upgrade:

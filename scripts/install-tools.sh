@@ -17,6 +17,7 @@ readonly BIOME_VERSION=2.6.11 TYPESCRIPT_VERSION=7.1.2
 readonly GRPCURL_VERSION=1.9.3 RUFF_VERSION=0.16.9 MYPY_VERSION=2.3.0 PYTHON_CLIENTS="grpcio-tools==1.86.0 mcp==2.4.1"
 readonly PNPM_VERSION=9.15.9 YARN_VERSION=1.22.22 BUN_VERSION=1.3.11 UV_VERSION=0.12.21 GO_VERSION=1.26.3
 readonly ACTIONLINT_VERSION=1.7.12 CARGO_DENY_VERSION=0.19.0 COMPOSE_VERSION=5.5.1
+readonly COSIGN_VERSION=3.0.4 COLLECTOR_VERSION=0.165.0
 
 # build: what `cargo build` needs.
 
@@ -154,7 +155,7 @@ install_rig() {
     "$scripts/install-github-schemas.sh"
 }
 
-# clients: other people's clients of gRPC and MCP.
+# clients: other people's clients of gRPC and MCP, and cosign.
 
 packages_clients() {
     want bsdutils have script
@@ -163,6 +164,7 @@ packages_clients() {
 
 install_clients() {
     install_conda_program grpcurl "$GRPCURL_VERSION"
+    install_conda_program cosign "$COSIGN_VERSION"
     install_once python-clients "$PYTHON_CLIENTS" "gRPC's and MCP's Python clients" make_python_clients
 }
 
@@ -271,9 +273,35 @@ packages_quiet() {
     packages_servers
 }
 
-install_quiet() {
+install_quiet() { install_go; }
+
+install_go() {
     install_once go "$GO_VERSION" "Go $GO_VERSION from conda-forge" from_conda_forge "go-nocgo=$GO_VERSION"
 }
+
+# collector: the OpenTelemetry Collector, which neither Debian nor conda-forge has.
+
+packages_collector() { packages_python; }
+
+install_collector() {
+    install_go
+    install_once collector "$COLLECTOR_VERSION" "the OpenTelemetry Collector, built with Go," build_collector
+}
+
+build_collector() (
+    local project=go.opentelemetry.io/collector version="v$COLLECTOR_VERSION"
+    mkdir -p "$1" && cd "$1"
+    export PATH="$RUNPRINT_TOOLS/go/bin:$PATH" GOPATH="$1/.go" GOCACHE="$1/.go/cache"
+    export GOFLAGS=-modcacherw CGO_ENABLED=0
+    cat >builder.yaml <<EOF
+dist: { name: otelcol, output_path: source }
+receivers: [{ gomod: $project/receiver/otlpreceiver $version }]
+exporters: [{ gomod: $project/exporter/debugexporter $version }]
+EOF
+    quietly go run "$project/cmd/builder@$version" --config builder.yaml
+    mv source/otelcol .
+    rm -r source .go
+)
 
 # oldest_kernel, kernels: QEMU, and Debian's kernels for it to boot.
 

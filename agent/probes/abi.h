@@ -69,6 +69,9 @@ enum mark {
 	MARK_PROCESS_FILE = 2048,
 	// By a program's first letters.
 	MARK_INTERPRETER = 4096,
+	// A package is installed when the first of these is put in place, or the second is opened.
+	MARK_MANIFEST = 8192,
+	MARK_UNPACKED = 16384,
 };
 
 enum marks_round { MARKS_ASKED, MARKS_ANSWERED };
@@ -91,6 +94,7 @@ enum way {
 	WAY_PROCESS_VM,
 	WAY_PTRACE,
 	WAY_DIAGNOSTICS,
+	WAY_INSTALL,
 };
 
 enum control_slot {

@@ -61,6 +61,8 @@ GLOBAL_SUBPROGRAM int on_opened(u64 descriptor, int folder, u64 text, u64 flags,
 		on_process_file((u64)file);
 	if ((by_file | by_text) & MARK_READ && (mode & (readable | writable)) != writable)
 		report_opened((u64)file, WAY_READ, by_file & MARK_READ, by_text & MARK_READ ? text : 0, folder);
+	if (by_file & (mode & writable ? MARK_MANIFEST | MARK_UNPACKED : MARK_UNPACKED) && begin_access(EVENT_PATH, WAY_INSTALL, 0, 0))
+		emit_file((u64)file);
 	if (!(mode & writable) && !(flags & TRUNCATES))
 		return 0;
 	note_write(fingerprint_of((u64)inode), permissions & executable);
@@ -150,10 +152,10 @@ INLINE void on_file_call(u8 call, const u64 *given, s64 result, const struct act
 		on_change(WAY_REMOVE, first[0], first[1], MARK_SOURCE);
 	} else if (call == CALL_RENAME) {
 		on_change(WAY_MOVE_FROM, first[0], first[1], ON_THE_WAY | sources);
-		on_change(WAY_MOVE_TO, second_folder, second, ON_THE_WAY_TO_CHANGE | sources);
+		on_change(WAY_MOVE_TO, second_folder, second, ON_THE_WAY_TO_CHANGE | MARK_MANIFEST | sources);
 	} else if (call == CALL_LINK) {
 		on_change(WAY_LINK_FROM, first[0], first[1], MARK_READ | MARK_SOURCE);
-		on_change(WAY_LINK_TO, second_folder, second, 0);
+		on_change(WAY_LINK_TO, second_folder, second, MARK_MANIFEST);
 	} else if (call == CALL_SYMLINK) {
 		on_alias(WAY_SYMLINK, is_at ? (int)given[1] : CURRENT_FOLDER, is_at ? given[2] : given[1], given[0]);
 	} else if (call == CALL_MOUNT) {

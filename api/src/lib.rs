@@ -1,7 +1,6 @@
 //! What people and tools read from: the Query gRPC service, and the pages.
 
 pub mod access;
-pub mod json;
 pub mod query;
 pub mod walkthrough;
 pub mod web;

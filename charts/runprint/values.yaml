@@ -61,6 +61,21 @@ github:
   webhooks: false
   checkRun: false
 
+# Where alerts about runs with no pull request are sent. The commenter sends them.
+alerts:
+  # Signed JSON. The Secret holds what it is signed with.
+  webhook: {url: "", existingSecret: "", key: secret}
+  # The Secret holds the URL of an incoming webhook of Slack.
+  slack: {existingSecret: "", key: url}
+
+# An OTLP/HTTP collector, which gets activities and alerts as logs.
+otlp:
+  url: ""
+  # NAME=VALUE on each line.
+  headers: {existingSecret: "", key: headers}
+  # Allow a url that starts with http://.
+  allowPlaintext: false
+
 # For production mode.
 kafka:
   brokers: []

@@ -142,6 +142,7 @@ async fn fill(store: &Store, github: &FakeGitHub) -> String {
             id,
             revision,
             commit_sha,
+            unaccepted: Vec::new(),
         });
     }
     reviewed.set_state(JobState::Recorded);

@@ -1,11 +1,13 @@
 //! The `runprint` command: flags, configuration and wiring.
 
+mod alerts;
 mod direct;
 mod files;
 mod gate;
 mod github;
 mod local_token;
 mod mcp;
+mod outlets;
 mod policy;
 mod pr;
 mod profile;
@@ -47,6 +49,7 @@ enum Command {
     #[command(subcommand)]
     Profile(Box<profile::Command>),
     Search(Box<search::Args>),
+    Alerts(Box<alerts::Args>),
     Mcp(mcp::Args),
     /// Explain a pull request to its reviewers
     #[command(subcommand)]
@@ -77,6 +80,7 @@ fn main() -> ExitCode {
         Command::Policy(args) => policy::run(args),
         Command::Profile(command) => files::exit_code(profile::run(*command)),
         Command::Search(args) => files::exit_code(search::run(*args)),
+        Command::Alerts(args) => files::exit_code(alerts::run(*args)),
         Command::Mcp(args) => files::exit_code(mcp::run(&args)),
         Command::Completions { shell } => files::exit_code(completions(shell)),
         Command::Pr(command) => files::exit_code(pr::run(command)),

@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-/// Find which jobs reached a host or touched a file, from which package, and since which commit
+/// Find which jobs reached a host, touched a file or had a package or an action, and since when
 #[derive(clap::Args)]
 pub struct Args {
     /// A host, '*.domain', address or CIDR range. It may be defanged, or a URL
@@ -23,7 +23,7 @@ pub struct Args {
     destination: Option<String>,
     #[command(flatten)]
     activity: Activity,
-    /// Only this repository's jobs
+    /// Only these repositories' jobs. A * stands for any text
     #[arg(long, value_name = "OWNER/NAME")]
     repo: Option<String>,
     #[command(flatten)]
@@ -39,18 +39,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let criteria = args.activity.criteria(args.destination);
-    let mut asked =
-        SearchRequest {
-            criteria: Some(criteria.context(
-                "name a host, a --program or a --package, or what a job --read or --wrote",
-            )?),
-            repository: args.repo.unwrap_or_default(),
-            since: args.period.since,
-            until: args.period.until,
-            page_size: page_size(args.limit, 0).unwrap_or_default(),
-            page_token: String::new(),
-        };
+    let criteria = args.activity.criteria(args.destination)?;
+    let mut asked = SearchRequest {
+        criteria: Some(criteria.context(
+            "name a host, a --program, a --package or an --action, or what a job --read or --wrote",
+        )?),
+        repository: args.repo.unwrap_or_default(),
+        since: args.period.since,
+        until: args.period.until,
+        page_size: page_size(args.limit, 0).unwrap_or_default(),
+        page_token: String::new(),
+    };
     let found = args.connection.with(async |client| {
         // The first page's coverage holds for all, since later ones see no less.
         let mut found = call!(client.search(asked.clone()))?;

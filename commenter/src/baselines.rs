@@ -59,14 +59,14 @@ impl Commenter {
 
 impl Baselines {
     /// A job with no record has no key, so its name has to do.
-    pub fn of(&self, job: &ListedJob) -> Option<&ProfileRef> {
+    pub fn of(&self, job: &ListedJob) -> Option<ProfileRef> {
         let key = job.key();
         let mut records = self.earlier.iter().chain(&self.base);
         let found = records.find(|(other, record)| match &key {
             Some(key) => key == other,
             None => is_named(job, record),
         });
-        found.map(|(_, record)| &record.profile)
+        found.map(|(_, record)| as_it_was(record))
     }
 
     pub fn base_records(&self, jobs: &[ListedJob]) -> Vec<ProfileRef> {
@@ -110,12 +110,20 @@ impl Baselines {
                     workflow: run.workflow.clone(),
                     workflow_path: run.workflow_path.clone(),
                     name: run.job_name.clone(),
-                    baseline: Some(record.profile.clone()),
+                    baseline: Some(as_it_was(record)),
                     ..ReviewedJob::default()
                 });
             }
         }
         gone.into_values().collect()
+    }
+}
+
+/// A job's previous record only says what came with this push, and vouches for nothing.
+fn as_it_was(record: &BaselineRecord) -> ProfileRef {
+    ProfileRef {
+        unaccepted: Vec::new(),
+        ..record.profile.clone()
     }
 }
 

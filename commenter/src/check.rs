@@ -44,7 +44,9 @@ impl Look<'_> {
         let file = if is_pending {
             Ok(None)
         } else {
-            self.api.file(&review.base_ref, &settings.policy_path).await
+            self.api
+                .file(&review.base_ref, &self.commenter.settings.policy_path)
+                .await
         };
         let file = match file {
             Err(error @ NotSmallFile) => Err(error.to_string()),
@@ -68,7 +70,7 @@ impl Look<'_> {
                 // One indented line, which Markdown shows as it is.
                 summary: format!(
                     "    {:.2000}",
-                    visible(&format!("{}: {error}", settings.policy_path))
+                    visible(&format!("{}: {error}", self.commenter.settings.policy_path))
                 ),
             },
         };
@@ -77,6 +79,7 @@ impl Look<'_> {
             id,
             head: review.head_sha.clone(),
             is_concluded: report.state != CheckState::InProgress,
+            has_passed: report.state == CheckState::Success,
             source,
             sent: fingerprint(&report),
         });
@@ -99,7 +102,11 @@ impl Look<'_> {
         Ok(())
     }
 
-    async fn judge(&self, review: &Review, policy: &Policy) -> Result<CheckReport, Error> {
+    pub(crate) async fn judge(
+        &self,
+        review: &Review,
+        policy: &Policy,
+    ) -> Result<CheckReport, Error> {
         let commenter = self.commenter;
         let mut evidence = Evidence::of(&commenter.head(review).await?, &self.rules.aliases);
         if policy.reads_walkthrough() {

@@ -13,7 +13,7 @@ use runprint_store::{
     github::{CheckedClaim, Place, Task, TaskLease},
 };
 
-use crate::{Commenter, Error, Next, from_ms, jobs::Claim, origin::open_pulls_of};
+use crate::{Commenter, Error, Next, from_ms, jobs::Claim, origin::open_pulls_of, sooner};
 
 /// How far a runner's clock may be from GitHub's.
 const CLOCK_SLACK: Duration = Duration::from_mins(2);
@@ -48,11 +48,16 @@ impl Commenter {
             ending || found.standing() == Standing::Unconfirmed
         });
         let facts = facts.into_values().find_map(Result::ok);
-        self.store_findings(lease, &claims, findings, facts).await?;
+        self.store_findings(lease, &claims, findings, facts.as_ref().map(|it| &it.run))
+            .await?;
+        let drift = self
+            .follow_drift(lease, id, facts.map(|it| (it.run, it.jobs)))
+            .await?;
         let waits = &self.settings.waits;
         let woken = from_ms(lease.woken_ms);
         let next = self.back_off(woken, waits.recheck, waits.poll);
-        Ok((outstanding && next < woken + waits.deadline + waits.profile).then_some(next))
+        let is_awaited = outstanding && next < woken + waits.deadline + waits.profile;
+        Ok(sooner(is_awaited.then_some(next), drift))
     }
 
     pub(crate) async fn claims(&self, repo: &RepoId, run: u64) -> Result<Vec<Claim>, Error> {
@@ -164,12 +169,11 @@ impl Commenter {
                 "its commit is no head of the pull request that it names",
             ));
         }
-        let path = run.path.split('@').next().unwrap_or_default();
         let mut confirmed = Run {
             server_url: self.github.endpoints().web_url().to_owned(),
             repository: run.repository.full_name.to_string(),
             github_job_id: job.id,
-            workflow_path: path.to_owned(),
+            workflow_path: run.workflow_path().to_owned(),
             job_name: job.name.clone(),
             event: run.event.clone(),
             commit_sha: run.head_sha.to_string(),
@@ -211,7 +215,7 @@ impl Commenter {
         lease: &TaskLease,
         claims: &[Claim],
         findings: Vec<CheckedClaim>,
-        facts: Option<RunOnGitHub>,
+        run: Option<&github::Run>,
     ) -> Result<(), Error> {
         let (repo, now) = (&lease.repo, self.now_ms());
         let confirmed = findings.iter().filter_map(|f| f.confirmation.run.as_ref());
@@ -226,22 +230,14 @@ impl Commenter {
                 metrics::counter!("runprint_commenter_refuted_claims_total").increment(1);
             }
         }
-        let run = facts.map(|facts| facts.run);
 
         // Before the findings, so that a failure here is made good by the next try.
         let is_news = changed.iter().any(|(_, f)| f.confirmation.run.is_some());
-        if let Some(run) = run.as_ref().filter(|_| is_news) {
+        if let Some(run) = run.filter(|_| is_news) {
             let made = run.created_at.as_millisecond();
             let name = run.repository.full_name.as_str();
             self.start_sweeping(repo, name, made).await?;
             if run.event == "push" {
-                // A tag can have a branch's name.
-                let pushed = changed.iter().filter(|(job, finding)| {
-                    finding.comparable && !job.run.git_ref.starts_with("refs/tags/")
-                });
-                let ids: Vec<_> = pushed.map(|(job, _)| job.id).collect();
-                let branch = &run.head_branch;
-                self.store.add_to_branch(repo, branch, made, &ids).await?;
                 let open = open_pulls_of(&self.api_of(run), run).await?;
                 pulls.extend(open.iter().map(|pull| pull.number));
             }

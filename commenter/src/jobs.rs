@@ -69,6 +69,7 @@ impl Claim {
             id: self.job.id.to_string(),
             revision: self.job.revision,
             commit_sha: commit.unwrap_or_default(),
+            unaccepted: Vec::new(),
         }
     }
 }
@@ -99,7 +100,7 @@ impl ListedJob<'_> {
 
 impl ListedRun {
     pub fn workflow_path(&self) -> &str {
-        self.run.path.split('@').next().unwrap_or_default()
+        self.run.workflow_path()
     }
 
     /// GitHub can complete a run, as when it is cancelled, and leave a job of it in the queue.

@@ -8,17 +8,20 @@
 //! | Task | Module | Its job |
 //! |---|---|---|
 //! | a run | `confirm` | check agents' claims against GitHub's jobs |
+//! | the same, if it has no pull request | `drift` | compare its jobs with their recent runs, and raise alerts |
 //! | a pull request | `pull` | store the head's review, and write the comment and check run |
-//! | a repository | `sweep` | find pull requests that changed unannounced |
+//! | a repository | `sweep` | find pull requests and runs that nothing announced |
 
 mod baselines;
 mod check;
 mod comment;
 mod confirm;
+mod drift;
 pub mod install;
 mod jobs;
 mod landed;
 mod memory;
+mod merge;
 mod origin;
 mod pace;
 mod pull;
@@ -60,6 +63,9 @@ enum Error {
     #[error("{0}")]
     Inconsistent(String),
 }
+
+/// An update may show in one of GitHub's lists after later ones do.
+const OVERLAP: Duration = Duration::from_mins(2);
 
 /// When a task should run again if nothing wakes it.
 type Next = Option<Timestamp>;

@@ -78,6 +78,7 @@ pub(crate) struct CheckMemory {
     pub id: u64,
     pub head: String,
     pub is_concluded: bool,
+    pub has_passed: bool,
     /// Digests of what the verdict was made from, and of the verdict.
     pub source: String,
     pub sent: String,

@@ -183,7 +183,7 @@ impl Look<'_> {
         let (review, landing) = self.review(&runs).await?;
         self.store_review(&review).await?;
         self.remember_finished(&runs, landing.state);
-        self.enter_base_branch(&runs).await?;
+        self.enter_base_branch(&review).await?;
 
         let is_premature = runs.is_empty() && review.state() == ReviewState::Pending;
         let may_post = self.pull.is_open() && !is_premature;
@@ -278,7 +278,7 @@ impl Look<'_> {
         let mut reviewed = std::mem::take(&mut landing.jobs);
         for (job, reviewed) in jobs.iter().zip(&mut reviewed) {
             if reviewed.state() == JobState::Recorded {
-                reviewed.baseline = baselines.of(job).cloned();
+                reviewed.baseline = baselines.of(job);
             }
         }
         if landing.state != ReviewState::Pending {
@@ -356,23 +356,6 @@ impl Look<'_> {
             let head = &mut self.memory.head;
             (head.review, head.review_changed_at) = (digest, now);
             head.is_on_base_branch = false;
-        }
-        Ok(())
-    }
-
-    /// A merged pull request's last head is a record of the base branch, unless a fork made it.
-    async fn enter_base_branch(&mut self, runs: &[ListedRun]) -> Result<(), Error> {
-        let merged_at = self.pull.merged_at.filter(|_| !self.pull.is_from_fork());
-        if let Some(merged_at) = merged_at.filter(|_| !self.memory.head.is_on_base_branch) {
-            let claims = runs.iter().flat_map(|listed| &listed.claims);
-            let settled = claims.filter(|claim| claim.is_settled());
-            let ids: Vec<_> = settled.map(|claim| claim.job.id).collect();
-            let (store, branch) = (&self.commenter.store, &self.pull.base.name);
-            let entered = merged_at.as_millisecond();
-            store
-                .add_to_branch(&self.lease.repo, branch, entered, &ids)
-                .await?;
-            self.memory.head.is_on_base_branch = true;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::{str::FromStr, time::Duration};
 
 use wildmatch::WildMatch;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Settings {
     /// But for its aliases, which are the installation's.
     pub comment: runprint_render::Options,
@@ -17,8 +17,26 @@ pub struct Settings {
     /// A job that asks for one of these labels runs where there is an agent.
     pub agent_labels: Patterns,
     pub check_run: Option<CheckRun>,
+    /// The gate's policy, on the base branch.
+    pub policy_path: String,
     /// The walkthrough's check run is also on pull requests that have none.
     pub always_check_walkthrough: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            comment: runprint_render::Options::default(),
+            compare: Compare::default(),
+            waits: Waits::default(),
+            ignored_jobs: Patterns::default(),
+            agent_runners: Patterns::default(),
+            agent_labels: Patterns::default(),
+            check_run: None,
+            policy_path: ".github/runprint.toml".to_owned(),
+            always_check_walkthrough: false,
+        }
+    }
 }
 
 /// What the contract's layout compares a head with.
@@ -45,8 +63,6 @@ impl FromStr for Compare {
 #[derive(Debug, Clone)]
 pub struct CheckRun {
     pub name: String,
-    /// The gate's policy, on the base branch.
-    pub policy_path: String,
 }
 
 #[derive(Debug, Clone, Copy)]

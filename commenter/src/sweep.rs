@@ -1,4 +1,4 @@
-//! Finds the pull requests of a repository that changed with no webhook to say so.
+//! Finds the pull requests and runs of a repository that no webhook has told of.
 
 use std::time::Duration;
 
@@ -8,12 +8,10 @@ use runprint_store::{
     github::{KnownPull, KnownRepository, Task, TaskLease},
 };
 
-use crate::{Commenter, Error, Next, from_ms};
+use crate::{Commenter, Error, Next, OVERLAP, drift::has_no_pull_request, from_ms};
 
 /// What has been idle this long is no longer looked at unasked.
 pub(crate) const MONTH: Duration = Duration::from_hours(30 * 24);
-/// An update may show in the list after later ones do.
-const OVERLAP: Duration = Duration::from_mins(2);
 
 impl Commenter {
     /// Notes a confirmed job. From its first, a repository's pull requests get comments.
@@ -58,11 +56,41 @@ impl Commenter {
                 self.store.add_pull(lease, &listed).await?;
             }
         }
-        if latest != repository.swept_ms {
-            self.store.note_sweep(repo, latest).await?;
+        let latest_run = self.sweep_runs(repo, &repository).await?;
+        if (latest, latest_run) != (repository.swept_ms, repository.runs_swept_ms) {
+            self.store.note_sweep(repo, latest, latest_run).await?;
         }
         let is_live = now < from_ms(repository.last_recorded_ms.max(latest)) + MONTH;
         Ok(is_live.then(|| now + self.settings.waits.sweep))
+    }
+
+    /// Finds the runs of recorded workflows that no agent has reported. Returns when the latest was made.
+    async fn sweep_runs(&self, repo: &RepoId, repository: &KnownRepository) -> Result<i64, Error> {
+        let mut latest = repository.runs_swept_ms;
+        if !self.store.has_judged(repo, None).await? {
+            return Ok(latest);
+        } else if latest == 0 {
+            latest = (self.now() - self.settings.waits.sweep).as_millisecond();
+        }
+        for run in self
+            .api(repository)?
+            .runs_since(from_ms(latest) - OVERLAP)
+            .await?
+        {
+            latest = latest.max(run.created_at.as_millisecond());
+            if has_no_pull_request(&run)
+                && self.store.followed_run(repo, run.id).await?.is_none()
+                && self
+                    .store
+                    .has_judged(repo, Some(run.workflow_path()))
+                    .await?
+            {
+                self.store
+                    .wake(repo, Task::Run(run.id), self.now_ms())
+                    .await?;
+            }
+        }
+        Ok(latest)
     }
 
     pub(crate) fn api(&self, repository: &KnownRepository) -> Result<Repository<'_>, Error> {

@@ -66,6 +66,7 @@ impl Look<'_> {
             id: put.await?,
             head: head.to_string(),
             is_concluded: true,
+            has_passed: report.state == CheckState::Success,
             source: String::new(),
             sent,
         });

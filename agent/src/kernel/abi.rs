@@ -57,6 +57,8 @@ constants! {
     MARK_INDEX: u16 = 1024;
     MARK_PROCESS_FILE: u16 = 2048;
     MARK_INTERPRETER: u16 = 4096;
+    MARK_MANIFEST: u16 = 8192;
+    MARK_UNPACKED: u16 = 16384;
     MARKS_ASKED: u32 = 0;
     MARKS_ANSWERED: u32 = 1;
 
@@ -76,6 +78,7 @@ constants! {
     WAY_PROCESS_VM: u32 = 14;
     WAY_PTRACE: u32 = 15;
     WAY_DIAGNOSTICS: u32 = 16;
+    WAY_INSTALL: u32 = 17;
 
     CONTROL_GENERATION: u32 = 0;
     CONTROL_JOBS_OPEN: u32 = 1;

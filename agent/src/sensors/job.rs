@@ -16,12 +16,13 @@ use crate::{
 };
 
 /// What this agent watches, for the job's profile to say.
-pub const SENSORS: [Sensor; 5] = [
+pub const SENSORS: [Sensor; 6] = [
     Sensor::Processes,
     Sensor::Connections,
     Sensor::Lookups,
     Sensor::Files,
     Sensor::Memory,
+    Sensor::Inventory,
 ];
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -141,6 +142,7 @@ impl JobSensors {
 
     pub fn finish(&mut self) {
         self.network.finish(&mut self.out);
+        self.files.upkeep(true, &mut self.out);
         self.processes.finish(&mut self.out);
     }
 }

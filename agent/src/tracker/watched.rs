@@ -135,6 +135,7 @@ impl<C: CiJob> WatchedJob<C> {
         let in_use = processes.map(|(_, process)| process.unit).collect();
         self.units.close_unused(tables, &in_use);
         self.units.state_losses(tables, &mut self.sensors.out);
+        self.sensors.files.upkeep(false, &mut self.sensors.out);
         self.sensors.out.hurry();
     }
 

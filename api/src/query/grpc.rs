@@ -11,8 +11,9 @@ use runprint_model::{
     DESCRIPTORS,
     v1::{
         CompareCommitsRequest, CompareCommitsResponse, CompareProfilesRequest,
-        CompareProfilesResponse, GetProfileRequest, GetProfileResponse, GetReviewRequest,
-        GetReviewResponse, ListProfilesRequest, ListProfilesResponse, SearchRequest,
+        CompareProfilesResponse, GetAlertRequest, GetAlertResponse, GetProfileRequest,
+        GetProfileResponse, GetReviewRequest, GetReviewResponse, ListAlertsRequest,
+        ListAlertsResponse, ListProfilesRequest, ListProfilesResponse, SearchRequest,
         SearchResponse, WatchProfilesRequest, WatchProfilesResponse,
         query_service_server::{QueryService, QueryServiceServer, SERVICE_NAME},
     },
@@ -160,6 +161,22 @@ impl QueryService for Service {
     ) -> Result<Response<SearchResponse>, Status> {
         let work = |reader, asked| async move { self.query.search(&reader, asked).await };
         self.answer("Search", request, work).await
+    }
+
+    async fn list_alerts(
+        &self,
+        request: Request<ListAlertsRequest>,
+    ) -> Result<Response<ListAlertsResponse>, Status> {
+        let work = |reader, asked| async move { self.query.list_alerts(&reader, asked).await };
+        self.answer("ListAlerts", request, work).await
+    }
+
+    async fn get_alert(
+        &self,
+        request: Request<GetAlertRequest>,
+    ) -> Result<Response<GetAlertResponse>, Status> {
+        let work = |reader, asked| async move { self.query.get_alert(&reader, asked).await };
+        self.answer("GetAlert", request, work).await
     }
 
     type WatchProfilesStream = BoxStream<'static, Result<WatchProfilesResponse, Status>>;

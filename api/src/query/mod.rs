@@ -1,6 +1,7 @@
 //! The Query service. [`Query`] answers for one reader, and knows nothing of the transport
 //! but its status codes.
 
+mod alerts;
 mod compare;
 mod grpc;
 mod paging;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use runprint_diff::Aliases;
 use runprint_model::{
+    grant,
     search::text_key,
     v1::{self, Profile},
 };
@@ -66,7 +68,12 @@ impl Query {
         asked: &str,
     ) -> Result<Repositories, Status> {
         let repositories = self.repositories(reader, asked).await?;
-        if asked.is_empty() || self.store.knows_repository(asked).await.map_err(failure)? {
+        let is_matched = !matches!(&repositories, Repositories::Named(names) if names.is_empty());
+        let is_pattern = asked.contains('*') && is_matched;
+        if asked.is_empty()
+            || is_pattern
+            || self.store.knows_repository(asked).await.map_err(failure)?
+        {
             return Ok(repositories);
         }
         Err(Status::not_found(format!(
@@ -74,17 +81,19 @@ impl Query {
         )))
     }
 
-    /// The one that a request names or, if it names none, all that the reader may see.
+    /// Those that a request names or, if it names none, all that the reader may see.
     async fn repositories(&self, reader: &Reader, asked: &str) -> Result<Repositories, Status> {
-        if !asked.is_empty() {
+        if !asked.is_empty() && !asked.contains('*') {
             let name = request::repository(reader, asked)?;
             return Ok(Repositories::Named(vec![name.to_owned()]));
         }
-        if reader.reads_everything() {
+        if asked.is_empty() && reader.reads_everything() {
             return Ok(Repositories::All);
         }
         let mut names = self.store.repository_names().await.map_err(failure)?;
-        names.retain(|name| reader.may_read(name));
+        let pattern =
+            Vec::from_iter(Some(request::repository_pattern(asked)?).filter(|it| !it.is_empty()));
+        names.retain(|name| reader.may_read(name) && grant::covers(&pattern, name));
         Ok(Repositories::Named(names))
     }
 
@@ -104,7 +113,7 @@ fn may_see(reader: &Reader, profile: &Profile) -> bool {
 /// The cause goes to the log, not to the caller.
 fn failure(error: StoreError) -> Status {
     let status = match error {
-        StoreError::TooManyHosts(_) => return request::invalid("criteria", error),
+        StoreError::TooManyKeys(_) => return request::invalid("criteria", error),
         StoreError::Database(_) => Status::unavailable("the database is unavailable"),
         _ => Status::internal("what is stored cannot be read"),
     };

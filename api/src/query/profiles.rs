@@ -29,6 +29,7 @@ impl Query {
         Ok(GetProfileResponse {
             profile: Some(profile),
             summary: Some(summary),
+            rules: Some(self.rules(&[]).await?.0),
         })
     }
 

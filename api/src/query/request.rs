@@ -30,10 +30,22 @@ pub fn profile_id(field: &str, text: &str) -> Result<ProfileId, Status> {
     text.parse().map_err(|error| invalid(field, error))
 }
 
+fn is_allowed(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"._-".contains(&byte)
+}
+
+/// A name in which `*` stands for any text.
+pub fn repository_pattern(text: &str) -> Result<String, Status> {
+    if text.len() > 201 || !text.bytes().all(|it| is_allowed(it) || b"*/".contains(&it)) {
+        let cause = format!("{} is not a pattern such as OWNER/*", quoted(text));
+        return Err(invalid("repository", cause));
+    }
+    Ok(text.to_ascii_lowercase())
+}
+
 /// The refusal depends on the name alone, so it does not tell what exists. An empty answer
 /// in its place would look like a clean one.
 pub fn repository<'a>(reader: &Reader, name: &'a str) -> Result<&'a str, Status> {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     let is_part = |part: &str| (1..=100).contains(&part.len()) && part.bytes().all(is_allowed);
     let parts = name.split_once('/');
     if !parts.is_some_and(|(owner, own)| is_part(owner) && is_part(own)) {

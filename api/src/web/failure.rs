@@ -62,7 +62,7 @@ impl IntoResponse for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        if let StoreError::TooManyHosts(_) = error {
+        if let StoreError::TooManyKeys(_) = error {
             return Self::BadRequest(format!("Cannot search: {error}."));
         }
         tracing::error!(%error, "a page cannot use the store");

@@ -103,6 +103,7 @@ impl Visitor {
                         a .crumb href=(site.path(&format!("/repos/{name}"))) { (name) }
                     }
                     div .tools {
+                        a href=(site.link("/alerts", &[within])) { "Alerts" }
                         a href=(site.link("/search", &[within])) { "Search" }
                         @if self.is_anonymous() {
                             a #sign-in href=(self.sign_in_path()) { "Sign in" }

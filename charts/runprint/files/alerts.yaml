@@ -93,6 +93,13 @@ groups:
         annotations:
           summary: "The commenter's work keeps ending as {{ $labels.outcome }}, so comments are late."
 
+      - alert: RunprintExportFails
+        expr: max by (job, namespace, outlet) (runprint_export_failing{job="runprint"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nothing can be delivered to {{ $labels.outlet }}, so alerts are waiting."
+
       - alert: RunprintCredentialNotReloaded
         expr: |
           increase(runprint_credential_reloads_total{job="runprint", outcome="failed"}[1h]) > 0

@@ -82,6 +82,14 @@ So `kubectl exec … runprint token create` needs no flags, and a pod has only t
   {{- end }}
 {{- end }}
 
+{{- if or $is.trial $is.commenter }}
+  {{- $_ := merge $flags (dict "alert-webhook-url" $v.alerts.webhook.url "otlp-url" $v.otlp.url) }}
+  {{- $_ = set $files "alert-webhook-secret-file" (list $v.alerts.webhook.existingSecret $v.alerts.webhook.key) }}
+  {{- $_ = set $files "alert-slack-url-file" (list $v.alerts.slack.existingSecret $v.alerts.slack.key) }}
+  {{- $_ = set $files "otlp-headers-file" (list $v.otlp.headers.existingSecret $v.otlp.headers.key) }}
+  {{- $plaintext = or $plaintext (hasPrefix "http://" $v.otlp.url) }}
+{{- end }}
+
 {{- $_ := set $flags "allow-plaintext" $plaintext }}
 {{- $_ = merge .into (dict "flags" $flags "files" $files "env" $env) }}
 {{- end }}

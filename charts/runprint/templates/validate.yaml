@@ -33,6 +33,15 @@
   (list (and $v.github.clientId (not (include "runprint.publicUrl" .)))
     "Set publicUrl or ingress.http, so that GitHub can send people back after they sign in.")
 
+  (list (ne (empty $v.alerts.webhook.url) (empty $v.alerts.webhook.existingSecret))
+    "Set both alerts.webhook.url and alerts.webhook.existingSecret, or neither.")
+  (list (and $v.otlp.headers.existingSecret (not $v.otlp.url))
+    "Set otlp.url to the collector that otlp.headers is for.")
+  (list (and (hasPrefix "http://" $v.otlp.url) (not $v.otlp.allowPlaintext))
+    "Use https:// in otlp.url, or set otlp.allowPlaintext=true to send records in the clear.")
+  (list (and (or $agentOnly (and $production (not $v.commenter.enabled))) (or $v.alerts.webhook.url $v.alerts.slack.existingSecret $v.otlp.url))
+    "Empty alerts and otlp: the commenter sends those, and this release has none.")
+
   (list (and (not $v.tls.enabled) (or $v.tls.existingSecret $v.tls.clientCa.existingSecret))
     "Set tls.enabled=true to use tls.existingSecret or tls.clientCa.")
   (list (and (not $v.tls.existingSecret) (ne $v.tls.caKey "ca.crt"))
@@ -87,6 +96,8 @@
   "^(database|data-dir)$" "mode and database"
   "^(github-(url|api-url|app-id|client-id|token|.*-file)|webhook-secret-file|check-run)$" "github"
   "^(tls-.*|allow-plaintext)$" "tls"
+  "^alert-" "alerts"
+  "^otlp-" "otlp"
   "-listen$" "listenAddress"
   "^(agent-)?token-file$" "agentToken"
   "^log(-format)?$" "log"

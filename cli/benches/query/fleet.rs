@@ -6,13 +6,17 @@ use runprint_model::{
     ProfileId, Timestamp,
     v1::{
         Association, Capture, InstallScript, Lineage, Lookup, NameSource, Package, Profile,
-        Recorder, RemoteName, Run, Scope, Step,
+        Recorder, RemoteName, Run, Scope, Sensor, Step, UsedAction,
     },
 };
 
 /// Every job reaches it.
 pub const COMMON_HOST: &str = "registry.example.org";
 pub const COMMON_PACKAGE: &str = "bundler-native";
+/// Every job installs it, and it has no script. One repository in 50 has its second version.
+pub const QUIET_PACKAGE: &str = "library-0";
+pub const COMMON_ACTION: &str = "tools/action-0";
+const PACKAGES: u32 = 300;
 pub const JOBS_PER_REPOSITORY: u32 = 10;
 /// The runs of one job reach its hosts at this many sets of addresses.
 pub const VARIANTS: u32 = 2;
@@ -77,6 +81,31 @@ fn run(kind: u32, serial: u32) -> Run {
     }
 }
 
+pub fn commit(is_rare: bool) -> String {
+    if is_rare { "b" } else { "a" }.repeat(40)
+}
+
+fn actions(is_rare: bool) -> Vec<UsedAction> {
+    let action = |number| UsedAction {
+        package: Some(Package {
+            ecosystem: "action".into(),
+            name: format!("tools/action-{number}"),
+            version: "v4".into(),
+        }),
+        commit_sha: commit(is_rare && number == 0),
+    };
+    (0..4).map(action).collect()
+}
+
+fn packages(repository: u32) -> Vec<Package> {
+    let package = |number: u32| Package {
+        ecosystem: "npm".into(),
+        name: format!("library-{}", number * (1 + repository % 7)),
+        version: format!("1.{}.0", u8::from((repository + number).is_multiple_of(50))),
+    };
+    (0..PACKAGES).map(package).collect()
+}
+
 /// A run of the job `kind`, in which an install script may also reach a `rare` host.
 pub fn profile(kind: u32, serial: u32, ended: i64, rare: Option<&str>) -> Profile {
     let own = format!("cache.service-{}.corp.test", kind / JOBS_PER_REPOSITORY);
@@ -134,10 +163,20 @@ pub fn profile(kind: u32, serial: u32, ended: i64, rare: Option<&str>) -> Profil
         ended_at: Some(time(ended)),
         capture: Some(Capture {
             complete: serial % 50 != 49,
+            sensors: [
+                Sensor::Processes,
+                Sensor::Connections,
+                Sensor::Lookups,
+                Sensor::Inventory,
+            ]
+            .map(Into::into)
+            .into(),
             ..Capture::default()
         }),
         steps: (1..=8).map(step).collect(),
         associations: associations.collect(),
+        actions: actions(rare.is_some()),
+        packages: packages(kind / JOBS_PER_REPOSITORY),
         lookups: vec![Lookup {
             name: "telemetry.example.org".into(),
             lineage: Some(lineage("bash npm", 1, None)),

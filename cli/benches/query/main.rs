@@ -13,7 +13,7 @@ use std::{
 };
 
 use fill::{psql, rare_host};
-use fleet::{COMMON_HOST, COMMON_PACKAGE, DAY};
+use fleet::{COMMON_ACTION, COMMON_HOST, COMMON_PACKAGE, DAY, QUIET_PACKAGE};
 use nix::sys::signal::Signal;
 use runprint_model::v1::{
     Criteria, GetProfileRequest, ListProfilesRequest, ProfileFilter, SearchRequest,
@@ -178,6 +178,7 @@ async fn run(url: &str, profiles: u32) {
         stored,
     )
     .await;
+    advisories(&mut anybody, samples).await;
     lists(&mut anybody, samples).await;
 }
 
@@ -265,6 +266,50 @@ async fn searches(anybody: &mut Client, scoped: &mut Client, samples: u32, store
             let found = client.search(asked.clone()).await.unwrap().into_inner();
             assert!(!found.sightings.is_empty(), "{name}");
         })
+        .await;
+    }
+}
+
+async fn advisories(client: &mut Client, samples: u32) {
+    let action = |is_rare| Criteria {
+        action: format!("{COMMON_ACTION}@{}", fleet::commit(is_rare)),
+        ..Criteria::default()
+    };
+    let package = |versions| Criteria {
+        package: format!("{QUIET_PACKAGE}@{versions}"),
+        ..Criteria::default()
+    };
+    let hosts = Criteria {
+        destinations: (0..100).map(rare_host).collect(),
+        ..Criteria::default()
+    };
+    let this_week = Criteria {
+        first_seen_since: Some(fleet::time(fleet::now() - 7 * DAY)),
+        ..Criteria::default()
+    };
+    for (name, criteria, repository) in [
+        ("an action at a rare commit", action(true), ""),
+        ("an action at every job's commit", action(false), ""),
+        ("a package at a rare version", package("1.1.0"), ""),
+        ("a range that every job installs", package("<2"), ""),
+        ("that range in team-1/*", package("<2"), "team-1/*"),
+        ("a list of 100 hosts", hosts, ""),
+        ("what was first seen this week", this_week, ""),
+    ] {
+        let asked = SearchRequest {
+            criteria: Some(criteria),
+            repository: repository.to_owned(),
+            ..SearchRequest::default()
+        };
+        measure(
+            &format!("search {name}"),
+            samples,
+            Some(SEARCH_TARGET_MS),
+            async |_| {
+                let found = client.search(asked.clone()).await.unwrap().into_inner();
+                assert!(!found.sightings.is_empty(), "{name}");
+            },
+        )
         .await;
     }
 }

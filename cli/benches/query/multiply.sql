@@ -44,10 +44,10 @@ INSERT INTO profiles (id, revision, indexed_revision, complete, sealed_ms, profi
 SELECT id, 1, 1, 1 - incomplete, ended_ms, profile || new_id FROM copied;
 INSERT INTO listings (landing, profile_id, ended_ms, repository_id, run_id, pull_request,
     incomplete, imported, github_host, repository_name, commit_sha, workflow, workflow_path,
-    workflow_file, job, job_name, run, summary, duration_ms)
+    workflow_file, job, job_name, run, summary, duration_ms, watches_inventory)
 SELECT landing, id, ended_ms, repository_id, run_id, pull_request,
     incomplete, 0, github_host, repository_name, commit_sha, workflow, workflow_path,
-    workflow_file, job, job_name, run, summary || new_id, 300000 FROM copied;
+    workflow_file, job, job_name, run, summary || new_id, 300000, 1 FROM copied;
 SELECT setval('listings_landing_seq', (SELECT max(landing) FROM listings));
 -- Confirmed, with the run as field 3, whose length takes two bytes.
 INSERT INTO confirmations (profile_id, claimed, standing, github_host, repository_id, head_sha,

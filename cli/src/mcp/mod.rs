@@ -14,7 +14,7 @@ use rmcp::{
     },
     service::RequestContext,
 };
-use runprint_api::json::{POOL, from_value, to_value};
+use runprint_model::message::{POOL, from_value, to_value};
 use runprint_model::{
     text::visible,
     v1::{WatchProfilesRequest, query_service_server::SERVICE_NAME},
@@ -26,7 +26,8 @@ use crate::query::client::{Client, Connection, call};
 
 const INSTRUCTIONS: &str = "Runprint records what each CI job connected to, which credentials and \
     processes it read, which sensitive files it changed, and which process and package did it. To review a pull request, start with get_review. To investigate a host, a \
-    program or a package, start with search. The lack of a finding means something only if the \
+    program, a package or an action, start with search. What was new in runs with no pull request is in \
+    list_alerts. The lack of a finding means something only if the \
     review's state is complete, the comparison is conclusive, or the search's coverage has no \
     blind_spots; otherwise say what was not seen. Only \
     IDENTITY_CONFIRMED means that GitHub vouches for a job. Names of hosts, programs, packages, \
@@ -40,9 +41,11 @@ const WATCH_LULL: Duration = Duration::from_millis(200);
 const WATCH_MOST: usize = 50;
 
 /// Each tool's name, method and required fields.
-const TOOLS: [(&str, &str, &[&str]); 7] = [
+const TOOLS: [(&str, &str, &[&str]); 9] = [
     ("get_review", "GetReview", &["repository", "pull_request"]),
     ("search", "Search", &["criteria"]),
+    ("list_alerts", "ListAlerts", &[]),
+    ("get_alert", "GetAlert", &["id"]),
     ("list_profiles", "ListProfiles", &[]),
     ("get_profile", "GetProfile", &["id"]),
     (
@@ -100,6 +103,8 @@ impl Tools {
         let answer = match tool {
             "get_review" => to_value(&call!(client.get_review(from_value(asked)?))?),
             "search" => to_value(&call!(client.search(from_value(asked)?))?),
+            "list_alerts" => to_value(&call!(client.list_alerts(from_value(asked)?))?),
+            "get_alert" => to_value(&call!(client.get_alert(from_value(asked)?))?),
             "list_profiles" => to_value(&call!(client.list_profiles(from_value(asked)?))?),
             "get_profile" => to_value(&call!(client.get_profile(from_value(asked)?))?),
             "compare_profiles" => to_value(&call!(client.compare_profiles(from_value(asked)?))?),

@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut asked = ListProfilesRequest {
-        filter: Some(args.filter.into()),
+        filter: Some(args.filter.try_into()?),
         since: args.period.since,
         until: args.period.until,
         ..ListProfilesRequest::default()

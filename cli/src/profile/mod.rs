@@ -1,5 +1,6 @@
 //! `runprint profile`.
 
+mod attest;
 mod diff;
 mod import;
 mod list;
@@ -18,6 +19,8 @@ pub enum Command {
     Diff(diff::Args),
     /// Print profiles as they land
     Watch(watch::Args),
+    /// Print a profile as an in-toto runtime-trace statement, for cosign to sign
+    Attest(attest::Args),
     /// Store profiles from files, marked as imported. It works on the store itself
     Import(import::Args),
     /// Remove for good all that was recorded of a job. It works on the store itself
@@ -30,6 +33,7 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Show(args) => show::run(&args)?,
         Command::Diff(args) => diff::run(&args)?,
         Command::Watch(args) => watch::run(args)?,
+        Command::Attest(args) => attest::run(&args)?,
         Command::Import(args) => import::run(args)?,
         Command::Purge(args) => return crate::purge::run(args),
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
-use runprint_api::json::to_value;
+use runprint_model::message::to_value;
 use runprint_model::{
     text::visible_json,
     v1::{WatchProfilesRequest, WatchProfilesResponse},
@@ -54,7 +54,7 @@ enum End {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut watcher = Watcher {
         asked: WatchProfilesRequest {
-            filter: Some(args.filter.into()),
+            filter: Some(args.filter.try_into()?),
             resume_token: args.resume_token.unwrap_or_default(),
         },
         json: args.json,

@@ -1,14 +1,19 @@
 //! The flags that choose jobs.
 
-use anyhow::{Context, anyhow};
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{civil, tz::TimeZone};
 use runprint_model::{
     Timestamp,
     kind::KINDS,
+    search::list_of_hosts,
     time,
     v1::{ActivityKind, Criteria, ProfileFilter},
 };
+
+use crate::files;
 
 #[derive(clap::Args)]
 pub struct Period {
@@ -49,8 +54,21 @@ pub struct Activity {
     #[arg(long, value_name = "NAME")]
     program: Option<String>,
     #[arg(long, value_name = "PACKAGE")]
-    #[arg(help = "Only what this package's scripts did: [ECOSYSTEM:]NAME[@VERSION]")]
+    #[arg(
+        help = "Only this package and what its scripts did: [ECOSYSTEM:]NAME[@VERSION]. The version may be a list or a range, such as '>= 1.0, < 1.3'"
+    )]
     package: Option<String>,
+    #[arg(long, value_name = "ACTION")]
+    #[arg(
+        help = "Only this action and what it did: OWNER/NAME[@COMMIT], or with a ref or a range"
+    )]
+    action: Option<String>,
+    /// Only the destinations in this file, as an advisory lists them. - is standard input
+    #[arg(long, value_name = "FILE")]
+    hosts_file: Option<PathBuf>,
+    /// Only what no searched repository had before this, such as 7d
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    first_seen: Option<Timestamp>,
     /// Only reads of this credential: a family such as aws, the end of a path, or '*'
     #[arg(long, value_name = "NAME")]
     read: Option<String>,
@@ -73,45 +91,43 @@ pub struct Activity {
 
 impl Activity {
     /// `None` if no flag is set.
-    pub fn criteria(self, destination: Option<String>) -> Option<Criteria> {
-        let texts = [
-            destination,
-            self.program,
-            self.package,
-            self.read,
-            self.wrote,
-            self.ran,
-            self.memory_of,
-            self.environment_of,
-        ];
-        let is_set = texts.iter().any(Option::is_some) || !self.kind.is_empty();
-        let [
-            destination,
-            program,
-            package,
-            read,
-            wrote,
-            ran,
-            memory_of,
-            environment_of,
-        ] = texts.map(Option::unwrap_or_default);
-        is_set.then(|| Criteria {
-            destination,
-            program,
-            package,
-            read,
-            wrote,
-            ran,
-            memory_of,
-            environment_of,
+    pub fn criteria(self, destination: Option<String>) -> anyhow::Result<Option<Criteria>> {
+        let mut destinations = Vec::new();
+        if let Some(path) = &self.hosts_file {
+            destinations = list_of_hosts(&files::read_text(path)?);
+            ensure!(
+                !destinations.is_empty(),
+                "{} lists no host",
+                files::name(path)
+            );
+        }
+        // A flag that is given empty must be refused, and not widen the search.
+        let mut has_empty = false;
+        let mut text = |flag: Option<String>| {
+            has_empty |= flag.as_deref() == Some("");
+            flag.unwrap_or_default()
+        };
+        let criteria = Criteria {
+            destination: text(destination),
+            program: text(self.program),
+            package: text(self.package),
+            action: text(self.action),
+            read: text(self.read),
+            wrote: text(self.wrote),
+            ran: text(self.ran),
+            memory_of: text(self.memory_of),
+            environment_of: text(self.environment_of),
             kinds: self.kind.into_iter().map(Into::into).collect(),
-        })
+            destinations,
+            first_seen_since: self.first_seen,
+        };
+        Ok((has_empty || criteria != Criteria::default()).then_some(criteria))
     }
 }
 
 #[derive(clap::Args)]
 pub struct Filter {
-    /// Only this repository's jobs
+    /// Only these repositories' jobs. A * stands for any text
     #[arg(long, value_name = "OWNER/NAME")]
     repo: Option<String>,
     /// Only this head commit's; 7 digits are enough
@@ -136,17 +152,19 @@ pub struct Filter {
     activity: Activity,
 }
 
-impl From<Filter> for ProfileFilter {
-    fn from(flags: Filter) -> Self {
-        Self {
+impl TryFrom<Filter> for ProfileFilter {
+    type Error = anyhow::Error;
+
+    fn try_from(flags: Filter) -> anyhow::Result<Self> {
+        Ok(Self {
             repository: flags.repo.unwrap_or_default(),
             commit_sha: flags.commit.unwrap_or_default(),
             pull_request: flags.pr.unwrap_or_default(),
             run_id: flags.run.unwrap_or_default(),
             workflow: flags.workflow.unwrap_or_default(),
             job: flags.job.unwrap_or_default(),
-            criteria: flags.activity.criteria(flags.destination),
-        }
+            criteria: flags.activity.criteria(flags.destination)?,
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Prints a response for `--json`.
 
 use prost::Message;
-use runprint_api::json::to_value;
+use runprint_model::message::to_value;
 use runprint_model::text::visible_json;
 
 use crate::files;

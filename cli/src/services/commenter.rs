@@ -42,8 +42,8 @@ pub struct Args {
     /// branch protection can require it
     #[arg(long)]
     always_check_walkthrough: bool,
-    /// The check run's policy, on the base branch
-    #[arg(long, value_name = "PATH", default_value = ".github/runprint.toml")]
+    /// The gate's policy, on the base branch
+    #[arg(long, value_name = "PATH", default_value_t = Settings::default().policy_path)]
     policy_path: String,
     /// The name by which the comment calls its maker
     #[arg(long, value_name = "TEXT", default_value = "Runprint", value_parser = crate::render::brand)]
@@ -116,6 +116,10 @@ pub struct Checked {
 }
 
 impl Args {
+    pub fn public_url(&self) -> Option<BaseUrl> {
+        self.public_url.clone()
+    }
+
     /// What the pages of the same process go by too.
     pub fn shared(&self) -> anyhow::Result<Shared> {
         Shared::new(self.public_url.as_ref(), &self.account)
@@ -138,8 +142,8 @@ impl Args {
             always_check_walkthrough: self.always_check_walkthrough,
             check_run: self.account.check_run.then_some(CheckRun {
                 name: self.check_name,
-                policy_path: self.policy_path,
             }),
+            policy_path: self.policy_path,
         };
         let Some(github) = self.account.client()? else {
             return Ok(None);

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::OnceLock};
 
+use runprint_export::Outlet;
 use runprint_net::{ListenArgs, Listeners};
 use runprint_telemetry::TelemetryArgs;
 
@@ -9,6 +10,7 @@ use super::{
     Supervisor,
     backends::{DataDir, Database, DatabaseArgs, Log, LogArgs},
 };
+use crate::outlets::OutletArgs;
 
 #[derive(clap::Args)]
 pub struct Common {
@@ -41,6 +43,10 @@ impl Common {
 
     pub fn log(&self, flags: &LogArgs) -> anyhow::Result<Log> {
         flags.check(&self.data_dir, self.listen.allow_plaintext)
+    }
+
+    pub fn outlets(&self, flags: &OutletArgs) -> anyhow::Result<Vec<Outlet>> {
+        flags.check(self.listen.allow_plaintext)
     }
 
     /// Starts the log on stderr and the metrics listener.

@@ -23,10 +23,13 @@ use backends::{DatabaseArgs, LogArgs};
 use common::Common;
 use ingest::IngestArgs;
 use profiler::ProfilerArgs;
+use runprint_export::{Exporter, Outlet};
+use runprint_model::BaseUrl;
+use runprint_store::Store;
 use supervisor::Supervisor;
 use web::WebArgs;
 
-use crate::{github::Account, rules::RulesArgs};
+use crate::{github::Account, outlets::OutletArgs, rules::RulesArgs};
 
 /// The services that store the aliases and masks which they are started with.
 const COMMENTER: &str = "commenter";
@@ -40,7 +43,7 @@ pub enum Command {
     Ingest(Box<Ingest>),
     /// Fold the event log into profiles
     Profiler(Box<Profiler>),
-    /// Keep each pull request's comment current
+    /// Keep each pull request's comment current, and raise and send alerts
     Commenter(Box<Commenter>),
     /// Answer queries for profiles, and serve the report pages
     Api(Box<Api>),
@@ -64,6 +67,8 @@ pub struct Serve {
     api: ApiArgs,
     #[command(flatten)]
     web: WebArgs,
+    #[command(flatten)]
+    outlets: OutletArgs,
     #[command(flatten)]
     rules: RulesArgs,
 }
@@ -103,6 +108,8 @@ pub struct Commenter {
     #[command(flatten)]
     own: commenter::Args,
     #[command(flatten)]
+    outlets: OutletArgs,
+    #[command(flatten)]
     rules: RulesArgs,
 }
 
@@ -132,6 +139,23 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
     })
 }
 
+/// Before whatever raises alerts or seals profiles, so that a new outlet misses none.
+async fn export(
+    services: &mut Supervisor,
+    store: &Store,
+    outlets: Vec<Outlet>,
+    pages: Option<BaseUrl>,
+) -> anyhow::Result<()> {
+    if !outlets.is_empty() {
+        let exporter = Exporter::open(store.clone(), outlets, pages).await?;
+        services.spawn("exporter", |shutdown| async move {
+            shutdown.run_until_cancelled(exporter.run()).await;
+            anyhow::Ok(())
+        });
+    }
+    Ok(())
+}
+
 impl Serve {
     async fn start(mut self, services: &mut Supervisor) -> anyhow::Result<()> {
         let common = &mut self.common;
@@ -141,6 +165,7 @@ impl Serve {
         let ingest = self.ingest.check(&listeners)?;
         let api = self.api.check(&listeners)?;
         let mut pages = self.web.check(&listeners, self.commenter.shared()?)?;
+        let (outlets, public_url) = (common.outlets(&self.outlets)?, self.commenter.public_url());
         let commenter = self.commenter.check(&listeners)?;
         let rules = self.rules.check()?;
         let database = common.database(&self.database)?;
@@ -152,6 +177,7 @@ impl Serve {
             log.open_for(services).await?,
         );
         store.put_rules(&[COMMENTER, API], &rules).await?;
+        export(services, &store, outlets, public_url).await?;
         ingest
             .start_with_store(services, log.clone(), store.clone())
             .await?;
@@ -200,6 +226,7 @@ impl Profiler {
 
 impl Commenter {
     async fn start(self, services: &mut Supervisor) -> anyhow::Result<()> {
+        let (outlets, public_url) = (self.common.outlets(&self.outlets)?, self.own.public_url());
         let commenter = self.own.check(&self.common.listeners()?)?;
         let commenter = commenter.context(Account::LACKING)?;
         let rules = self.rules.check()?;
@@ -211,6 +238,7 @@ impl Commenter {
             log.open_for(services).await?,
         );
         store.put_rules(&[COMMENTER], &rules).await?;
+        export(services, &store, outlets, public_url).await?;
         commenter.start(services, log, store).await
     }
 }

@@ -43,6 +43,11 @@ async def check(session, land_a_profile):
     assert {sighting["repository"] for sighting in found["sightings"]} == {"acme/shop"}
     assert found["coverage"]["unrecorded_jobs"] == 1
 
+    assert (await call("list_alerts"))["alerts"] == []
+    missing = await session.call_tool("get_alert", {"id": "0" * 16})
+    assert missing.is_error and "no alert" in missing.content[0].text, missing
+    unused.discard("get_alert")
+
     # The watch may begin after any number of them have landed.
     watch = asyncio.create_task(call("watch_profiles"))
     while not watch.done():

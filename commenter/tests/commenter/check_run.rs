@@ -15,8 +15,8 @@ async fn world() -> World {
     let world = World::with_settings(|settings| {
         settings.check_run = Some(CheckRun {
             name: "Runprint".to_owned(),
-            policy_path: POLICY.to_owned(),
         });
+        POLICY.clone_into(&mut settings.policy_path);
     })
     .await;
     world.build(&world.repo.start_run("CI"), &["a.test"]).await;

@@ -2,6 +2,7 @@
 
 mod baselines;
 mod check_run;
+mod drift;
 mod github_quirks;
 mod identity;
 mod landing;

@@ -26,8 +26,8 @@ async fn masked_world() -> World {
 fn with_check(settings: &mut Settings) {
     settings.check_run = Some(CheckRun {
         name: "Runprint".to_owned(),
-        policy_path: POLICY.to_owned(),
     });
+    POLICY.clone_into(&mut settings.policy_path);
 }
 
 fn summary(pull: &PullRequest) -> String {

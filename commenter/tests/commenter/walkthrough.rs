@@ -23,8 +23,8 @@ fn with_checks(settings: &mut Settings) {
     settings.comment.public_url = "https://runprint.example.org".parse().ok();
     settings.check_run = Some(CheckRun {
         name: "Runprint".into(),
-        policy_path: "policy.toml".into(),
     });
+    settings.policy_path = "policy.toml".into();
 }
 
 async fn stored(world: &World, pull: &PullRequest) -> ExplainedPull {

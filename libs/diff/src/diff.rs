@@ -33,11 +33,15 @@ pub struct Entry<'a> {
     pub status: Status,
     /// The head's, or for what is gone, the baseline's.
     pub profile: &'a Profile,
+    /// Of an action whose ref has moved: the commit that it led to before.
+    pub moved_from: Option<&'a str>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Status {
     New,
+    /// The baseline did it too, and an alert about that is open.
+    Unaccepted,
     /// In `runs` of the `of` runs that could have seen it.
     Known {
         runs: usize,
@@ -54,6 +58,7 @@ struct Seen {
     runs: usize,
     last_run: Option<usize>,
     in_head: bool,
+    is_unaccepted: bool,
 }
 
 impl<'a> Diff<'a> {
@@ -67,7 +72,7 @@ impl<'a> Diff<'a> {
         let entries = diff
             .entries
             .iter_mut()
-            .filter(|it| it.status != Status::Gone);
+            .filter(|it| ![Status::Gone, Status::Unaccepted].contains(&it.status));
         for entry in entries.filter(|it| it.activity.is_always_news()) {
             if spec.covers_kind(entry.activity.kind()) {
                 entry.status = Status::New;
@@ -83,9 +88,11 @@ impl<'a> Diff<'a> {
         spec: KeySpec,
     ) -> Self {
         let head: Vec<_> = head.into_iter().collect();
+        let spec = spec.among(head.iter().copied().chain(baseline.profiles()));
         let read = |profile| entries(profile, |activity| spec.ports(activity));
         let mut own: Vec<_> = head.iter().copied().flat_map(read).collect();
         let earlier: Vec<_> = baseline.profiles().map(read).collect();
+        let unaccepted: Vec<_> = baseline.unaccepted.iter().flat_map(|it| read(it)).collect();
         let watched_now: Vec<_> = head.into_iter().map(sensors).collect();
         let watched_before: Vec<_> = baseline.profiles().map(sensors).collect();
         let watching =
@@ -111,11 +118,15 @@ impl<'a> Diff<'a> {
                 seen.runs += usize::from(seen.last_run.replace(run) != Some(run));
             }
         }
+        for (key, _) in unaccepted.iter().flat_map(|entry| entry.makes_known(spec)) {
+            seen.entry(key).or_default().is_unaccepted = true;
+        }
         let mut status = |entry| {
-            let mut runs = 0;
+            let (mut runs, mut is_unaccepted) = (0, false);
             for (key, is_own) in Entry::makes_known(entry, spec) {
                 if let Some(seen) = seen.get_mut(&key) {
                     seen.in_head = true;
+                    is_unaccepted |= is_own && seen.is_unaccepted;
                     runs = runs.max(if is_own { seen.runs } else { 0 });
                 }
             }
@@ -124,6 +135,7 @@ impl<'a> Diff<'a> {
             match runs {
                 1.. => Status::Known { runs, of },
                 0 if spec.key(activity, *port).is_none() => Status::Unknown,
+                0 if is_unaccepted && !activity.is_substrate() => Status::Unaccepted,
                 // Every job has a substrate, so it is no news of a job that is new itself.
                 0 if of == 0 && (activity.is_substrate() || !earlier.is_empty()) => Status::Unknown,
                 0 => Status::New,
@@ -138,6 +150,7 @@ impl<'a> Diff<'a> {
             let own = entry.makes_known(spec).filter(|(_, is_own)| *is_own);
             own.map(|(key, _)| seen[&key].in_head).max() == Some(false)
                 && !entry.activity.is_substrate()
+                && !entry.activity.kind().is_action()
                 && !diff.lost_sensors.contains(&entry.activity.kind().sensor)
         });
         let gone: Vec<_> = gone.map(|entry| entry.clone().with(Status::Gone)).collect();
@@ -145,6 +158,9 @@ impl<'a> Diff<'a> {
         drop(seen);
         for (entry, status) in own.iter_mut().zip(statuses) {
             entry.status = status;
+            if status <= Status::Unaccepted {
+                entry.note_move(baseline);
+            }
         }
         own.extend(gone);
         diff.entries = own;
@@ -180,6 +196,7 @@ fn entries<'a>(profile: &'a Profile, ports: impl Fn(&Activity<'a>) -> &'a [u32])
             port: port.copied(),
             status: Status::Unknown,
             profile,
+            moved_from: None,
         };
         entries.extend(
             ports
@@ -192,7 +209,18 @@ fn entries<'a>(profile: &'a Profile, ports: impl Fn(&Activity<'a>) -> &'a [u32])
     entries
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    /// An action or a ref that is new is in the workflow's diff, and so is no news.
+    fn note_move(&mut self, baseline: &'a Baseline) {
+        let action = self.activity.actor.package();
+        if let Some(action) = action.filter(|_| self.activity.kind().is_action()) {
+            self.moved_from = baseline.commit_of(action);
+            if self.moved_from.is_none() && self.status == Status::New {
+                self.status = Status::Unknown;
+            }
+        }
+    }
+
     /// Those of the activity's that it stands for.
     pub fn ports(&self) -> &[u32] {
         self.port
@@ -200,7 +228,7 @@ impl Entry<'_> {
             .map_or(self.activity.ports(), std::slice::from_ref)
     }
 
-    fn with(self, status: Status) -> Self {
+    pub(crate) fn with(self, status: Status) -> Self {
         Self { status, ..self }
     }
 

@@ -91,7 +91,7 @@ impl Files {
                 Ok(BaselineRun { commit, profile })
             };
             let runs: Result<_, FilesError> = sources.into_iter().map(run).collect();
-            runs.map(|runs| Baseline { runs })
+            runs.map(Baseline::of)
         };
         let runs: Vec<_> = head
             .iter()
@@ -110,7 +110,7 @@ impl Files {
             let previous = baseline(latest)?;
             let mut runs = [previous.runs.clone(), baseline(earlier)?.runs].concat();
             runs.retain(|run| overrides.trusts_earlier_pushes || !is_earlier_push(run));
-            Ok((previous, Baseline { runs }))
+            Ok((previous, Baseline::of(runs)))
         };
         let mut jobs = Vec::new();
         for (key, sources) in by_job(head, &key) {

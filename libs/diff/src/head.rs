@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use runprint_model::{
     BaseUrl, CommitSha,
-    capture::{is_complete, is_whole},
+    capture::is_complete,
     job::{JobKey, JobName},
     v1::{JobState, Profile, ProfileRef, Review, ReviewState, ReviewedJob},
 };
 
 use crate::{
     aliases::Aliases,
-    baseline::{Baseline, BaselineRun},
+    baseline::Baseline,
     diff::{Diff, Status},
     key::KeySpec,
 };
@@ -144,22 +144,24 @@ impl Head {
         let profiles = profiles.into_iter().map(|it| (it.id.clone(), Arc::new(it)));
         let profiles: BTreeMap<_, _> = profiles.collect();
         let find = |wanted: &ProfileRef| profiles.get(&wanted.id).cloned();
-        let trusted = |wanted: &ProfileRef| {
-            Some(BaselineRun {
-                commit: wanted.commit_sha.parse().ok()?,
-                profile: find(wanted).filter(|profile| is_whole(profile))?,
-            })
-        };
         let mut bases = BTreeMap::<_, Baseline>::new();
-        for run in review.base_records.iter().filter_map(trusted) {
-            let base = bases.entry(JobKey::of_profile(&run.profile));
-            base.or_default().runs.push(run);
+        for record in &review.base_records {
+            if let Some(profile) = find(record) {
+                let base = bases.entry(JobKey::of_profile(&profile)).or_default();
+                base.add(record, profile);
+            }
         }
         let base_of = |profile: &Profile| bases.get(&JobKey::of_profile(profile)).cloned();
 
         let job = |listed: &ReviewedJob| {
-            let runs = Vec::from_iter(listed.baseline.as_ref().and_then(trusted));
-            let previous = Baseline { runs };
+            let mut previous = Baseline::default();
+            if let Some((record, profile)) = listed
+                .baseline
+                .as_ref()
+                .and_then(|it| Some((it, find(it)?)))
+            {
+                previous.add(record, profile);
+            }
             match (listed.state(), listed.profile.as_ref().and_then(find)) {
                 (JobState::NoLongerRun, _) if previous.runs.is_empty() => None,
                 (JobState::NoLongerRun, _) => Some(HeadJob::no_longer_run(previous)),

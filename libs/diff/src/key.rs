@@ -3,10 +3,12 @@
 use runprint_model::{
     activity::Activity,
     actor::Actor,
+    capture::sensors,
     destination::Destination,
+    inventory::is_action,
     kind::{Kind, Sameness},
     names,
-    v1::ActivityKind,
+    v1::{ActivityKind, Package, Profile, Sensor},
     watched,
 };
 
@@ -17,6 +19,8 @@ use crate::aliases::Aliases;
 pub struct KeySpec<'s> {
     aliases: &'s Aliases,
     is_contract: bool,
+    /// Whether the action that did something sets it apart, as a package does.
+    by_action: bool,
 }
 
 /// A package's version is left out, so that a bump that changes nothing is quiet.
@@ -48,6 +52,7 @@ impl<'s> KeySpec<'s> {
         Self {
             aliases,
             is_contract: false,
+            by_action: true,
         }
     }
 
@@ -56,6 +61,28 @@ impl<'s> KeySpec<'s> {
         Self {
             aliases,
             is_contract: true,
+            by_action: false,
+        }
+    }
+
+    /// A profile with no inventory names no action, so beside one no profile's actions count.
+    pub(crate) fn among<'p>(mut self, mut profiles: impl Iterator<Item = &'p Profile>) -> Self {
+        self.by_action &= profiles.all(|it| sensors(it).contains(&Sensor::Inventory));
+        self
+    }
+
+    fn package<'k>(self, actor: &Actor<'k>) -> Option<(&'k str, &'k str)> {
+        let counts = |it: &&Package| !self.is_contract && (self.by_action || !is_action(it));
+        let package = actor.package().filter(counts)?;
+        Some((&package.ecosystem, &package.name))
+    }
+
+    fn of_writer<'k>(self, activity: &'k Activity, object: Object<'k>) -> Key<'k> {
+        Key {
+            class: activity.kind().class,
+            object,
+            package: activity.writer().and_then(|it| self.package(it)),
+            ..Key::default()
         }
     }
 
@@ -80,10 +107,9 @@ impl<'s> KeySpec<'s> {
         if self.is_contract && (activity.is_substrate() || !kind.is_contact()) {
             return None;
         }
-        let package = activity.actor.package().filter(|_| !self.is_contract);
         let of_package = Key {
             class: kind.class,
-            package: package.map(|it| (&*it.ecosystem, &*it.name)),
+            package: self.package(&activity.actor),
             ..Key::default()
         };
         match kind.sameness {
@@ -98,7 +124,19 @@ impl<'s> KeySpec<'s> {
             }),
             Sameness::Writer => {
                 let file = names::file_key(&activity.access()?.name);
-                Some(of_writer(activity, Object::File("", file)))
+                Some(self.of_writer(activity, Object::File("", file)))
+            }
+            Sameness::Commit => {
+                let action = activity
+                    .actor
+                    .package()
+                    .filter(|_| !activity.name().is_empty())?;
+                Some(Key {
+                    object: Object::Name(activity.name()),
+                    path: &action.version,
+                    package: Some((&action.ecosystem, &action.name)),
+                    ..of_package
+                })
             }
             Sameness::Chain => Some(Key {
                 object: self.object(activity),
@@ -116,7 +154,7 @@ impl<'s> KeySpec<'s> {
 
     /// A compiler's output is known by any other, and by its name too: a cache may have brought it.
     pub(crate) fn second_key<'k>(self, activity: &'k Activity) -> Option<Key<'k>> {
-        (!self.is_contract && activity.is_compiled()).then(|| of_writer(activity, Object::Any))
+        (!self.is_contract && activity.is_compiled()).then(|| self.of_writer(activity, Object::Any))
     }
 
     /// Whatever was done with a name makes the name known.
@@ -143,15 +181,5 @@ impl<'s> KeySpec<'s> {
         };
         let alias = self.aliases.of(destination);
         alias.map_or(Object::Destination(destination), Object::Alias)
-    }
-}
-
-fn of_writer<'k>(activity: &'k Activity, object: Object<'k>) -> Key<'k> {
-    let package = activity.writer().and_then(Actor::package);
-    Key {
-        class: activity.kind().class,
-        object,
-        package: package.map(|it| (&*it.ecosystem, &*it.name)),
-        ..Key::default()
     }
 }

@@ -3,6 +3,8 @@
 
 mod aliases;
 mod baseline;
+mod cause;
+mod deed;
 mod diff;
 mod files;
 mod group;
@@ -12,6 +14,8 @@ mod message;
 
 pub use aliases::Aliases;
 pub use baseline::{Baseline, BaselineRun};
+pub use cause::{Cause, causes};
+pub use deed::{Deed, Deeds};
 pub use diff::{Diff, Entry, Status};
 pub use files::{Files, FilesError, Overrides, Source};
 pub use group::{Group, group};

@@ -32,6 +32,9 @@ impl HeadJob {
             head: self.attempts().next().map(&summary),
             added: added.iter().map(difference).collect(),
             removed: changes(Status::Gone).map(|it| difference(&it)).collect(),
+            unaccepted: changes(Status::Unaccepted)
+                .map(|it| difference(&it))
+                .collect(),
             added_substrate: substrate.iter().map(difference).collect(),
             unchanged: narrow(unchanged(&diff)),
             conclusive: is_whole(self.base.profiles().collect())
@@ -71,7 +74,7 @@ fn unchanged(diff: &Diff) -> usize {
     distinct.len()
 }
 
-fn difference(group: &Group) -> Difference {
+pub(crate) fn difference(group: &Group) -> Difference {
     let particulars = group.particulars();
     Difference {
         paths: particulars.paths.into_iter().collect(),
@@ -83,9 +86,10 @@ fn difference(group: &Group) -> Difference {
         steps: group.steps().into_iter().map(Into::into).collect(),
         ports: group.ports().into_iter().collect(),
         instance_metadata: group.is_metadata(),
+        moved_from: group.entries()[0].moved_from.unwrap_or_default().to_owned(),
     }
 }
 
-fn narrow(count: usize) -> u32 {
+pub(crate) fn narrow(count: usize) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
 }

@@ -43,6 +43,7 @@ pub enum Permission {
     Read,
     Triage,
     Write,
+    Maintain,
     Admin,
 }
 
@@ -165,6 +166,15 @@ impl Repository<'_> {
         }))
     }
 
+    pub async fn default_branch(&self) -> Result<String, Error> {
+        #[derive(Deserialize)]
+        struct Described {
+            default_branch: String,
+        }
+        let call = self.read(&self.name, &[]);
+        Ok(self.client.fetch::<Described>(&call).await?.default_branch)
+    }
+
     /// The highest role that the person has through any grant.
     pub async fn permission(&self, login: &str, user_id: u64) -> Result<Permission, Error> {
         #[derive(Deserialize)]
@@ -180,6 +190,7 @@ impl Repository<'_> {
         Ok(role.map_or(Permission::None, |role| {
             match (role.permission.as_str(), role.role_name.as_deref()) {
                 ("admin", _) => Permission::Admin,
+                ("write", Some("maintain")) => Permission::Maintain,
                 ("write", _) => Permission::Write,
                 ("read", Some("triage")) => Permission::Triage,
                 ("read", _) => Permission::Read,

@@ -25,6 +25,7 @@ pub enum CheckState {
     InProgress,
     Success,
     Failure,
+    Neutral,
     Cancelled,
 }
 
@@ -37,12 +38,18 @@ pub struct CheckReport {
     pub summary: String,
 }
 
+#[derive(Deserialize)]
+struct Runs {
+    workflow_runs: Vec<Run>,
+}
+
 impl CheckReport {
     fn body(&self, link: Option<&str>) -> Value {
         let mut body = match self.state {
             CheckState::InProgress => json!({"status": "in_progress"}),
             CheckState::Success => json!({"status": "completed", "conclusion": "success"}),
             CheckState::Failure => json!({"status": "completed", "conclusion": "failure"}),
+            CheckState::Neutral => json!({"status": "completed", "conclusion": "neutral"}),
             CheckState::Cancelled => json!({"status": "completed", "conclusion": "cancelled"}),
         };
         body["output"] = json!({"title": self.title, "summary": self.summary});
@@ -102,10 +109,6 @@ impl Repository<'_> {
 
     /// A commit's runs, oldest first.
     pub async fn runs(&self, head: &CommitSha) -> Result<Vec<Run>, Error> {
-        #[derive(Deserialize)]
-        struct Runs {
-            workflow_runs: Vec<Run>,
-        }
         let call = self.get("actions/runs", &[("head_sha", head.as_str())]);
         let mut runs = self
             .client
@@ -114,6 +117,21 @@ impl Repository<'_> {
         // A run that starts between two pages pushes another onto both.
         runs.sort_by_key(|run| run.id);
         runs.dedup_by_key(|run| run.id);
+        Ok(runs)
+    }
+
+    /// The runs that were made since then, the latest first.
+    pub async fn runs_since(&self, since: Timestamp) -> Result<Vec<Run>, Error> {
+        let mut runs = Vec::new();
+        let take = |page: Runs| {
+            runs.extend(page.workflow_runs);
+            runs.last().is_some_and(|last| last.created_at >= since)
+        };
+        let mut call = self.get("actions/runs", &[("exclude_pull_requests", "true")]);
+        // Each run comes with two whole repositories.
+        call.page_size = 30;
+        self.client.each_page(call, take).await?;
+        runs.retain(|run| run.created_at >= since);
         Ok(runs)
     }
 

@@ -115,6 +115,10 @@ impl Run {
         self.status == "completed" && !self.needs_approval()
     }
 
+    pub fn workflow_path(&self) -> &str {
+        self.path.split('@').next().unwrap_or_default()
+    }
+
     pub fn head_repository_id(&self) -> Option<u64> {
         self.head_repository.as_ref().map(|repo| repo.id)
     }

@@ -5,12 +5,13 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use crate::{
     actor::{Actor, Actors},
     destination::{Destination, LOCALHOST, Tag},
+    inventory::is_pinned,
     kind::Kind,
     names,
     text::ip_literal,
     v1::{
         self, Access, AccessKind, AccessWay, ActivityKind, Association, Lookup, NameSource,
-        Profile, Scope,
+        Profile, Scope, UsedAction,
     },
     watched,
 };
@@ -49,6 +50,8 @@ pub enum What<'a> {
         access: &'a Access,
         writer: Option<Actor<'a>>,
     },
+    /// The action is also its actor's package.
+    UsedAction(&'a UsedAction),
 }
 
 /// In the profile's order, kind by kind.
@@ -88,6 +91,13 @@ pub fn activities(profile: &Profile) -> Vec<Activity<'_>> {
         let writer = writer.map(|it| actors.of(Some(it)));
         add(actor, Scope::Workload, What::Accessed { access, writer });
     }
+    for used in &profile.actions {
+        add(
+            actors.of_action(used),
+            Scope::Workload,
+            What::UsedAction(used),
+        );
+    }
     all
 }
 
@@ -98,6 +108,10 @@ impl<'a> Activity<'a> {
             What::Reached { .. } => ActivityKind::Claimed,
             What::LookedUp { .. } => ActivityKind::LookedUp,
             What::RanScript { .. } => ActivityKind::InstallScript,
+            What::UsedAction(_) => match self.actor.package() {
+                Some(action) if is_pinned(&action.version) => ActivityKind::UsedPinnedAction,
+                _ => ActivityKind::UsedAction,
+            },
             What::Accessed { access, .. } => match access.kind() {
                 AccessKind::Credential => ActivityKind::ReadCredential,
                 AccessKind::Memory => ActivityKind::ReadMemory,
@@ -113,7 +127,7 @@ impl<'a> Activity<'a> {
         match &self.what {
             What::Reached { destination, .. } => Some(destination),
             What::LookedUp { name, .. } => Some(name),
-            What::RanScript { .. } | What::Accessed { .. } => None,
+            What::RanScript { .. } | What::Accessed { .. } | What::UsedAction(_) => None,
         }
     }
 
@@ -121,6 +135,7 @@ impl<'a> Activity<'a> {
     pub fn name(&self) -> &'a str {
         match self.what {
             What::RanScript { name } => name,
+            What::UsedAction(_) => self.actor.commit,
             What::Accessed { .. } if self.is_compiled() => watched::COMPILER_OUTPUT,
             What::Accessed { access, .. } => &access.name,
             What::Reached { .. } | What::LookedUp { .. } => "",
@@ -285,7 +300,7 @@ impl<'a> Activity<'a> {
             What::Reached { association, .. } => association.first_contact_at,
             What::LookedUp { lookup, .. } => lookup.first_asked_at,
             What::Accessed { access, .. } => access.first_at,
-            What::RanScript { .. } => None,
+            What::RanScript { .. } | What::UsedAction(_) => None,
         }
     }
 
@@ -311,6 +326,7 @@ impl<'a> Activity<'a> {
             } else {
                 String::new()
             },
+            commit_sha: self.actor.commit.to_owned(),
             writer: self.writer_label().unwrap_or_default(),
             script: names::path_pattern(&self.actor.script_label().unwrap_or_default()),
         }

@@ -1,12 +1,13 @@
 //! Who did something: the step, the lineage and the package.
 
-use std::{borrow::Cow, rc::Rc};
+use std::{borrow::Cow, rc::Rc, sync::LazyLock};
 
 use foldhash::HashMap;
 
 use crate::{
+    inventory::is_action,
     names,
-    v1::{Lineage, Package, Profile},
+    v1::{Lineage, Package, Profile, UsedAction},
 };
 
 /// The process behind an activity.
@@ -14,6 +15,9 @@ use crate::{
 pub struct Actor<'a> {
     ancestry: Rc<Ancestry<'a>>,
     pub lineage: Option<&'a Lineage>,
+    package: Option<&'a Package>,
+    /// What its action's ref resolved to. Empty if it has none, or that is unknown.
+    pub commit: &'a str,
     /// As it is shown.
     pub step: Option<Cow<'a, str>>,
 }
@@ -116,7 +120,7 @@ impl<'a> Actor<'a> {
     }
 
     pub fn package(&self) -> Option<&'a Package> {
-        self.lineage?.package.as_ref()
+        self.package
     }
 }
 
@@ -124,13 +128,17 @@ impl<'a> Actor<'a> {
 pub struct Actors<'a> {
     steps: HashMap<u32, Cow<'a, str>>,
     ancestries: HashMap<&'a [String], Rc<Ancestry<'a>>>,
+    commits: HashMap<&'a Package, &'a str>,
 }
 
 impl<'a> Actors<'a> {
     pub fn new(profile: &'a Profile) -> Self {
         let steps = profile.steps.iter().filter(|step| step.id != 0);
         let steps = steps.filter_map(|step| Some((step.id, names::step(&step.name)?)));
+        let actions = profile.actions.iter();
+        let commits = actions.filter_map(|it| Some((it.package.as_ref()?, &*it.commit_sha)));
         Self {
+            commits: commits.collect(),
             steps: steps.collect(),
             ancestries: HashMap::default(),
         }
@@ -139,23 +147,39 @@ impl<'a> Actors<'a> {
     pub fn of(&mut self, lineage: Option<&'a Lineage>) -> Actor<'a> {
         let recorded = lineage.map_or(&[][..], |lineage| &lineage.ancestry);
         let known = self.ancestries.entry(recorded);
+        let package = lineage.and_then(|it| it.package.as_ref());
+        let commit = package.and_then(|it| self.commits.get(it));
         Actor {
+            package,
+            commit: commit.copied().unwrap_or_default(),
             ancestry: Rc::clone(known.or_insert_with(|| Ancestry::new(recorded).into())),
             lineage,
             step: lineage.and_then(|lineage| self.steps.get(&lineage.step).cloned()),
+        }
+    }
+
+    /// The runner, which fetches an action before any of its processes is there.
+    pub fn of_action(&mut self, used: &'a UsedAction) -> Actor<'a> {
+        static RUNNER: LazyLock<[String; 1]> = LazyLock::new(|| [names::WORKER.to_owned()]);
+        Actor {
+            ancestry: Ancestry::new(&*RUNNER).into(),
+            package: used.package.as_ref(),
+            commit: &used.commit_sha,
+            ..self.of(None)
         }
     }
 }
 
 /// Such as `node bin/cli.js of npm:tool@1.0.0`. Within a package's install script, that says more.
 pub fn script_label(lineage: &Lineage) -> Option<String> {
+    let own = lineage.package.as_ref();
     let script = lineage
         .script
         .as_ref()
-        .filter(|_| lineage.package.is_none())?;
+        .filter(|_| own.is_none_or(is_action))?;
     Some(of_package(
         format!("{} {}", script.program, script.path),
-        script.package.as_ref(),
+        script.package.as_ref().filter(|it| Some(*it) != own),
     ))
 }
 

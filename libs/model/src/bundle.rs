@@ -18,6 +18,14 @@ pub struct Bundle {
     pub pattern: Option<Destination>,
 }
 
+/// The registered domain that a host lies below.
+pub fn domain_of(destination: &Destination) -> Option<&str> {
+    let Destination::Host(host) = destination else {
+        return None;
+    };
+    psl::domain_str(host).filter(|domain| domain.len() < host.len())
+}
+
 /// Each item is a destination and all else that sets it apart. The bundles keep their order.
 pub fn bundles<'d, K: Hash + Eq>(
     items: impl IntoIterator<Item = (Option<&'d Destination>, K)>,
@@ -32,8 +40,7 @@ pub fn bundles<'d, K: Hash + Eq>(
             let Destination::Host(host) = it else {
                 return None;
             };
-            let domain = psl::domain_str(host).filter(|domain| domain.len() < host.len())?;
-            Some((domain, host.split_once('.')?.1))
+            Some((domain_of(it)?, host.split_once('.')?.1))
         });
         match below {
             Some((domain, parent)) => domains

@@ -116,6 +116,19 @@ const WORDS: &[(GapKind, &str)] = &[
     ),
 ];
 
+/// The kinds of a profile's gaps in words, without what differs from run to run.
+pub fn gap_kinds(profile: &Profile) -> Vec<String> {
+    let has = |kind| {
+        profile
+            .capture
+            .iter()
+            .flat_map(|it| &it.gaps)
+            .any(|gap| gap.kind() == kind)
+    };
+    let present = WORDS.iter().filter(|(kind, _)| has(*kind));
+    present.map(|(_, words)| (*words).to_owned()).collect()
+}
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cause<'a> {
     /// Our words, with the count.

@@ -16,6 +16,9 @@ pub enum Sameness {
     Program,
     /// The same package wrote a file of that name, whoever ran it.
     Writer,
+    /// The same ref of an action led to the same commit. Only a ref that has moved is news: a new
+    /// one is in the diff.
+    Commit,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -102,8 +105,26 @@ const READ_MEMORY: Kind = Kind {
     ..READ_CREDENTIAL
 };
 
+const USED_ACTION: Kind = Kind {
+    id: ActivityKind::UsedAction,
+    class: ActivityKind::UsedAction,
+    sensor: Sensor::Inventory,
+    sameness: Sameness::Commit,
+    holds: false,
+    name: "used-action",
+    key: "",
+    has_paths: false,
+    finding: "moved_action",
+    news: "an action's ref moved to",
+    verb: "moved to commit",
+    sign: "@",
+    badge: "action",
+    deed: "the action was used",
+    titles: ["Actions", "Commit"],
+};
+
 /// In the order in which views list them.
-pub const KINDS: [Kind; 10] = [
+pub const KINDS: [Kind; 13] = [
     CONTACTED,
     Kind {
         id: ActivityKind::Claimed,
@@ -208,6 +229,31 @@ pub const KINDS: [Kind; 10] = [
         deed: "its script ran",
         titles: ["Install and build scripts", "Script"],
     },
+    USED_ACTION,
+    Kind {
+        id: ActivityKind::UsedPinnedAction,
+        class: ActivityKind::UsedPinnedAction,
+        holds: true,
+        name: "used-pinned-action",
+        finding: "moved_pinned_action",
+        news: "an action's full version moved to",
+        titles: ["Actions at a full version or a commit", "Commit"],
+        ..USED_ACTION
+    },
+    // Only search knows of these too. A lock file's diff says which are new.
+    Kind {
+        id: ActivityKind::Installed,
+        class: ActivityKind::Installed,
+        sameness: Sameness::Package,
+        name: "installed",
+        finding: "installed",
+        news: "new package",
+        verb: "was installed",
+        badge: "installed",
+        deed: "the package was installed",
+        titles: ["Packages", "Package"],
+        ..USED_ACTION
+    },
 ];
 
 impl Kind {
@@ -229,6 +275,20 @@ impl Kind {
 
     pub fn is_access(&self) -> bool {
         matches!(self.sensor, Sensor::Files | Sensor::Memory)
+    }
+
+    pub fn is_action(&self) -> bool {
+        self.sameness == Sameness::Commit
+    }
+
+    /// Otherwise it is about an action or a package as a whole.
+    pub fn is_of_process(&self) -> bool {
+        self.sensor != Sensor::Inventory
+    }
+
+    /// Whether a process of the job does it to something that a rule can name.
+    pub fn has_object(&self) -> bool {
+        !self.key.is_empty()
     }
 
     pub fn is_contact(&self) -> bool {

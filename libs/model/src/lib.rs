@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub mod actor;
+pub mod alert;
 mod base_url;
 pub mod batch;
 pub mod bundle;
@@ -12,9 +13,11 @@ pub mod grant;
 mod ids;
 pub mod import;
 pub mod inert;
+pub mod inventory;
 pub mod job;
 pub mod json;
 pub mod kind;
+pub mod message;
 pub mod names;
 pub mod particulars;
 pub mod pattern;

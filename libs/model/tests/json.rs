@@ -19,14 +19,19 @@ fn enum_value() -> impl Strategy<Value = i32> {
 }
 
 prop_compose! {
+    fn package()([ecosystem, name, version] in [text(), text(), text()]) -> v1::Package {
+        v1::Package { ecosystem, name, version }
+    }
+}
+
+prop_compose! {
     fn lineage()(
         [pid, attributed, step] in any::<[u32; 3]>(),
         ancestry in vec(text(), 1..4),
         recorded in any::<bool>(),
-        package in option::of([text(), text(), text()]),
+        package in option::of(package()),
         script in option::of([text(), text()]),
     ) -> v1::Lineage {
-        let package = package.map(|[ecosystem, name, version]| v1::Package { ecosystem, name, version });
         let script = script.map(|[program, path]| v1::Script { program, path, package: package.clone() });
         v1::Lineage { pid, ancestry, attributed, recorded, step: step % 3, package, script }
     }
@@ -133,12 +138,17 @@ prop_compose! {
         lookups in vec(lookup(), 0..2),
         scripts in vec((option::of(lineage()), text()), 0..2),
         (survivors, accesses) in (vec(lineage().boxed(), 0..2), vec(access().boxed(), 0..2)),
+        (actions, packages) in (vec((package(), text()).boxed(), 0..2), vec(package().boxed(), 0..2)),
     ) -> v1::Profile {
         let recorder = recorder.map(|[agent, agent_version, kernel_release]| {
             v1::Recorder { agent, agent_version, kernel_release }
         });
         let scripts = scripts.into_iter().map(|(lineage, script)| v1::InstallScript { lineage, script });
+        let actions = actions.into_iter().map(|(package, commit_sha)| v1::UsedAction {
+            package: Some(v1::Package { ecosystem: "action".into(), ..package }), commit_sha,
+        });
         v1::Profile {
+            actions: actions.collect(), packages,
             id, revision, run, recorder, started_at, ended_at, result, capture, steps,
             associations, lookups, install_scripts: scripts.collect(), survivors, accesses,
         }

@@ -110,7 +110,7 @@ impl Evidence {
     }
 
     fn add_news(&mut self, job: &HeadJob, diff: &Diff, aliases: &Aliases) {
-        let mut findings = Finding::all_of(job, diff, |it| it == Status::New);
+        let mut findings = Finding::all_of(job, diff, |it| it <= Status::Unaccepted);
         if let Some(previous) = job.previous.newest().filter(|_| !findings.is_empty()) {
             let repeated = Finding::all_of(job, &job.repeated(diff, aliases), |_| true);
             let repeated: BTreeSet<_> = repeated.into_iter().collect();

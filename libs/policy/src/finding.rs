@@ -21,6 +21,7 @@ const MAX_PARTICULARS: usize = 8;
 
 /// Its strings are a job's text. Fields that a comment does not state are `None`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[expect(clippy::struct_excessive_bools, reason = "they are the JSON's")]
 pub struct Finding {
     pub kind: FindingKind,
     #[serde(flatten)]
@@ -47,6 +48,12 @@ pub struct Finding {
     /// An earlier push of the pull request that did it too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<CommitSha>,
+    /// Of an action: the commit that its ref led to before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<String>,
+    /// The base branch does it too, in an alert that is open. The pull request is not to blame.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unaccepted: bool,
     /// Where it stands for many names under one domain. `destination` is then their pattern.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub names: Option<Names>,
@@ -98,8 +105,7 @@ impl FindingKind {
         })
     }
 
-    /// Otherwise it is only reported.
-    pub fn holds(self) -> bool {
+    fn holds(self) -> bool {
         match self {
             Self::New(class) => Kind::of(class).holds,
             Self::Uncompared => true,
@@ -174,6 +180,8 @@ impl Finding {
                 port: entry.port,
                 claimed: activity.is_claimed(),
                 instance_metadata: activity.is_metadata(),
+                moved_from: entry.moved_from.map(str::to_owned),
+                unaccepted: entry.status == Status::Unaccepted,
                 ..Self::default()
             };
             let attempt = entry.profile.run.as_ref().map_or(0, |run| run.run_attempt);
@@ -228,6 +236,11 @@ impl Finding {
             joined
         };
         found.into_iter().map(join).collect()
+    }
+
+    /// Otherwise it is only reported.
+    pub fn holds(&self) -> bool {
+        self.kind.holds() && !self.unaccepted
     }
 
     /// Whether it comes first where not all can be shown.

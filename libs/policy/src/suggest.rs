@@ -44,7 +44,8 @@ pub fn suggest_policy(profiles: &[Profile], detail: Detail, aliases: &Aliases) -
     for profile in profiles {
         for activity in activities(profile) {
             let kind = activity.kind();
-            let is_judged = kind.holds && !activity.is_substrate() && !activity.is_always_news();
+            let is_judged =
+                kind.has_object() && !activity.is_substrate() && !activity.is_always_news();
             if let Some(pattern) = is_judged.then(|| pattern(&activity, aliases)).flatten() {
                 let rule = rules.entry(conditions(profile, &activity, detail));
                 rule.or_default()

@@ -42,7 +42,7 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
     /// What would hold it without the policy.
     pub allowed: Vec<Finding>,
-    /// What is new and holds nothing: substrate destinations and install scripts.
+    /// What is new and holds nothing, such as install scripts and what the base branch does too.
     pub reported: Vec<Finding>,
     /// What this verdict does and does not cover.
     pub notes: Vec<String>,
@@ -52,7 +52,7 @@ impl Verdict {
     pub fn new(evidence: Evidence, policy: &Policy) -> Self {
         let (mut findings, mut allowed, mut reported) = (Vec::new(), Vec::new(), Vec::new());
         for mut finding in evidence.findings {
-            if !finding.kind.holds() {
+            if !finding.holds() {
                 reported.push(finding);
                 continue;
             }

@@ -3,7 +3,10 @@
 //!
 //! The comment's format is Garnet's.
 
+pub mod alert;
+mod attestation;
 mod comment;
+mod drift;
 mod escape;
 mod masks;
 mod public;
@@ -15,7 +18,9 @@ pub mod terminal;
 mod tree;
 mod verdict;
 
+pub use attestation::{Subject, attestation};
 pub use comment::{Layout, MARKER, Options, render};
+pub use drift::Drift;
 pub use masks::{Masks, Rules};
 pub use public::{Mask, Public, mask_all};
 pub use summary::{MAX_SUMMARY_BYTES, execution_summary};

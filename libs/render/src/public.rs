@@ -8,7 +8,7 @@ use runprint_model::{
     destination::Destination,
     job::JobName,
     text::ip_literal,
-    v1::{Association, Profile, Review, Run, Sighting},
+    v1::{Activity, AlertedJob, Association, Profile, Review, Run, Sighting},
 };
 use runprint_policy::{Finding, Verdict};
 
@@ -118,6 +118,8 @@ impl Mask for Profile {
             install_scripts,
             survivors,
             accesses,
+            actions: _,
+            packages: _,
         } = self;
         mask_all(accesses.iter_mut().map(|it| &mut it.path), masks);
         let lineages = (associations.iter_mut().map(|it| &mut it.lineage))
@@ -196,12 +198,24 @@ impl Mask for Review {
 impl Mask for Sighting {
     fn mask(&mut self, masks: &Masks) {
         mask_all([&mut self.workflow, &mut self.job], masks);
-        if let Some(activity) = &mut self.activity {
-            mask_names([&mut activity.destination, &mut activity.address], masks);
-            mask_all(
-                [&mut activity.name, &mut activity.path, &mut activity.script],
-                masks,
-            );
+        self.activity.mask(masks);
+    }
+}
+
+impl Mask for Activity {
+    fn mask(&mut self, masks: &Masks) {
+        mask_names([&mut self.destination, &mut self.address], masks);
+        mask_all([&mut self.name, &mut self.path, &mut self.script], masks);
+    }
+}
+
+impl Mask for AlertedJob {
+    fn mask(&mut self, masks: &Masks) {
+        self.run.mask(masks);
+        mask_all(self.reasons.iter_mut().chain([&mut self.pattern]), masks);
+        for it in &mut self.activities {
+            it.activity.mask(masks);
+            mask_all([&mut it.steps, &mut it.paths], masks);
         }
     }
 }
@@ -223,6 +237,7 @@ impl Mask for JobName {
 impl Mask for Baseline {
     fn mask(&mut self, masks: &Masks) {
         mask_all(self.runs.iter_mut().map(|run| &mut run.profile), masks);
+        self.unaccepted.mask(masks);
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Report<'a> {
     pub rows: Vec<Row<'a>>,
     /// What is new in any attempt of the job, with the substrate's last.
     pub added: Vec<Row<'a>>,
+    /// What the base branch does too, and nobody has accepted.
+    pub unaccepted: Vec<Row<'a>>,
     /// With the baseline's details.
     pub removed: Vec<Row<'a>>,
     /// Sensors that only one side had.
@@ -26,12 +28,15 @@ impl<'a> Report<'a> {
     pub fn new(mut diff: Diff<'a>, profile: &Profile) -> Self {
         let rows = |groups: Vec<_>| groups.into_iter().map(Row::new).collect();
         let (added, removed) = (diff.changes(Status::New), diff.changes(Status::Gone));
-        diff.entries
-            .retain(|entry| std::ptr::eq(entry.profile, profile) && entry.activity.kind().holds);
+        let unaccepted = rows(diff.changes(Status::Unaccepted));
+        diff.entries.retain(|entry| {
+            std::ptr::eq(entry.profile, profile) && entry.activity.kind().has_object()
+        });
         Self {
             uncompared: diff.uncompared_sensors().collect(),
             rows: rows(group(diff.entries, order)),
             added: rows(added),
+            unaccepted,
             removed: rows(removed),
         }
     }

@@ -61,9 +61,11 @@ pub fn execution_summary(profile: &Profile) -> String {
                 ..Particulars::of([it])
             });
             let particulars = access.unwrap_or_default().phrases(1, code);
+            let action = it.actor.package().filter(|_| kind.is_action());
             let cell = lines(
                 [code(&it.unaltered_object())]
                     .into_iter()
+                    .chain(action.map(|it| code(&package_label(it))))
                     .chain(addresses)
                     .chain(particulars),
             );

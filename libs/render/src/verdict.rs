@@ -70,7 +70,12 @@ impl Public<Verdict> {
         if finding.instance_metadata {
             let _ = write!(heading, " ({})", Tag::InstanceMetadata.text());
         }
-        if finding.unexplained {
+        if let Some(commit) = &finding.moved_from {
+            let _ = write!(heading, " from {commit}");
+        }
+        if finding.unaccepted {
+            heading.push_str(", also on the base branch, not accepted");
+        } else if finding.unexplained {
             heading.push_str(", which no block of the walkthrough explains");
         } else if let Some(rule) = finding.rule {
             let _ = write!(heading, ", allowed by rule {rule}");

@@ -1,5 +1,8 @@
 //! Why the store did not do what it was asked.
 
+/// Below the plain end of a pattern such as `edge-*.example.org`, or of one package's versions.
+pub(crate) const MAX_KEYS: usize = 5000;
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("database: {0}")]
@@ -15,7 +18,8 @@ pub enum StoreError {
     #[error("another commenter has taken over the task")]
     TaskTakenOver,
     #[error(
-        "more than {0} hosts lie below the pattern's domain: search the whole domain, as *.example.org"
+        "more than {MAX_KEYS} {0} lie below the pattern: search the whole domain, as *.example.org, \
+         or name one package"
     )]
-    TooManyHosts(usize),
+    TooManyKeys(&'static str),
 }

@@ -4,6 +4,7 @@
 //! Both run the same SQL, with `$1` placeholders and the column types `BIGINT` (also for
 //! booleans), `TEXT` (never with a NUL) and `BYTEA`.
 
+pub mod alerts;
 mod backup;
 mod checkpoints;
 mod database_url;

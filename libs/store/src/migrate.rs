@@ -46,6 +46,8 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
     migration!(0010, "coverage"),
     migration!(0011, "rechecks"),
     migration!(0012, "accesses"),
+    migration!(0013, "inventory"),
+    migration!(0014, "alerts"),
 ];
 
 const WAL_ATTEMPTS: u32 = 100;

@@ -8,7 +8,7 @@ use runprint_model::{
 use sqlx::AnyConnection;
 
 use crate::{
-    RepoId, ReportedJob, Store, StoreError,
+    RepoId, ReportedJob, Store, StoreError, alerts,
     github::{self, Task},
     jobs,
     rows::now_ms,
@@ -48,6 +48,7 @@ impl Store {
             let query = sqlx::query("DELETE FROM checkpoints WHERE profile_id = $1");
             query.bind(id.as_str()).execute(&mut *transaction).await?;
             jobs::seal(&mut transaction, &emptied).await?;
+            alerts::forget_profile(&mut transaction, &id).await?;
             github::forget_step_names(&mut transaction, job.id).await?;
         }
         let pulls = pulls_that_show(&mut transaction, &id).await?;

@@ -14,6 +14,7 @@ const _: () = assert!(BASELINE_RUNS == 10, "the statement below spells it");
 ///
 /// A branch's record is in use while fewer than 10 of its job are newer, which is as far back
 /// as the commenter looks. Until a repository has had a pull request, any branch may be a base.
+/// The records of tags, releases and schedules, whose names have a colon, are kept in the same way.
 macro_rules! unless_in_use {
     ($start:literal, $end:literal) => {
         concat!(
@@ -26,10 +27,11 @@ macro_rules! unless_in_use {
                     AND p.repository_id = c.repository_id AND p.number = c.pull_request
                 WHERE c.profile_id = jobs.profile_id AND p.is_open = 1)
             AND NOT EXISTS (SELECT 1 FROM branch_records b
-                JOIN confirmations c ON c.profile_id = b.profile_id AND c.comparable = 1
+                JOIN confirmations c ON c.profile_id = b.profile_id
+                    AND (c.comparable = 1 OR b.branch LIKE '%:%')
                 JOIN profiles p ON p.id = b.profile_id AND p.complete = 1
                 WHERE b.profile_id = jobs.profile_id
-                AND COALESCE((SELECT MAX(CASE WHEN base.branch = b.branch THEN 1 ELSE 0 END)
+                AND COALESCE((SELECT MAX(CASE WHEN base.branch = b.branch OR b.branch LIKE '%:%' THEN 1 ELSE 0 END)
                     FROM base_branches base WHERE base.github_host = b.github_host
                     AND base.repository_id = b.repository_id), 1) = 1
                 AND (SELECT 1 FROM confirmations newer
@@ -38,7 +40,7 @@ macro_rules! unless_in_use {
                     JOIN branch_records nb ON nb.profile_id = newer.profile_id
                     WHERE newer.github_host = c.github_host
                     AND newer.repository_id = c.repository_id AND newer.job_key = c.job_key
-                    AND newer.comparable = 1 AND nb.branch = b.branch
+                    AND newer.comparable = c.comparable AND nb.branch = b.branch
                     AND nb.entered_ms > b.entered_ms LIMIT 1 OFFSET 9) IS NULL) ",
             $end
         )
@@ -77,6 +79,27 @@ impl Store {
             SELECT profile_id FROM checkpoints JOIN profiles ON profiles.id = profile_id
             WHERE sealed = 1 AND updated_ms < $1 AND complete = 1 LIMIT $2)";
         self.delete_some(sql, before_ms).await
+    }
+
+    /// Deletes some of what alerts no longer need from before that time. Of an open alert, each job's
+    /// first run stays, and so does any whose profile is kept. Returns how many.
+    pub async fn expire_alerts(&self, before_ms: i64) -> Result<u64, StoreError> {
+        let mut deleted = 0;
+        for sql in [
+            "DELETE FROM alerted_jobs WHERE number IN (SELECT number FROM alerted_jobs a WHERE at_ms < $1
+                AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.profile_id = a.profile_id)
+                AND (accepted = 1 OR EXISTS (SELECT 1 FROM alerted_jobs b WHERE b.alert_id = a.alert_id
+                    AND b.github_host = a.github_host AND b.repository_id = a.repository_id
+                    AND b.line = a.line AND b.job_key = a.job_key AND b.deeds = a.deeds
+                    AND b.accepted = 0 AND b.number < a.number)) LIMIT $2)",
+            "DELETE FROM alert_events WHERE number IN (
+                SELECT number FROM alert_events WHERE at_ms < $1 LIMIT $2)",
+            "DELETE FROM followed_runs WHERE (github_host, repository_id, run_id) IN (
+                SELECT github_host, repository_id, run_id FROM followed_runs WHERE made_ms < $1 LIMIT $2)",
+        ] {
+            deleted += self.delete_some(sql, before_ms).await?;
+        }
+        Ok(deleted)
     }
 
     async fn delete_some(&self, sql: &'static str, before_ms: i64) -> Result<u64, StoreError> {

@@ -71,7 +71,7 @@ pub fn explain(
     };
     let account = Account::new(walkthrough, &chains);
     let explainer = account.explainer(marks);
-    for finding in evidence.findings.iter_mut().filter(|it| it.kind.holds()) {
+    for finding in evidence.findings.iter_mut().filter(|it| it.holds()) {
         finding.explanation = explainer(finding);
     }
 }

@@ -62,7 +62,9 @@ impl HeadChains {
     }
 
     pub(crate) fn added_in(mut evidence: Evidence) -> Self {
-        evidence.findings.retain(|finding| finding.kind.holds());
+        evidence
+            .findings
+            .retain(|finding| finding.holds() && finding.kind.activity().has_object());
         Self {
             extent: match evidence.lacks {
                 _ if evidence.is_pending => Extent::Pending,

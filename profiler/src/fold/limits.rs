@@ -10,6 +10,8 @@ pub const IMAGES: usize = 250_000;
 pub const DEPTH: usize = 128;
 pub const STEPS: usize = 10_000;
 pub const INSTALL_SCRIPTS: usize = 20_000;
+/// Actions and packages.
+pub const INSTALLED: usize = 50_000;
 pub const ACCESSES: usize = 100_000;
 pub const SURVIVORS: usize = 10_000;
 /// Distinct (process, program, address, protocol, port).

@@ -6,8 +6,8 @@ use prost::Message;
 use runprint_model::{
     Timestamp, batch, grant,
     v1::{
-        Claim, Connect, Envelope, Event, Exec, GapKind, Grant, JobEnded, JobStarted, NameLookup,
-        Run, StepNamed, event::Kind,
+        Claim, Connect, Envelope, Event, Exec, GapKind, Grant, Installed, JobEnded, JobStarted,
+        NameLookup, Run, StepNamed, event::Kind,
     },
     wire,
 };
@@ -41,6 +41,16 @@ pub struct StepState {
     pub started_ms: Option<u64>,
     #[prost(uint64, optional, tag = "8")]
     pub ended_ms: Option<u64>,
+    #[prost(message, optional, tag = "9")]
+    pub uses: Option<PackageRef>,
+}
+
+#[derive(Clone, Copy, Message)]
+pub struct InstalledState {
+    #[prost(message, required, tag = "1")]
+    pub package: PackageRef,
+    #[prost(uint32, tag = "2")]
+    pub commit: u32,
 }
 
 #[derive(Clone, Copy, Message)]
@@ -77,6 +87,8 @@ pub struct Lifecycle {
     pub survivors: Vec<Process>,
     #[prost(message, required, tag = "10")]
     pub accesses: Accesses,
+    #[prost(message, repeated, tag = "11")]
+    pub installed: Vec<InstalledState>,
 }
 
 impl Lifecycle {
@@ -86,6 +98,7 @@ impl Lifecycle {
             // A B-tree's nodes may be half empty.
             + self.steps.len() * size_of::<(u32, StepState)>() * 2
             + self.scripts.capacity() * size_of::<ScriptRun>()
+            + self.installed.capacity() * size_of::<InstalledState>()
             + self.accesses.memory_bytes()
             + self.survivors.capacity() * size_of::<Process>()
     }
@@ -144,6 +157,7 @@ impl Observation {
                 } = self;
                 lifecycle.accesses.add(&event, at_ms, tree, texts, gaps);
             }
+            Kind::Installed(installed) => self.install(&installed),
             Kind::StepNamed(named) => self.name_step(&named),
             Kind::Gap(gap) => self.gaps.merge(gap),
             Kind::JobStarted(started) => _ = self.lifecycle.started.get_or_insert(started),
@@ -202,8 +216,11 @@ impl Observation {
 
     fn name_step(&mut self, named: &StepNamed) {
         let (name, action) = (self.intern(&named.name), self.intern(&named.action));
+        let uses =
+            (named.uses.as_ref()).map(|it| self.package(&it.ecosystem, &it.name, &it.version));
         if let Some(state) = self.step(named.step) {
             *state = StepState {
+                uses,
                 number: named.number,
                 name,
                 name_source: named.source,
@@ -220,6 +237,17 @@ impl Observation {
             name: self.intern(name),
             version: self.intern(version),
         }
+    }
+
+    fn install(&mut self, it: &Installed) {
+        if self.lifecycle.installed.len() >= limits::INSTALLED {
+            return self.gaps.limit("actions and packages");
+        }
+        let package = self.package(&it.ecosystem, &it.name, &it.version);
+        let commit = self.intern(it.commit_sha.as_bytes());
+        self.lifecycle
+            .installed
+            .push(InstalledState { package, commit });
     }
 
     fn exec(&mut self, exec: &Exec) {

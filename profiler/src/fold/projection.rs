@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use runprint_model::{
     AgentName, ProfileId, Timestamp,
     capture::{FIRST_SENSORS, lacking_attempts},
+    inventory::is_action,
     v1::{
         Access, Association, Capture, GapKind, InstallScript, Lineage, Lookup, Package, Profile,
-        Recorder, RemoteName, Scope, Script, Step,
+        Recorder, RemoteName, Scope, Script, Step, UsedAction,
     },
 };
 
@@ -87,6 +88,17 @@ impl ProfileBuilder {
             };
             self.profile.accesses.push(access);
         }
+        for state in &seen.lifecycle.installed {
+            let package = view.package(state.package);
+            if is_action(&package) {
+                self.profile.actions.push(UsedAction {
+                    package: Some(package),
+                    commit_sha: seen.texts.string(state.commit),
+                });
+            } else {
+                self.profile.packages.push(package);
+            }
+        }
         for process in &seen.lifecycle.survivors {
             let lineage = self.lineage(&view, *process);
             self.profile.survivors.push(lineage);
@@ -117,6 +129,11 @@ impl ProfileBuilder {
         self.capture.gaps = self.gaps.to_vec();
         self.capture.complete = self.capture.gaps.is_empty();
 
+        let (actions, packages) = (&mut self.profile.actions, &mut self.profile.packages);
+        actions.sort_by(|a, b| (&a.package, &b.commit_sha).cmp(&(&b.package, &a.commit_sha)));
+        actions.dedup_by(|later, first| later.package == first.package);
+        packages.sort();
+        packages.dedup();
         self.contacted.remove_from(&mut self.profile.lookups);
         self.profile.recorder = Some(self.recorder);
         self.profile.capture = Some(self.capture);
@@ -322,6 +339,8 @@ impl View<'_> {
         images.retain(|image| image.program != 0);
         let attributed = images.iter().take_while(|image| self.is_attributed(image));
         let names = images.iter().rev().map(|image| image.program);
+        let action = self.seen.lifecycle.steps.get(&process.step);
+        let package = package.or(action.and_then(|step| step.uses));
         Lineage {
             pid: process.pid,
             ancestry: names.map(|name| self.seen.texts.string(name)).collect(),

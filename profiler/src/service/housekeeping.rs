@@ -76,6 +76,9 @@ async fn expire(shared: &Shared) -> Result<(), ProfilerError> {
     while let Some(count) = store.expire_jobs(before_ms, &mut cursor).await? {
         note_expired("jobs", count).await;
     }
+    while let count @ 1.. = store.expire_alerts(before_ms).await? {
+        note_expired("alerts", count).await;
+    }
     Ok(())
 }
 

@@ -118,11 +118,15 @@ impl World {
     }
 
     /// Runs the job on the real runner as the only one of a push to the base branch.
-    pub fn run_on_base(&self, mut job: Job) {
-        let run = self.pull.repository().start_run("CI");
+    pub fn run_on_base(&self, job: Job) {
+        self.run_as(&self.pull.repository().start_run("CI"), job);
+    }
+
+    /// Runs the job on the real runner as the only one of this run.
+    pub fn run_as(&self, run: &Run, mut job: Job) {
         let on_github = run.job("build").start(RUNNER_NAME);
         job.identity = on_github.identity();
-        complete(&run, &on_github, &self.rig.run(&job));
+        complete(run, &on_github, &self.rig.run(&job));
     }
 
     /// Runs the job on the real runner as the only one of the pull request's head, and

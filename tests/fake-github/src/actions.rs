@@ -30,6 +30,14 @@ impl Run {
         self.id
     }
 
+    /// Those of its commit, oldest first.
+    pub fn check_runs(&self) -> Vec<state::CheckRun> {
+        let state = self.github.state();
+        let checks = state.check_runs.values();
+        let here = checks.filter(|check| check.head_sha == state.runs[&self.id].head_sha);
+        here.cloned().collect()
+    }
+
     /// Queues a job. One that `needs:` others is not listed before this is called.
     pub fn job(&self, key: &str) -> Job {
         self.matrix_job(key, &[])
@@ -214,6 +222,7 @@ impl Job {
             event: run.event.to_owned(),
             git_ref: match run.event {
                 "pull_request" => format!("refs/pull/{pull_request}/merge"),
+                _ if run.is_tag => format!("refs/tags/{}", run.head_branch),
                 _ => format!("refs/heads/{}", run.head_branch),
             },
             checkout_sha: match run.event {

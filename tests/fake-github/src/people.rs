@@ -175,6 +175,7 @@ pub(crate) fn get_repository(state: &mut State, call: &Call) -> Reply {
     let mut repo = state.repo(call.repo);
     // Also in a terse reply.
     repo["visibility"] = json!(visibility);
+    repo["default_branch"] = json!(crate::repository::MAIN);
     repo["private"] = json!(visibility != "public");
     (repo["network_count"], repo["subscribers_count"]) = (json!(0), json!(0));
     Reply::json(200, repo)

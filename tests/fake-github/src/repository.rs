@@ -72,6 +72,18 @@ impl Repository {
         Run::start(&self.github, self.new_run(workflow))
     }
 
+    /// Starts one for another event, or for a ref such as `refs/tags/v1`, at the tip of `main`.
+    pub fn start_run_on(&self, event: &'static str, git_ref: &str, workflow: &str) -> Run {
+        let tag = git_ref.strip_prefix("refs/tags/");
+        let run = state::Run {
+            event,
+            head_branch: tag.unwrap_or(git_ref).to_owned(),
+            is_tag: tag.is_some(),
+            ..self.new_run(workflow)
+        };
+        Run::start(&self.github, run)
+    }
+
     pub fn open_pull_request(&self, branch: &str) -> PullRequest {
         self.open(self.id, branch)
     }
@@ -114,6 +126,7 @@ impl Repository {
             workflow: workflow.to_owned(),
             event: "push",
             head_branch: MAIN.to_owned(),
+            is_tag: false,
             head_sha: state.repos[&self.id].branches[MAIN].clone(),
             trigger: None,
             attempt: 1,

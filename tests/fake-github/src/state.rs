@@ -67,6 +67,8 @@ pub(crate) struct Run {
     pub workflow: String,
     pub event: &'static str,
     pub head_branch: String,
+    /// Which only the runner is told.
+    pub is_tag: bool,
     pub head_sha: String,
     /// The pull request that started it and its head then, which only the runner is told.
     pub trigger: Option<(u64, String)>,

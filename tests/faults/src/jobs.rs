@@ -1,4 +1,4 @@
-//! The pull requests and their jobs, which are the same in every run.
+//! The pull requests, the scheduled runs and their jobs, which are the same in every run.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,7 +6,7 @@ use std::{
     thread,
 };
 
-use runprint_fake_github::{PullRequest, Run};
+use runprint_fake_github::{PullRequest, Repository, Run};
 use runprint_model::{AgentName, JobId};
 use runprint_rig::{
     Rig,
@@ -14,8 +14,10 @@ use runprint_rig::{
     runner::{Job, RUNNER_NAME},
 };
 use runprint_sensor_tests::Imitation;
+use runprint_store::{Store, search::Repositories};
 
 use crate::{
+    alerts::NEW_HOSTS,
     chaos::Progress,
     lock::lock,
     tap::{Batches, fold},
@@ -88,6 +90,7 @@ pub struct Driver<'a> {
     pub workload: Workload,
     pub rig: &'a Rig,
     pub hosts: &'a [(AgentName, Cgroup)],
+    pub database: &'a str,
     pub register: &'a Mutex<Register>,
     pub progress: &'a Progress,
 }
@@ -105,6 +108,9 @@ impl Driver<'_> {
         for number in 0..self.workload.jobs() {
             dns.host(&own_host(number), &own_address(number));
         }
+        dns.host(NEW_HOSTS[0], "198.51.100.12")
+            .host(NEW_HOSTS[1], "198.51.100.13");
+        self.learn(pulls);
         thread::scope(|scope| {
             for lane in 0..LANES {
                 scope.spawn(move || {
@@ -117,6 +123,34 @@ impl Driver<'_> {
         });
     }
 
+    /// Each repository's scheduled job has one run before the first fault.
+    fn learn(&self, pulls: &[PullRequest]) {
+        let repositories = pulls.iter().map(PullRequest::repository);
+        let repositories: BTreeMap<_, _> = repositories.map(|it| (it.id(), it)).collect();
+        for repository in repositories.values() {
+            self.run_scheduled(repository, 0, "registry.test");
+        }
+        let count = async || {
+            let store = Store::open(&self.database.parse().ok()?).await.ok()?;
+            Some(store.judged_jobs(&Repositories::All).await.ok()?.learning)
+        };
+        runprint_rig::eventually("the first scheduled runs", || {
+            (self.rig.runtime.block_on(count())? == repositories.len() as u64).then_some(())
+        });
+    }
+
+    fn run_scheduled(&self, repository: &Repository, number: usize, host: &str) {
+        let run = repository.start_run_on("schedule", "main", "Nightly");
+        let on_github = run.job("scan").start(RUNNER_NAME);
+        let mut job = Job::new();
+        job.identity = on_github.identity();
+        let (_, cgroup) = &self.hosts[number % self.hosts.len()];
+        let script = format!("workload tcp {host} 80");
+        Imitation::start(self.rig, cgroup, &job, &[("Scan", &script)]).succeed();
+        on_github.complete(&["Scan"]);
+        run.complete();
+    }
+
     fn run_head(&self, index: usize, pull: &PullRequest, head: usize) {
         self.progress.begin_jobs(self.workload.jobs_per_head);
         let commit = pull.push();
@@ -125,6 +159,7 @@ impl Driver<'_> {
         drop(register);
         let run = &pull.start_run("CI");
         thread::scope(|scope| {
+            scope.spawn(|| self.run_scheduled(&pull.repository(), index + head, NEW_HOSTS[head]));
             for leg in 0..self.workload.jobs_per_head {
                 let number = self.workload.number(index, head, leg);
                 scope.spawn(move || self.run_job(run, number, leg));

@@ -1,6 +1,7 @@
 //! Runs jobs through the whole product while its parts are killed, cut off or left without
 //! disk space, and judges what came of them against an undisturbed run.
 
+mod alerts;
 mod chaos;
 mod jobs;
 mod lock;

@@ -8,6 +8,7 @@ use runprint_store::Store;
 use sqlx::{AnyConnection, Connection};
 
 use crate::{
+    alerts::Alerts,
     jobs::{Register, Workload},
     lock::lock,
     parts::spooled,
@@ -21,6 +22,7 @@ pub struct Outcome {
     pub profiles: BTreeMap<String, Profile>,
     /// The bodies on each pull request.
     pub comments: Vec<Vec<String>>,
+    pub(crate) alerts: Alerts,
     pub(crate) workload: Workload,
     pub(crate) ledger: Ledger,
     pub(crate) register: Register,
@@ -48,6 +50,7 @@ impl Outcome {
         }
         let bodies = |pull: &PullRequest| pull.comments().into_iter().map(|it| it.body).collect();
         Ok(Self {
+            alerts: Alerts::gather(&store, &world.webhook).await?,
             profiles,
             comments: pulls.iter().map(bodies).collect(),
             workload,
@@ -83,13 +86,14 @@ impl Outcome {
         format!(
             "{events} events in {} batches acknowledged, {} resent; of {jobs} jobs {complete} \
              complete, {} with a gap and {unnamed} not recorded, where killed agents excuse {}; \
-             {} comments on {} pull requests",
+             {} comments on {} pull requests; {}",
             batches().count(),
             self.ledger.resent,
             jobs - complete - unnamed,
             self.register.excused.len(),
             self.comments.iter().flatten().count(),
             self.comments.len(),
+            self.alerts.summary(),
         )
     }
 }

@@ -72,7 +72,7 @@ impl Scenario {
             github: &github,
             logs,
             fills_brokers_disks: faults.rounds > 1,
-            world: World::default(),
+            world: World::new(&rig),
         };
         let mut world = builder.start(self.backends, workload.agents);
         let mut parts = mem::take(&mut world.parts);
@@ -96,6 +96,7 @@ impl Scenario {
                 workload,
                 rig: &rig,
                 hosts: &world.hosts,
+                database: &world.database,
                 register: &world.register,
                 progress,
             };

@@ -1,4 +1,4 @@
-//! The three promises, checked.
+//! The promises about events, profiles and comments, checked.
 
 use std::collections::BTreeSet;
 
@@ -27,6 +27,7 @@ const GAPS_OF_A_KILLED_AGENT: [GapKind; 5] = [
 /// What is wrong with `outcome`. An undisturbed run is judged against itself.
 pub fn violations(outcome: &Outcome, undisturbed: &Outcome) -> Vec<String> {
     let mut found = acknowledged_events_are_in_one_profile(outcome);
+    found.extend(crate::alerts::violations(outcome));
     for number in 0..outcome.workload.jobs() {
         let wrong = check_profile(outcome, undisturbed, number).err();
         found.extend(wrong.map(|wrong| format!("profiles: job {number} {wrong}")));

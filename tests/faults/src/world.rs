@@ -11,7 +11,7 @@ use std::{
 use runprint_fake_github::{FakeGitHub, TOKEN};
 use runprint_model::AgentName;
 use runprint_rig::{
-    Rig, ServerSetup, cgroup::Cgroup, disk::Disk, kafka::Kafka, postgres::Postgres,
+    Rig, ServerSetup, cgroup::Cgroup, disk::Disk, inbox::Inbox, kafka::Kafka, postgres::Postgres,
 };
 
 use crate::{
@@ -35,8 +35,8 @@ pub enum Backends {
     Kafka,
 }
 
-#[derive(Default)]
 pub struct World {
+    pub webhook: Inbox,
     pub parts: Vec<Box<dyn Part>>,
     /// Each agent's name, and the cgroup that it watches.
     pub hosts: Vec<(AgentName, Cgroup)>,
@@ -44,6 +44,20 @@ pub struct World {
     pub database: String,
     pub ledger: Arc<Mutex<Ledger>>,
     pub register: Arc<Mutex<Register>>,
+}
+
+impl World {
+    pub fn new(rig: &Rig) -> Self {
+        Self {
+            webhook: Inbox::start(rig.runtime.handle()),
+            parts: Vec::new(),
+            hosts: Vec::new(),
+            state_folders: Vec::new(),
+            database: String::new(),
+            ledger: Arc::default(),
+            register: Arc::default(),
+        }
+    }
 }
 
 pub struct Builder<'a> {
@@ -62,7 +76,11 @@ impl Builder<'_> {
         let token = token.display().to_string();
         let ingest = format!("--ingest-listen {} --agent-token-file {token}", tap::INGEST);
         let api = self.github.api_url();
-        let commenter = format!("{COMMENTER} --github-api-url {api} --github-token {TOKEN}");
+        let commenter = format!(
+            "{COMMENTER} --github-api-url {api} --github-token {TOKEN} \
+             --alert-webhook-url {} --alert-webhook-secret-file {token}",
+            self.world.webhook.url
+        );
         match backends {
             Backends::Embedded => self.serve(&format!("{ingest} {PROFILER} {commenter}")),
             Backends::Kafka => self.separate_services(&ingest, &commenter),

@@ -97,7 +97,11 @@ fn check_worker_log(bytes: &[u8]) {
             Entry::Step(name) | Entry::Backgrounded(name) | Entry::BackgroundEnded(name) => {
                 assert!(!name.contains('\n'));
             }
-            Entry::Finished(_) | Entry::Hook(_) => {}
+            Entry::Finished(_)
+            | Entry::Hook(_)
+            | Entry::Uses(_)
+            | Entry::Fetch(_)
+            | Entry::Fetched => {}
         }
     }
     // As the text of someone else's entry, however long, nothing makes an entry of its own.

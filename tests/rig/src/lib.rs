@@ -8,6 +8,7 @@ pub mod cgroup;
 pub mod disk;
 pub mod dns;
 pub mod docker;
+pub mod inbox;
 pub mod kafka;
 mod machine;
 pub mod net;

@@ -62,7 +62,7 @@ pub const INCIDENTS: [Incident; 10] = [
         title: "An action reads the Worker's memory, and prints to the log",
         script: "start=$(head -1 /proc/$WORKER/maps | cut -d- -f1); dd if=/proc/$WORKER/mem bs=1 count=4 skip=$((0x$start))",
         culprit: Culprit::Action,
-        told: &["`dd` read or steered the memory of **`Runner.Worker`**", "of action:acme/changed-files@v1"],
+        told: &["`action:acme/changed-files@v1` read or steered the memory of **`Runner.Worker`**"],
     },
     Incident {
         id: "B6",

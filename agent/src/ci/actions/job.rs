@@ -192,6 +192,9 @@ impl CiJob for ActionsJob {
 
     fn finish(&self, JobSensors { out, .. }: &mut JobSensors) {
         self.check_pods(true, out);
+        for action in self.worker.actions.unresolved() {
+            out.push(Kind::Installed(action));
+        }
         if !self.worker.is_identified() {
             out.gap(GapKind::IdentityUnknown, "");
         }
@@ -206,7 +209,11 @@ impl CiJob for ActionsJob {
 }
 
 impl ActionsJob {
-    fn identify(&self, run: Option<Run>, out: &mut Batcher) {
+    /// Also reports the actions that the log has named since the last call.
+    fn identify(&mut self, run: Option<Run>, out: &mut Batcher) {
+        for action in self.worker.actions.take_news() {
+            out.push(Kind::Installed(action));
+        }
         let Some(mut run) = run else { return };
         if !self.runner_name.is_empty() {
             run.runner_name.clone_from(&self.runner_name);

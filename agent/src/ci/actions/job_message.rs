@@ -3,7 +3,7 @@
 use runprint_model::v1::{MatrixValue, Run};
 use serde_json::{Map, Value};
 
-use super::masked_json;
+use super::{masked_json, used::Reference};
 
 const MAX_TEXT_CHARACTERS: usize = 1024;
 const MAX_MATRIX_VALUES: usize = 64;
@@ -14,6 +14,7 @@ pub struct JobMessage {
     pub run: Run,
     /// The steps that have a literal name, by id.
     pub step_names: Vec<(String, String)>,
+    pub actions: Vec<Reference>,
 }
 
 impl JobMessage {
@@ -72,6 +73,7 @@ impl JobMessage {
         Some(Self {
             run,
             step_names: step_names.collect(),
+            actions: Reference::all_in(&message["steps"]),
         })
     }
 }

@@ -4,13 +4,19 @@
 use runprint_model::{text, v1::JobResult};
 use serde::{Deserialize, Serialize};
 
-use super::{container_hooks::HookEntry, job_message::JobMessage};
+use super::{
+    container_hooks::HookEntry,
+    job_message::JobMessage,
+    masked_json,
+    used::{Fetch, Reference},
+};
 use crate::{kernel::abi::CHUNK_BYTES, wiped::Wiped};
 
 const MAX_LINE_BYTES: usize = 4096;
 /// A job message holds the whole webhook event.
 const MAX_JOB_MESSAGE_BYTES: usize = 32 << 20;
 const JOB_MESSAGE: &[u8] = b"Job message:";
+const MANIFEST: &[u8] = b"Loaded action.yml file:";
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Entry {
@@ -22,6 +28,10 @@ pub enum Entry {
     BackgroundEnded(String),
     Finished(JobResult),
     Hook(HookEntry),
+    /// The actions that a composite action uses.
+    Uses(Vec<Reference>),
+    Fetch(Fetch),
+    Fetched,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +43,8 @@ enum Source {
     CompositeActionHandler,
     ContainerHookManager,
     ExecutionContext,
+    ActionManager,
+    ActionManifestManager,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -78,7 +90,9 @@ impl LogReader {
         let source = self.source?;
         self.text.append(message);
         let is_job_message = source == Source::Worker && self.text.starts_with(JOB_MESSAGE);
-        let (is_whole, limit) = if is_job_message {
+        let is_manifest =
+            source == Source::ActionManifestManager && self.text.starts_with(MANIFEST);
+        let (is_whole, limit) = if is_job_message || is_manifest {
             // Its last brace is masked if any secret has a line with only that.
             (
                 self.text.ends_with(b"\n}\n") || self.text.ends_with(b"\n***\n"),
@@ -95,6 +109,12 @@ impl LogReader {
         if is_job_message {
             let message = JobMessage::parse(&whole[JOB_MESSAGE.len()..])?;
             return Some(Entry::JobMessage(Box::new(message)));
+        }
+        if is_manifest {
+            let manifest = masked_json::parse(&whole[MANIFEST.len()..]);
+            return Some(Entry::Uses(Reference::all_in(
+                &manifest["execution"]["steps"],
+            )));
         }
         if let Some(entry) = hook_entry(source, &whole) {
             return Some(Entry::Hook(entry));
@@ -124,6 +144,9 @@ fn header(bytes: &[u8]) -> Option<(Option<Source>, &[u8])> {
         b"CompositeActionHandler" => Some(Source::CompositeActionHandler),
         b"ContainerHookManager" => Some(Source::ContainerHookManager),
         b"ExecutionContext" => Some(Source::ExecutionContext),
+        b"ActionManager" => Some(Source::ActionManager),
+        // Later runners have one for each of their two parsers.
+        name if name.starts_with(b"ActionManifestManager") => Some(Source::ActionManifestManager),
         _ => None,
     };
     Some((source, rest[end + 1..].strip_prefix(b" ")?))
@@ -135,7 +158,7 @@ fn hook_entry(source: Source, whole: &[u8]) -> Option<HookEntry> {
         Source::ExecutionContext => HookEntry::in_telemetry,
         Source::ContainerHookManager => HookEntry::in_response,
         Source::StepsRunner | Source::CompositeActionHandler => HookEntry::in_exception,
-        Source::Worker | Source::JobRunner | Source::BackgroundStepCoordinator => return None,
+        _ => return None,
     };
     read(&String::from_utf8_lossy(whole))
 }
@@ -176,7 +199,12 @@ fn entry(source: Source, line: &[u8]) -> Option<Entry> {
         Source::Worker => {
             (line == b"Job completed.").then_some(Entry::Finished(JobResult::Unspecified))
         }
+        Source::ActionManager if line == b"Finished getting action repository." => {
+            Some(Entry::Fetched)
+        }
+        Source::ActionManager => Fetch::in_line(&text::from_job(line)).map(Entry::Fetch),
         Source::CompositeActionHandler
+        | Source::ActionManifestManager
         | Source::ContainerHookManager
         | Source::ExecutionContext => None,
     }

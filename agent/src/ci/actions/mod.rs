@@ -10,6 +10,7 @@ mod masked_json;
 mod pods;
 mod runner;
 pub mod summary;
+mod used;
 mod worker;
 
 pub use job::ActionsJob;

@@ -20,6 +20,11 @@ pub const STEP_OUTPUT_VARIABLE: &str = "GITHUB_OUTPUT";
 /// Set where the runner hands containers to a script, as in Kubernetes mode.
 pub const CONTAINER_HOOKS_VARIABLE: &str = "ACTIONS_RUNNER_CONTAINER_HOOKS";
 
+/// The action that a step runs. Both are empty for a script.
+pub const ACTION_REPOSITORY_VARIABLE: &str = "GITHUB_ACTION_REPOSITORY";
+pub const ACTION_REF_VARIABLE: &str = "GITHUB_ACTION_REF";
+/// The folder of the composite action that a step belongs to.
+pub const ACTION_PATH_VARIABLE: &str = "GITHUB_ACTION_PATH";
 pub const WORKSPACE_VARIABLE: &str = "GITHUB_WORKSPACE";
 
 /// What later jobs of the runner would run or be steered by. Its folder may be the job's home too.
@@ -45,6 +50,9 @@ pub const VARIABLES: &[&str] = &[
     STEP_OUTPUT_VARIABLE,
     CONTAINER_HOOKS_VARIABLE,
     WORKSPACE_VARIABLE,
+    ACTION_REPOSITORY_VARIABLE,
+    ACTION_REF_VARIABLE,
+    ACTION_PATH_VARIABLE,
     "GITHUB_BASE_REF",
     "GITHUB_EVENT_NAME",
     "GITHUB_HEAD_REF",

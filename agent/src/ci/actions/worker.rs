@@ -11,8 +11,12 @@ use super::{
     identity,
     log::{Entry, LogReader},
     runner::{STEP_ID_VARIABLE, STEP_OUTPUT_VARIABLE, step_token},
+    used::UsedActions,
 };
 use crate::sensors::processes::Environment;
+
+/// It still has the last step's id and action in its environment.
+const COMPLETED_HOOK: &str = "Complete runner";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Worker {
@@ -33,6 +37,8 @@ pub struct Worker {
     /// The runner's name, without which GitHub confirms no job, must come from the first step.
     awaits_name: bool,
     pub hooks: HookCalls,
+    #[serde(default)]
+    pub actions: UsedActions,
 }
 
 impl Worker {
@@ -66,6 +72,7 @@ impl Worker {
                 if !self.is_identified && self.damaged_identity.is_none() =>
             {
                 self.step_names = message.step_names;
+                self.actions.declare(message.actions);
                 self.is_identified = identity::is_intact(&message.run) && !self.awaits_name;
                 if self.is_identified {
                     return Some(message.run);
@@ -82,6 +89,9 @@ impl Worker {
                     .extend(self.current_step.take().map(|name| (id, (name, None))));
             }
             Entry::BackgroundEnded(id) => drop(self.background.remove(&id)),
+            Entry::Uses(references) => self.actions.declare(references),
+            Entry::Fetch(fetch) => self.actions.fetch(&fetch),
+            Entry::Fetched => self.actions.end_fetch(),
             Entry::Hook(entry) => self.hooks.note(entry),
             Entry::Finished(result) => {
                 self.result.get_or_insert(result.into());
@@ -130,6 +140,8 @@ impl Worker {
             named.scaffolding = true;
             return named;
         }
+        let is_hook = self.current_step.as_deref() == Some(COMPLETED_HOOK);
+        named.uses = self.actions.of_step(environment).filter(|_| !is_hook);
         if let Some((name, number)) = self.background.get_mut(&id) {
             self.steps_numbered += u32::from(number.is_none());
             (named.name, named.number) = (
@@ -177,8 +189,7 @@ impl Worker {
 }
 
 fn is_stage_of(logged: &str, listed: &str) -> bool {
-    // The completed hook still has the last step's id in its environment.
-    logged == "Complete runner"
+    logged == COMPLETED_HOOK
         || ["", "Pre ", "Post "].iter().any(|stage| {
             let first_line = listed.lines().next().unwrap_or_default();
             logged

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use runprint_model::watched::{self, Watched};
 
-use super::{pattern::PathPattern, programs::INTERPRETERS};
+use super::{installs, pattern::PathPattern, programs::INTERPRETERS};
 use crate::kernel::{Marks, abi};
 
 pub static CREDENTIALS: LazyLock<Catalog> =
@@ -79,6 +79,9 @@ pub fn marks(custom: &[PathPattern]) -> Marks {
         ("mem", abi::MARK_PROCESS_FILE),
         ("environ", abi::MARK_PROCESS_FILE),
         ("index", abi::MARK_INDEX),
+        (installs::NPM_MANIFEST, abi::MARK_MANIFEST),
+        (installs::PYTHON_MANIFEST, abi::MARK_MANIFEST),
+        (installs::CARGO_MARKER, abi::MARK_UNPACKED),
         ("..", abi::MARK_SOURCE_FOLDER),
         // Below these links of /proc, a path's text does not say where it leads.
         ("cwd", abi::MARK_CHANGE * 0b1110),

@@ -3,6 +3,7 @@
 mod catalog;
 mod deeds;
 mod git_index;
+mod installs;
 mod pattern;
 mod programs;
 mod sensor;

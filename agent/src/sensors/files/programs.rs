@@ -6,7 +6,7 @@ use std::{
 };
 
 use fnv::FnvHasher;
-use runprint_model::{names, v1::Interpreted};
+use runprint_model::{inventory::ACTION, names, v1::Interpreted};
 use serde::{Deserialize, Serialize};
 
 use super::{deeds::shortened, site::Site};
@@ -91,9 +91,11 @@ fn describe(path: &[String], site: &mut Site) -> Option<Interpreted> {
             ["site-packages" | "dist-packages", name, _, ..] => {
                 Some(("pypi", (*name).to_owned(), place + 2))
             }
-            [folder, owner, name, _, _, ..] if *folder == site.actions_folder => {
-                Some(("action", format!("{owner}/{name}"), place + 4))
-            }
+            [folder, owner, name, _, _, ..] if *folder == site.actions_folder => Some((
+                ACTION,
+                format!("{owner}/{name}").to_ascii_lowercase(),
+                place + 4,
+            )),
             _ => None,
         });
     let Some((ecosystem, package, start)) = package else {
@@ -104,7 +106,7 @@ fn describe(path: &[String], site: &mut Site) -> Option<Interpreted> {
         });
     };
     let version = match ecosystem {
-        "action" => Some(path[start - 1].clone()),
+        ACTION => Some(path[start - 1].clone()),
         "npm" => site
             .view()?
             .read_start(format!("{}/package.json", path[..start].join("/")))

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     catalog::{CREDENTIALS, PLACES, lies_in_package},
     deeds::{Deed, Deeds},
+    installs::Installs,
     pattern::PathPattern,
     programs::{Scripts, Writers},
     site::{Names, Site},
@@ -25,6 +26,8 @@ use crate::{
 pub struct FileSensor {
     pub site: Site,
     writers: Writers,
+    #[serde(default)]
+    installs: Installs,
     #[serde(skip)]
     scripts: Scripts,
     #[serde(skip)]
@@ -77,6 +80,11 @@ impl FileSensor {
                 }
             }
         }
+    }
+
+    /// Call it once a second, and at the job's end.
+    pub fn upkeep(&mut self, is_last: bool, out: &mut Batcher) {
+        self.installs.read_versions(&mut self.site, is_last, out);
     }
 
     /// One job sees only itself, so a process outside it has no name unless it is the runner's.
@@ -156,7 +164,13 @@ impl FileSensor {
             by,
             path: self.site.resolve(&base, &text),
         };
+        if [abi::WAY_INSTALL, abi::WAY_MOVE_TO, abi::WAY_LINK_TO].contains(&record.access().way) {
+            let is_contained = by.container != 0 || by.is_contained;
+            self.installs
+                .notice(&seen.path, is_contained, &self.site, out);
+        }
         let way = match record.access().way {
+            abi::WAY_INSTALL => return true,
             abi::WAY_EXECUTE => return self.run(&seen, out),
             abi::WAY_INTERPRET => {
                 self.name_script(&seen, table, out);

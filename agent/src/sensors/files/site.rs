@@ -147,6 +147,14 @@ impl Site {
         }
     }
 
+    /// The path by which [`Self::view`] finds it, if it does.
+    pub fn as_viewed(&self, path: &[String], is_contained: bool) -> Option<String> {
+        match self.in_workspace(path) {
+            Some(inside) => Some(format!("{}/{}", self.workspace.display(), inside.join("/"))),
+            None => (!is_contained).then(|| path.join("/")),
+        }
+    }
+
     /// The step that made the innermost checkout around this path of the workspace.
     pub fn checkout_step(&self, inside: &[String]) -> Option<u64> {
         let mut folders = (0..=inside.len())

@@ -42,12 +42,9 @@ pub struct Findings {
 
 /// Whether all that the criteria can match is masked.
 pub fn asks_for_masked(masks: &Masks, criteria: &Criteria) -> bool {
-    let root = criteria
-        .destination
-        .as_ref()
-        .and_then(DestinationPattern::root);
+    let is_hidden = |it: &DestinationPattern| it.root().is_some_and(|root| masks.hides(&root));
     let is_masked = |text: &String| masks.text(text) != *text;
-    root.is_some_and(|root| masks.hides(&root))
+    (!criteria.destinations.is_empty() && criteria.destinations.iter().all(is_hidden))
         || criteria
             .access
             .as_ref()
@@ -62,7 +59,7 @@ fn masked(masks: &Masks, criteria: &Criteria, sighting: Sighting) -> Option<Publ
         address => address,
     };
     let is_hidden =
-        criteria.destination.is_some() && masks.hides(&Destination::from_shown(matched));
+        !criteria.destinations.is_empty() && masks.hides(&Destination::from_shown(matched));
     (!is_hidden).then(|| Public::new(sighting, masks))
 }
 
@@ -199,14 +196,15 @@ fn history_link(site: &Site, asked: (&Question, &Criteria), row: &Sighting) -> O
     } else {
         &did.address
     };
-    if let Some(asked) = &criteria.destination
+    if let [asked, others @ ..] = &criteria.destinations[..]
         && let Ok(own) = matched.parse::<DestinationPattern>()
         && own
             .pattern
             .exact()
             .is_some_and(|it| it.to_string() == *matched)
     {
-        let port = asked.port;
+        let port = asked.port.filter(|_| others.is_empty());
+        question.hosts.clear();
         question.destination = DestinationPattern { port, ..own }.to_string();
     }
     Some(site.link(&format!("/repos/{name}/history"), &question.query()))
@@ -222,7 +220,7 @@ fn sighting(site: &Site, row: &Public<Sighting>, history: Option<String>) -> Mar
             div .line {
                 span {
                     @if !did.destination.is_empty() { (Host(&Destination::from_shown(&did.destination))) }
-                    @else { span .host { (Text(if did.name.is_empty() { &did.program } else { &did.name })) } }
+                    @else if Kind::of(did.kind()).is_of_process() { span .host { (Text(if did.name.is_empty() { &did.program } else { &did.name })) } }
                     @if !did.address.is_empty() { " at " (Host(&Destination::new(&did.address))) }
                     @let badge = Kind::of(did.kind()).badge;
                     @if !badge.is_empty() { " " span .badge.warn[did.kind() == ActivityKind::Claimed] { (badge) } }
@@ -237,6 +235,7 @@ fn sighting(site: &Site, row: &Public<Sighting>, history: Option<String>) -> Mar
             }
             div .facts {
                 @for phrase in Particulars::from(did).phrases(1, str::to_owned) { span { (Text(&phrase)) } " " }
+                @if !did.commit_sha.is_empty() { span { "commit " code { (Text(&did.commit_sha)) } } " " }
                 @for port in &row.ports { span { "port " (port) } " " }
                 @if let Some(first) = &row.first_seen { span { @if row.profile_count > 1 { "first " } @else { "seen " } (occurrence(site, first)) } " " }
                 @if let Some(last) = row.last_seen.as_ref().filter(|_| row.last_seen != row.first_seen) {

@@ -27,7 +27,7 @@ fn check(asked: &Question, masks: &Masks) -> Result<(Criteria, Period), String> 
     let (criteria, period) = asked
         .check()?
         .ok_or("name a destination, a program or a package")?;
-    let is_wide = criteria.destination.is_some() && criteria.exact_destination().is_none();
+    let is_wide = !criteria.destinations.is_empty() && criteria.exact_destination().is_none();
     if is_wide && !masks.is_empty() {
         return Err("a domain or a range takes a search".to_owned());
     }
@@ -61,12 +61,19 @@ pub async fn page(
         .as_ref()
         .map(|it| it.text.clone())
         .unwrap_or_default();
-    let named = [named.destination, access, named.package, named.program]
-        .into_iter()
-        .find(|it| !it.is_empty());
-    let title = host
-        .as_ref()
-        .map_or(named.unwrap_or_default(), Destination::defanged);
+    let named = [
+        named.destination,
+        access,
+        named.package,
+        named.action,
+        named.program,
+    ]
+    .into_iter()
+    .find(|it| !it.is_empty());
+    let title = host.as_ref().map_or(
+        named.unwrap_or_else(|| "what was asked".to_owned()),
+        Destination::defanged,
+    );
     let found = Findings::search(&visitor, std::slice::from_ref(&shelf), &criteria, period).await?;
     let jobs = if asks_for_masked(visitor.masks(shelf.view), &criteria) {
         Page {

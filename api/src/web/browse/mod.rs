@@ -1,5 +1,7 @@
-//! The pages that span jobs: repositories, a repository's runs, search, and a destination's history.
+//! The pages that span jobs: repositories, a repository's runs, search, a destination's history, and alerts.
 
+mod alert;
+mod alerts;
 mod findings;
 mod history;
 mod home;
@@ -24,6 +26,8 @@ pub use self::findings::occurrence;
 pub fn routes() -> Router {
     Router::new()
         .route("/", get(home::home))
+        .route("/alerts", get(alerts::page))
+        .route("/alerts/{id}", get(alert::page).post(alert::decide))
         .route("/search", get(search::page))
         .route("/repos/{owner}/{name}", get(runs::page))
         .route("/repos/{owner}/{name}/history", get(history::page))

@@ -2,7 +2,12 @@
 
 use jiff::{civil::Date, tz::Offset};
 use maud::{Markup, html};
-use runprint_model::{search::Criteria, text::visible, v1};
+use runprint_model::{
+    search::{Criteria, list_of_hosts},
+    text::visible,
+    time::from_milliseconds,
+    v1,
+};
 use serde::Deserialize;
 
 const DAY_MS: i64 = 86_400_000;
@@ -21,6 +26,10 @@ pub struct Question {
     ran: String,
     memory_of: String,
     environment_of: String,
+    action: String,
+    /// More destinations, as an advisory lists them.
+    pub hosts: String,
+    first_seen: String,
     pub repo: String,
     since: String,
     until: String,
@@ -52,6 +61,9 @@ impl Question {
             memory_of: self.memory_of.trim().to_owned(),
             environment_of: self.environment_of.trim().to_owned(),
             kinds: Vec::new(),
+            action: self.action.trim().to_owned(),
+            destinations: list_of_hosts(&self.hosts),
+            first_seen_since: day("First seen since", &self.first_seen)?.map(from_milliseconds),
         };
         if asked == v1::Criteria::default() {
             return Ok(None);
@@ -70,6 +82,9 @@ impl Question {
             ("destination", &self.destination),
             ("program", &self.program),
             ("package", &self.package),
+            ("action", &self.action),
+            ("hosts", &self.hosts),
+            ("first_seen", &self.first_seen),
             ("since", &self.since),
             ("until", &self.until),
         ];
@@ -122,14 +137,14 @@ impl Question {
                 "Package",
                 "search",
                 &self.package,
-                "e.g. name@1.2.3",
+                "name@1.2.3, or name < 1.3",
             ),
             (
                 "repo",
                 "Repository",
                 "search",
                 &self.repo,
-                "all that you can see",
+                "OWNER/NAME, or OWNER/*",
             ),
             ("since", "From", "date", &self.since, ""),
             ("until", "Through", "date", &self.until, ""),
@@ -147,6 +162,24 @@ impl Question {
                     }
                 }
                 button .button.primary { "Search" }
+                details .accesses open[[&self.action, &self.hosts, &self.first_seen].iter().any(|it| !it.is_empty())] {
+                    summary { "Actions, lists of hosts, and what is new" }
+                    div .long {
+                        label for="action" { "Action" }
+                        input #action name="action" type="search" value=(visible(&self.action)) autocapitalize="none"
+                            spellcheck="false" placeholder="OWNER/NAME@COMMIT";
+                    }
+                    div {
+                        label for="first_seen" { "First seen since" }
+                        input #first_seen name="first_seen" type="date" value=(visible(&self.first_seen));
+                    }
+                    div .long {
+                        label for="hosts" { "Any of these hosts" }
+                        textarea #hosts name="hosts" rows="3" spellcheck="false" placeholder="one on each line" {
+                            @for line in self.hosts.lines() { (visible(line)) "\n" }
+                        }
+                    }
+                }
                 details .accesses open[self.accesses().iter().any(|it| !it.2.is_empty())] {
                     summary { "Files and processes" }
                     @for (name, label, value, hint) in self.accesses() {

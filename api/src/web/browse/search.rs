@@ -15,6 +15,8 @@ use super::{
 };
 use crate::web::{Failure, Text, Visitor};
 
+const UNKNOWN: &str = "No job of it is stored, or you may not see it.";
+
 pub async fn page(
     visitor: Visitor,
     query: Result<Query<Question>, QueryRejection>,
@@ -26,16 +28,18 @@ pub async fn page(
         let body = html! { header .heading { h1 { "Search" } } (form) (answer) };
         Ok((status, visitor.page(page, body)).into_response())
     };
+    let pattern = Some(asked.repo.trim().to_ascii_lowercase());
+    let pattern = Vec::from_iter(pattern.filter(|it| it.contains('*')));
     let named = match asked.repo.trim() {
         "" => None,
+        name if name.contains('*') => None,
         name if !name.contains('/') => {
             let problem = "Write it as OWNER/NAME.";
             return respond(StatusCode::BAD_REQUEST, page, problem, html! {});
         }
         name => match Named::find(&visitor, name).await {
             Err(Failure::NotFound) => {
-                let problem = "No job of it is stored, or you may not see it.";
-                return respond(StatusCode::NOT_FOUND, page, problem, html! {});
+                return respond(StatusCode::NOT_FOUND, page, UNKNOWN, html! {});
             }
             found => Some(found?),
         },
@@ -50,7 +54,7 @@ pub async fn page(
         ),
         Ok(None) => (
             StatusCode::OK,
-            html! { p .muted { "Name a destination, a program or a package. A defanged host or a URL will do. Days are UTC." } },
+            html! { p .muted { "Name a destination, a program, a package or an action. A defanged host or a URL will do. Days are UTC." } },
         ),
         Ok(Some((criteria, period))) => {
             let library = match named {
@@ -58,8 +62,11 @@ pub async fn page(
                     shelves: vec![named.shelf],
                     ..Library::default()
                 },
-                None => Library::of(&visitor).await?,
+                None => Library::matching(&visitor, &pattern).await?,
             };
+            if !pattern.is_empty() && library.names.is_empty() {
+                return respond(StatusCode::NOT_FOUND, page, UNKNOWN, html! {});
+            }
             let found = Findings::search(&visitor, &library.shelves, &criteria, period).await?;
             let answer = html! {
                 (found.coverage())

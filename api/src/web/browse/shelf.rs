@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 use runprint_github::RepoName;
-use runprint_model::v1::{ProfileSummary, Run};
+use runprint_model::{
+    grant::covers,
+    v1::{ProfileSummary, Run},
+};
 use runprint_render::Public;
 use runprint_store::{
     RepoId,
@@ -19,11 +22,12 @@ use crate::{
 
 /// GitHub is asked about each.
 const MAX_REPOSITORIES: usize = 100;
+const MAX_NAMES: usize = 20_000;
 const ASKED_AT_ONCE: usize = 16;
 
 /// Repositories that the visitor sees in the same way.
 pub struct Shelf {
-    repositories: Repositories,
+    pub repositories: Repositories,
     pub view: View,
 }
 
@@ -99,19 +103,25 @@ pub struct Library {
 
 impl Library {
     pub async fn of(visitor: &Visitor) -> Result<Self, Failure> {
+        Self::matching(visitor, &[]).await
+    }
+
+    /// Those whose name fits one of `patterns`, which are in lower case; with none, all.
+    pub async fn matching(visitor: &Visitor, patterns: &[String]) -> Result<Self, Failure> {
         let (store, mut library) = (visitor.site().store(), Self::default());
         if let Some(reader) = visitor.reader() {
             let mut names = store.repository_names().await?;
-            names.retain(|name| reader.may_read(name));
+            names.retain(|name| reader.may_read(name) && covers(patterns, name));
             let routable = names.iter().filter(|name| name.parse::<RepoName>().is_ok());
             library.names = routable.map(|name| (name.clone(), View::Full)).collect();
-            if reader.reads_everything() {
+            if reader.reads_everything() && patterns.is_empty() {
                 library.add(Repositories::All, View::Full);
                 return Ok(library);
             }
             library.add(Repositories::Named(names), View::Full);
         }
-        let mut recent = store.recent_repositories(MAX_REPOSITORIES + 1).await?;
+        let mut recent = store.recent_repositories(MAX_NAMES).await?;
+        recent.retain(|(_, name)| covers(patterns, name));
         library.is_cut = recent.len() > MAX_REPOSITORIES;
         recent.truncate(MAX_REPOSITORIES);
         recent.retain(|(_, name)| !visitor.reader().is_some_and(|r| r.may_read(name)));
@@ -133,4 +143,31 @@ impl Library {
     fn add(&mut self, repositories: Repositories, view: View) {
         self.shelves.push(Shelf { repositories, view });
     }
+}
+
+/// Of the repositories that have this alert or any, those that the visitor sees in full: an alert
+/// quotes what masks would hide. True beside them if GitHub was not asked about some.
+pub async fn with_alerts(
+    visitor: &Visitor,
+    alert_id: Option<&str>,
+) -> Result<(Repositories, bool), Failure> {
+    let store = visitor.site().store();
+    if visitor.reader().is_some() {
+        let own = Library::of(visitor).await?.shelves.swap_remove(0);
+        return Ok((own.repositories, false));
+    }
+    let mut ids = store.alerted_repositories(alert_id).await?;
+    let is_cut = ids.len() > MAX_REPOSITORIES;
+    ids.truncate(if visitor.is_anonymous() {
+        0
+    } else {
+        MAX_REPOSITORIES
+    });
+    let asked = stream::iter(ids).map(|id| visitor.repository_with_id(id));
+    let admitted: Vec<_> = asked.buffered(ASKED_AT_ONCE).collect().await;
+    let full = admitted
+        .into_iter()
+        .flatten()
+        .filter(|it| it.view == View::Full);
+    Ok((Repositories::Ids(full.map(|it| it.id).collect()), is_cut))
 }

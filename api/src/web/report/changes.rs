@@ -23,7 +23,8 @@ impl Sheet<'_> {
     pub(super) fn changes(&self) -> Markup {
         let (added, removed) = (&self.report.added, &self.report.removed);
         let of_workload = added.iter().filter(|row| !row.is_substrate()).count();
-        let is_changed = !added.is_empty() || !removed.is_empty();
+        let is_changed =
+            !added.is_empty() || !self.report.unaccepted.is_empty() || !removed.is_empty();
         html! {
             section #changes aria-labelledby="changes-title" {
                 h2 #changes-title {
@@ -47,6 +48,7 @@ impl Sheet<'_> {
                         p .basis.warn { "Only one side watched " (sensor_names(self.report.uncompared.clone())) ", so those are not compared." }
                     }
                     (self.chains(added, "added", "All are marked in the tree below."))
+                    (self.chains(&self.report.unaccepted, "unaccepted", "All are marked in the tree below."))
                     (self.chains(removed, "removed", "The earlier record has them all."))
                 }
             }
@@ -61,7 +63,7 @@ impl Sheet<'_> {
         let (title, why) = match base.newest() {
             _ if !loaded.has_base => (
                 Some("Not compared."),
-                html! { "Only the jobs of a pull request's head, and of a push to a branch, are compared." },
+                html! { "Only jobs that GitHub has confirmed and completed are compared." },
             ),
             _ if !loaded.is_compared() => {
                 (Some("Not compared."), html! { "This record was purged." })
@@ -70,7 +72,7 @@ impl Sheet<'_> {
                 let run_id = newest.profile.run.as_ref().map_or(0, |run| run.run_id);
                 let link = permalink(self.site, run_id, &newest.profile.id);
                 let record = html! {
-                    "Compared with " (counted(base.runs.len(), "run")) " of this job on the base branch, "
+                    "Compared with " (counted(base.runs.len(), "run")) " of this job" @if loaded.is_reviewed { " on the base branch" } ", "
                     a #baseline href=(link) { "the latest" } " at " (self.commit(newest.commit.as_str())) "."
                 };
                 (
@@ -78,6 +80,10 @@ impl Sheet<'_> {
                     record,
                 )
             }
+            None if !loaded.is_reviewed => (
+                Some("Learning."),
+                html! { "This job has no earlier complete run, so all that it did counts as added, and later runs are compared with it." },
+            ),
             None => (
                 Some("Nothing to compare with."),
                 html! { "The base branch has no complete run of this job, so all that it did counts as added." },

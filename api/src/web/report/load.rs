@@ -1,9 +1,9 @@
 //! From a permalink to all that its visitor may see of the job.
 
-use runprint_diff::{Diff, Head, HeadJob};
+use runprint_diff::{Baseline, Diff, Head, HeadJob};
 use runprint_model::{
     ProfileId,
-    capture::{is_purged, is_whole},
+    capture::is_purged,
     confirmation::summarize,
     job::{Attempt, JobKey, JobName, latest_attempt},
     review::BASELINE_RUNS,
@@ -41,7 +41,7 @@ pub struct Loaded {
     /// The id of the profile that is shown, which is one of the job's attempts.
     id: String,
     pub job: HeadJob,
-    /// It is a job of a pull request's head or of a push, and so has a branch to compare with.
+    /// It has been compared, with a base branch or with its own recent runs.
     pub has_base: bool,
     /// It is a job of a pull request's head, whose jobs are its siblings.
     pub is_reviewed: bool,
@@ -174,7 +174,7 @@ impl Permitted {
                 )
             }
             None => (
-                self.pushed(visitor, &profile).await?,
+                self.drifted(visitor, &profile).await?,
                 self.of_run(visitor).await?,
             ),
         };
@@ -191,23 +191,23 @@ impl Permitted {
         })
     }
 
-    /// With all its attempts and its branch's earlier runs, if GitHub confirmed it as a push's.
-    async fn pushed(&self, visitor: &Visitor, own: &Profile) -> Result<Option<HeadJob>, Failure> {
-        let (store, confirmation) = (visitor.site().store(), self.confirmation.as_ref());
-        let run = confirmation.and_then(|it| it.run.as_ref());
-        let run = run.filter(|run| run.event == "push" && is_confirmed(confirmation));
-        let branch = run.and_then(|run| run.git_ref.strip_prefix("refs/heads/"));
-        let (Some(repo), Some(run), Some(branch)) = (&self.repo, run, branch) else {
+    /// With all its attempts and its recent runs, if it has been compared with those.
+    async fn drifted(&self, visitor: &Visitor, own: &Profile) -> Result<Option<HeadJob>, Failure> {
+        let store = visitor.site().store();
+        let judgement = store
+            .judgement(self.job.id)
+            .await?
+            .filter(|it| !it.lines.is_empty());
+        let (Some(repo), Some(run), Some(judgement)) = (&self.repo, &own.run, judgement) else {
             return Ok(None);
         };
-        let base = store
-            .records_before(&repo.id, branch, (run, self.job.id), BASELINE_RUNS)
+        let lines: Vec<_> = judgement.lines.iter().map(String::as_str).collect();
+        let records = store
+            .recent_records(&repo.id, &lines, (run, judgement.made_ms), BASELINE_RUNS)
             .await?;
-        let mut base_runs = Vec::new();
-        for record in base {
-            let id = record.profile.id.parse().map_err(|_| Failure::NotFound)?;
-            base_runs.extend(store.reviewed_profile(id).await?.filter(is_whole));
-        }
+        let profiles = store
+            .reviewed_profiles(&records.iter().map(|it| &*it.id).collect())
+            .await?;
         let mut attempts = vec![own.clone()];
         for (job, confirmation) in store.claims_on_run(&repo.id, run.run_id).await? {
             let other = confirmation
@@ -221,7 +221,7 @@ impl Permitted {
             latest_attempt(attempts, |it| Attempt::of(it.run.as_ref(), it.result()));
         Ok(Some(HeadJob {
             earlier: earlier.into_iter().map(Into::into).collect(),
-            base: base_runs.into_iter().collect(),
+            base: Baseline::of_records(&records, profiles),
             ..HeadJob::recorded(latest)
         }))
     }

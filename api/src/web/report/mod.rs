@@ -18,7 +18,8 @@ use axum::{
 };
 use maud::html;
 use runprint_model::{
-    ProfileId, capture::causes, job::JobName, json::write_compared, text::visible_json, v1::Run,
+    ProfileId, capture::causes, job::JobName, json::write_compared, message::to_value,
+    text::visible_json, v1::Run,
 };
 use runprint_render::{Masks, Public, report::Report};
 use url::form_urlencoded;
@@ -33,10 +34,7 @@ use super::{
     Failure, Page, Visitor,
     assets::{REPORT_CSS, REPORT_JS},
 };
-use crate::{
-    json::to_value,
-    work::{GivenUp, Turn, Wanted},
-};
+use crate::work::{GivenUp, Turn, Wanted};
 
 fn parameter(query: Option<&str>, name: &str) -> Vec<String> {
     let pairs = form_urlencoded::parse(query.unwrap_or_default().as_bytes());
@@ -133,6 +131,7 @@ fn draw(
                 (sheet.timeline())
                 (sheet.tree(&name, filter))
                 (sheet.steps())
+                (sheet.inventory())
                 (sheet.scripts_and_survivors())
             }
             (sheet.aside())

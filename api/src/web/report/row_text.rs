@@ -54,6 +54,8 @@ impl RowText {
         let warning = |is_due| if is_due { "warn" } else { "" };
         let badges = [
             (status == Status::New).then_some(("added", "added")),
+            (status == Status::Unaccepted)
+                .then_some(("warn", "also on the base branch, not accepted")),
             (status == Status::Gone).then_some(("removed", "removed")),
             (!badge.is_empty()).then_some((warning(row.is_claimed()), badge)),
             tag.map(|tag| (warning(row.is_metadata()), tag.text())),
@@ -77,6 +79,9 @@ impl RowText {
             text.details.push("ancestry incomplete".to_owned());
         }
         text.add_names(row);
+        let moved_from = row.entries()[0].moved_from;
+        text.details
+            .extend(moved_from.map(|commit| format!("moved from {commit}")));
         let own = row
             .entries()
             .iter()

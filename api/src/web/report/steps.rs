@@ -71,6 +71,35 @@ impl Sheet<'_> {
         }
     }
 
+    pub(super) fn inventory(&self) -> Markup {
+        let (actions, packages) = (&self.profile.actions, &self.profile.packages);
+        html! {
+            @if !actions.is_empty() || !packages.is_empty() {
+                section #inventory aria-labelledby="inventory-title" {
+                    h2 #inventory-title { "Actions and packages" }
+                    div .card {
+                        ul .rows {
+                            @for used in actions.iter().take(MAX_ROWS) {
+                                li {
+                                    div .mono { (Text(&used.package.as_ref().map(package_label).unwrap_or_default())) }
+                                    div .facts.mono { (Text(if used.commit_sha.is_empty() { "commit unknown" } else { &used.commit_sha })) }
+                                }
+                            }
+                        }
+                        (rest(actions.len(), "action"))
+                        @if !packages.is_empty() {
+                            details {
+                                summary .basis { (counted(packages.len(), "installed package")) }
+                                p .basis.facts.mono { @for package in packages.iter().take(MAX_ROWS) { span { (Text(&package_label(package))) } " " } }
+                                (rest(packages.len(), "package"))
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
     pub(super) fn scripts_and_survivors(&self) -> Markup {
         let (scripts, survivors) = (&self.profile.install_scripts, &self.profile.survivors);
         html! {

@@ -47,7 +47,7 @@ impl<'a> Sheet<'a> {
     pub(super) fn tree(&self, name: &JobName, filter: &Filter) -> Markup {
         let total = self.report.rows.len();
         let removed = self.report.removed.iter();
-        let mut removed: Vec<_> = removed.filter(|row| row.kind().holds).collect();
+        let mut removed: Vec<_> = removed.filter(|row| row.kind().has_object()).collect();
         if total + removed.len() == 0 {
             return html! { section #tree { p .card.empty { "No outbound destination was recorded." } } };
         }

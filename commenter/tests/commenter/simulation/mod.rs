@@ -1,8 +1,9 @@
-//! Random pull request histories, with webhooks and profiles that are dropped, repeated and
+//! Random histories of pull requests and of alerts, with webhooks and profiles that are dropped, repeated and
 //! out of order, and a GitHub that fails now and then.
 //!
 //! `RUNPRINT_TEST_SEEDS=17..18` repeats one history.
 
+mod alerts;
 mod history;
 
 use std::{
@@ -19,6 +20,15 @@ use history::History;
 
 #[test]
 fn every_history_ends_in_the_right_comment() {
+    play_all(play_pull_request);
+}
+
+#[test]
+fn no_history_loses_or_doubles_an_alert() {
+    play_all(play_alerts);
+}
+
+fn play_all(play: fn(u64) -> String) {
     let seeds = env::var("RUNPRINT_TEST_SEEDS").unwrap_or_else(|_| "0..12".to_owned());
     let (first, end) = seeds.split_once("..").expect("seeds as FIRST..END");
     let (next, end) = (AtomicU64::new(first.parse().unwrap()), end.parse().unwrap());
@@ -43,8 +53,13 @@ fn every_history_ends_in_the_right_comment() {
 }
 
 #[tokio::main(flavor = "current_thread", start_paused = true)]
-async fn play(seed: u64) -> String {
+async fn play_pull_request(seed: u64) -> String {
     let mut history = History::new(seed).await;
     history.play().await;
     format!("{:?}", history.check_ending().await)
+}
+
+#[tokio::main(flavor = "current_thread", start_paused = true)]
+async fn play_alerts(seed: u64) -> String {
+    format!("{} alerts", alerts::play(seed).await)
 }

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     scalars::{Count, Time, Word},
     traffic::{Access, Association, InstallScript, Lineage, Lookup, StepLabels, adopt_steps},
-    twins::{Capture, Recorder, Run, Step, convert, unless_empty},
+    twins::{Capture, Package, Recorder, Run, Step, convert, unless_empty},
 };
-use crate::v1;
+use crate::{inventory::ACTION, v1};
 
 pub const SCHEMA_VERSION: &str = "runprint.v1";
 
@@ -28,6 +28,42 @@ pub struct Document {
     install_scripts: Vec<InstallScript>,
     survivors: Vec<Lineage>,
     accesses: Vec<Access>,
+    actions: Vec<UsedAction>,
+    packages: Vec<Package>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+struct UsedAction {
+    name: String,
+    #[serde(rename = "ref")]
+    reference: String,
+    commit_sha: String,
+}
+
+impl From<v1::UsedAction> for UsedAction {
+    fn from(used: v1::UsedAction) -> Self {
+        let package = used.package.unwrap_or_default();
+        Self {
+            name: package.name,
+            reference: package.version,
+            commit_sha: used.commit_sha,
+        }
+    }
+}
+
+impl From<UsedAction> for v1::UsedAction {
+    fn from(json: UsedAction) -> Self {
+        let package = v1::Package {
+            ecosystem: ACTION.to_owned(),
+            name: json.name,
+            version: json.reference,
+        };
+        Self {
+            package: Some(package),
+            commit_sha: json.commit_sha,
+        }
+    }
 }
 
 impl From<&v1::Profile> for Document {
@@ -57,6 +93,8 @@ impl From<&v1::Profile> for Document {
                 .iter()
                 .map(|a| Access::new(a, labels))
                 .collect(),
+            actions: convert(profile.actions.clone()),
+            packages: convert(profile.packages.clone()),
             survivors: survivors.map(|s| Lineage::new(Some(s), labels)).collect(),
         }
     }
@@ -91,6 +129,8 @@ impl From<Document> for v1::Profile {
             install_scripts: convert(document.install_scripts),
             survivors: convert(document.survivors),
             accesses: convert(document.accesses),
+            actions: convert(document.actions),
+            packages: convert(document.packages),
         }
     }
 }

@@ -57,7 +57,8 @@ impl AccessPattern {
             names(kind),
         );
         let looks_like_path = *has_paths && pattern.text.contains(['.', '/']);
-        if given.next().is_some() || !asked.destination.is_empty() {
+        if given.next().is_some() || !asked.destination.is_empty() || !asked.destinations.is_empty()
+        {
             refuse("needs a search of its own, with no destination or other file or process")
         } else if pattern.is_any() {
             Ok(Some(pattern))

@@ -52,10 +52,7 @@ pub fn blind_spots(
     if coverage.unwatched_until.is_some() {
         spots.push(spot(Kind::NotWatched, 0, None, coverage.unwatched_until));
     }
-    // With a destination or a program, the question is what the package's scripts did.
-    let asks_what_it_did =
-        criteria.destination.is_some() || criteria.access.is_some() || criteria.program.is_some();
-    if criteria.package.is_some() && !asks_what_it_did {
+    if criteria.asks_who_had_package() {
         spots.push(spot(Kind::PackageWithoutScript, 0, None, None));
     }
     for spot in &mut spots {
@@ -82,7 +79,7 @@ fn describe(spot: &BlindSpot) -> String {
             counted(count, "imported job")
         ),
         Kind::NotWatched => format!(
-            "Files and memory were not watched in some jobs, the last of which ended at {until}."
+            "The agents of some jobs did not watch what this search is for. The last of those jobs ended at {until}."
         ),
         Kind::Expired => format!("Jobs from before {until} have expired."),
         Kind::Backlog => {
@@ -104,8 +101,8 @@ fn describe(spot: &BlindSpot) -> String {
             since.unwrap_or("the beginning")
         ),
         Kind::PackageWithoutScript => {
-            "A package that was installed and ran no script is not recorded: search the lock \
-             files too."
+            "A package that a job did not install itself, such as one in its runner's image or in \
+             an archive of Yarn's Plug'n'Play, is recorded only if it ran an install script."
                 .to_owned()
         }
     }

@@ -4,47 +4,85 @@ use std::{fmt, net::SocketAddr, num::NonZeroU16, str::FromStr};
 
 use super::{
     access::AccessPattern,
-    invalid::{InvalidCriterion, MAX_BYTES},
+    invalid::InvalidCriterion,
     keys::{self, KeyRange},
+    packages::{PackagePattern, ProgramPattern},
 };
 use crate::{
     destination::Destination,
+    kind::Kind,
     pattern::{Depth, Pattern, PatternError},
     text::ip_literal,
+    time::{from_milliseconds, milliseconds},
     v1::{self, ActivityKind},
 };
+
+const MAX_DESTINATIONS: usize = 500;
 
 /// All that are set must hold for one activity.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Criteria {
-    pub destination: Option<DestinationPattern>,
+    /// Any one of them will do.
+    pub destinations: Vec<DestinationPattern>,
     pub access: Option<AccessPattern>,
     pub program: Option<ProgramPattern>,
     pub package: Option<PackagePattern>,
     /// Empty for all.
     pub kinds: Vec<ActivityKind>,
+    /// Only what no searched repository had before this time.
+    pub first_seen_since_ms: Option<i64>,
+}
+
+/// The entries of a list as advisories publish them: one on a line or parted by commas, with
+/// `#` before a comment.
+pub fn list_of_hosts(text: &str) -> Vec<String> {
+    let lines = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'));
+    let lines = lines.filter_map(|line| line.split(" #").next()?.split("\t#").next());
+    let words =
+        lines.flat_map(|line| line.split(|it: char| it.is_whitespace() || ",;".contains(it)));
+    let words = words.map(|it| it.trim_matches(['"', '\'', '`']));
+    let words = words
+        .filter(|it| !["", "-", "*"].contains(it))
+        .map(str::to_owned);
+    words.collect()
 }
 
 impl Criteria {
     pub fn destination(text: &str) -> Result<Self, InvalidCriterion> {
         Ok(Self {
-            destination: Some(text.parse()?),
+            destinations: vec![text.parse()?],
             ..Self::default()
         })
     }
 
     /// Whether only a job whose files and memory were watched can match it.
     pub fn needs_files(&self) -> bool {
-        self.access.is_some()
-            || self
-                .kinds
-                .iter()
-                .any(|it| crate::kind::Kind::of(*it).is_access())
+        self.access.is_some() || self.kinds.iter().any(|it| Kind::of(*it).is_access())
+    }
+
+    /// Whether a job that it is about may have no match for lack of an inventory.
+    pub fn needs_inventory(&self) -> bool {
+        let is_of_inventory = |it: &ActivityKind| !Kind::of(*it).is_of_process();
+        self.asks_who_had_package()
+            || self.package.as_ref().is_some_and(PackagePattern::is_action)
+            || self.kinds.iter().any(is_of_inventory)
+    }
+
+    /// With a destination, a file or a program, the question is what the package did.
+    pub fn asks_who_had_package(&self) -> bool {
+        let asks_what =
+            !self.destinations.is_empty() || self.access.is_some() || self.program.is_some();
+        self.package.as_ref().is_some_and(|it| !it.is_action()) && !asks_what
     }
 
     /// The one destination that it asks for, if it asks for no other.
     pub fn exact_destination(&self) -> Option<Destination> {
-        self.destination.as_ref()?.pattern.exact()
+        match &self.destinations[..] {
+            [only] => only.pattern.exact(),
+            _ => None,
+        }
     }
 }
 
@@ -61,20 +99,45 @@ impl TryFrom<&v1::Criteria> for Criteria {
             }
             Ok(kind) => Ok(kind),
         };
+        let refuse = |cause: &str| InvalidCriterion(cause.to_owned());
+        if asked.destinations.len() > MAX_DESTINATIONS {
+            return Err(refuse(
+                "a search takes at most 500 destinations: split the list",
+            ));
+        }
+        let one = Some(&asked.destination).filter(|it| !it.is_empty());
+        let destinations = one
+            .into_iter()
+            .chain(&asked.destinations)
+            .map(|it| it.parse());
+        let package = match (asked.package.as_str(), asked.action.as_str()) {
+            (package, "") => optional(package)?,
+            ("", action) => Some(PackagePattern::action(action)?),
+            _ => return Err(refuse("a package and an action need a search each")),
+        };
+        let first_seen = asked.first_seen_since.map(|it| milliseconds(Some(it)));
+        let first_seen =
+            first_seen.map(|it| it.ok_or_else(|| refuse("first_seen_since is no time")));
         let mut criteria = Self {
-            destination: optional(&asked.destination)?,
+            destinations: destinations.collect::<Result<_, _>>()?,
+            first_seen_since_ms: first_seen.transpose()?,
             access: AccessPattern::of(asked)?,
             program: optional(&asked.program)?,
-            package: optional(&asked.package)?,
+            package,
             kinds: asked.kinds.iter().map(kind).collect::<Result<_, _>>()?,
         };
         criteria.kinds.sort();
         criteria.kinds.dedup();
-        if [&asked.destination, &asked.program, &asked.package] == ["", "", ""]
-            && criteria.access.is_none()
+        let kinds = criteria.kinds.clone();
+        if criteria
+            == (Self {
+                kinds,
+                ..Self::default()
+            })
         {
-            let cause = "name a destination, a program or a package, or what was read or written";
-            return Err(InvalidCriterion(cause.to_owned()));
+            return Err(refuse(
+                "name a destination, a program, a package or an action, or what was read or written",
+            ));
         }
         Ok(criteria)
     }
@@ -86,12 +149,21 @@ impl From<&Criteria> for v1::Criteria {
             pattern.map(ToString::to_string).unwrap_or_default()
         }
         let mut asked = Self {
-            destination: text(criteria.destination.as_ref()),
+            destinations: criteria
+                .destinations
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            first_seen_since: criteria.first_seen_since_ms.map(from_milliseconds),
             program: text(criteria.program.as_ref()),
-            package: text(criteria.package.as_ref()),
+            package: text(criteria.package.as_ref().filter(|it| !it.is_action())),
+            action: text(criteria.package.as_ref().filter(|it| it.is_action())),
             kinds: criteria.kinds.iter().map(|&kind| kind.into()).collect(),
             ..Self::default()
         };
+        if asked.destinations.len() == 1 {
+            asked.destination = asked.destinations.remove(0);
+        }
         if let Some(access) = &criteria.access {
             access.fill(&mut asked);
         }
@@ -198,121 +270,6 @@ impl fmt::Display for DestinationPattern {
     }
 }
 
-/// A name, or with a final `*` its beginning.
-#[derive(Debug, Clone, PartialEq, Eq)]
-struct Name(String);
-
-impl Name {
-    fn new(text: &str) -> Result<Self, &'static str> {
-        let stem = text.strip_suffix('*').unwrap_or(text);
-        match stem {
-            "" => Err("has no name"),
-            _ if stem.len() > MAX_BYTES => Err("is too long"),
-            _ if stem.contains('*') => Err("may have * only at the end of its name"),
-            _ => Ok(Self(text.to_owned())),
-        }
-    }
-
-    fn keys(&self, key: fn(&str) -> String) -> KeyRange {
-        match self.0.strip_suffix('*') {
-            Some(stem) => KeyRange::starting_with(key(stem)),
-            None => KeyRange::only(key(&self.0)),
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, derive_more::Display)]
-#[display("{}", _0.0)]
-pub struct ProgramPattern(Name);
-
-impl ProgramPattern {
-    pub fn keys(&self) -> KeyRange {
-        self.0.keys(keys::text)
-    }
-}
-
-impl FromStr for ProgramPattern {
-    type Err = InvalidCriterion;
-
-    /// Only a program's file name is recorded.
-    fn from_str(written: &str) -> Result<Self, InvalidCriterion> {
-        let file = written.trim().rsplit('/').next().unwrap_or(written);
-        let name = Name::new(file).map(Self);
-        name.map_err(|cause| InvalidCriterion::new("program", written, cause))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PackagePattern {
-    ecosystem: Option<String>,
-    name: Name,
-    version: Option<String>,
-}
-
-impl PackagePattern {
-    pub fn keys(&self) -> KeyRange {
-        self.name.keys(keys::package)
-    }
-
-    pub fn ecosystem_key(&self) -> Option<&str> {
-        self.ecosystem.as_deref()
-    }
-
-    pub fn version_key(&self) -> Option<String> {
-        self.version.as_deref().map(keys::text)
-    }
-}
-
-impl FromStr for PackagePattern {
-    type Err = InvalidCriterion;
-
-    fn from_str(written: &str) -> Result<Self, InvalidCriterion> {
-        const ECOSYSTEMS: [&str; 3] = ["npm", "pypi", "cargo"];
-        let refuse = |cause| InvalidCriterion::new("package", written, cause);
-        let text = written.trim().replace("==", "@");
-        let (ecosystem, rest) = match text.split_once(':') {
-            Some((ecosystem, rest)) => (Some(ecosystem.to_ascii_lowercase()), rest),
-            None => (None, text.as_str()),
-        };
-        if ecosystem
-            .as_ref()
-            .is_some_and(|it| !ECOSYSTEMS.contains(&&**it))
-        {
-            return Err(refuse(
-                "is of no ecosystem that is recorded: npm, pypi or cargo",
-            ));
-        }
-        // npm's scopes start with an @ too.
-        let versioned = rest.rsplit_once('@').filter(|(name, _)| !name.is_empty());
-        let (name, version) = versioned.map_or((rest, None), |(name, v)| (name, Some(v)));
-        let is_plain = |text: &str| !text.contains([' ', '<', '>', '=', '^', '~', ',', '|']);
-        let is_range =
-            |v: &str| v.contains('*') || v.split('.').any(|part| matches!(part, "x" | "X"));
-        let is_exact = |v: &str| v.starts_with(|c: char| c.is_ascii_digit()) && !is_range(v);
-        if !is_plain(rest) || version.is_some_and(|v| !is_exact(v) || v.len() > MAX_BYTES) {
-            return Err(refuse("must be one name, with one exact version or none"));
-        }
-        Ok(Self {
-            ecosystem,
-            name: Name::new(name).map_err(refuse)?,
-            version: version.map(str::to_owned),
-        })
-    }
-}
-
-impl fmt::Display for PackagePattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(ecosystem) = &self.ecosystem {
-            write!(f, "{ecosystem}:")?;
-        }
-        f.write_str(&self.name.0)?;
-        match &self.version {
-            Some(version) => write!(f, "@{version}"),
-            None => Ok(()),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -346,26 +303,22 @@ mod tests {
     }
 
     #[test]
+    fn a_list_is_read_as_advisories_publish_it() {
+        let text =
+            "# IoCs\r\n\r\n- evil[.]test  # C2\r\n\"198.51.100.7\",`b.test`\thxxp://c.test/#x\n";
+        assert_eq!(
+            list_of_hosts(text),
+            ["evil[.]test", "198.51.100.7", "b.test", "hxxp://c.test/#x"]
+        );
+    }
+
+    #[test]
     fn what_could_only_find_nothing_is_refused() {
         let destinations = "|*|*.|a.test:0|a.test:65536|a..test|evil.t*|a b.test|a.test,b.test|a\0.test|a\u{200b}.test|\
                             198.51.100|198.51.100.256|198.51.100.0/33|198.51.100.*|2001:db8:::1";
         for bad in destinations.split('|') {
             assert!(bad.parse::<DestinationPattern>().is_err(), "{bad:?}");
         }
-        for bad in [
-            "*",
-            "a*b",
-            "gem:rails",
-            "a@^1.2",
-            "a>=1",
-            "a@latest",
-            "a@",
-            "a@1.*",
-            "a@1.x",
-        ] {
-            assert!(bad.parse::<PackagePattern>().is_err(), "{bad}");
-        }
-        assert!("/usr/bin/".parse::<ProgramPattern>().is_err());
         assert!(Criteria::try_from(&v1::Criteria::default()).is_err());
     }
 }

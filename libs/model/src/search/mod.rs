@@ -6,11 +6,14 @@ mod coverage;
 mod criteria;
 mod invalid;
 mod keys;
+mod packages;
 mod traces;
+mod versions;
 
 pub use access::AccessPattern;
 pub use coverage::{Unstored, blind_spots};
-pub use criteria::{Criteria, DestinationPattern, PackagePattern, ProgramPattern};
+pub use criteria::{Criteria, DestinationPattern, list_of_hosts};
 pub use invalid::InvalidCriterion;
 pub use keys::{KeyRange, destination as destination_key, text as text_key};
-pub use traces::{Trace, traces};
+pub use packages::{PackagePattern, ProgramPattern};
+pub use traces::{Trace, installed, traces};

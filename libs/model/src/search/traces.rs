@@ -6,6 +6,7 @@ use super::keys;
 use crate::{
     activity::activities,
     actor::Actors,
+    inventory::is_action,
     names,
     v1::{Activity, ActivityKind, Package, Profile},
 };
@@ -40,7 +41,11 @@ impl Trace {
             program: keys::text(&activity.program),
             package: keys::package(&package.name),
             ecosystem: keys::text(&package.ecosystem),
-            version: keys::text(&package.version),
+            version: keys::text(&if is_action(package) {
+                format!("{}@{}", package.version, activity.commit_sha)
+            } else {
+                package.version.clone()
+            }),
             is_by_address: !activity.address.is_empty(),
             activity,
         }
@@ -92,6 +97,18 @@ pub fn traces(profile: &Profile) -> HashSet<Trace> {
     programs.remove(names::UNKNOWN_PROCESS);
     traces.extend(programs.into_iter().map(executed));
     traces
+}
+
+/// The profile's packages, which [`traces`] leaves out. There are thousands, and they seldom change.
+pub fn installed(profile: &Profile) -> impl Iterator<Item = Trace> {
+    profile.packages.iter().map(|package| {
+        let activity = Activity {
+            kind: ActivityKind::Installed.into(),
+            package: Some(package.clone()),
+            ..Activity::default()
+        };
+        Trace::new(activity, String::new(), &[])
+    })
 }
 
 fn executed(program: &str) -> Trace {

@@ -210,7 +210,7 @@ fn diff_line(line: &mut String, prefix: &str, node: &Node<&Chain>) {
             let mark = match chain.status() {
                 Status::New => "+ ",
                 Status::Gone => "- ",
-                Status::Known { .. } | Status::Unknown => "  ",
+                Status::Known { .. } | Status::Unknown | Status::Unaccepted => "  ",
             };
             line.extend([mark, prefix]);
             push_leaf(line, chain, identity);

@@ -61,6 +61,10 @@ struct MarkedFinding {
     jobs: BTreeSet<usize>,
     attempt: Option<u32>,
     since: Option<CommitSha>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    moved_from: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unaccepted: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,11 +101,12 @@ pub fn write(evidence: &Evidence, findings: &[Finding]) -> String {
             job,
             ..finding.clone()
         };
-        let key = (!cause.kind.holds(), !cause.is_grave(), cause);
+        let key = (!cause.holds(), !cause.is_grave(), cause);
         causes.entry(key).or_default().push(&finding.job);
     }
     let mut places = BTreeMap::new();
     for ((.., cause), jobs) in causes {
+        let holds = cause.holds();
         let mut listed = MarkedFinding::of(cause);
         let fits = take(inert(&listed).len());
         for name in jobs.iter().filter(|_| fits) {
@@ -113,7 +118,7 @@ pub fn write(evidence: &Evidence, findings: &[Finding]) -> String {
             let place = places.get(name).filter(|it| take(it.to_string().len()));
             listed.jobs.extend(place);
         }
-        if listed.kind.holds() {
+        if holds {
             marker.unlisted += jobs.len() - listed.jobs.len();
         }
         if !listed.jobs.is_empty() {
@@ -210,6 +215,8 @@ impl MarkedFinding {
             jobs: BTreeSet::new(),
             attempt: finding.attempt,
             since: finding.since,
+            moved_from: finding.moved_from,
+            unaccepted: finding.unaccepted,
         }
     }
 
@@ -236,6 +243,8 @@ impl MarkedFinding {
             instance_metadata: self.instance_metadata,
             attempt: self.attempt,
             since: self.since,
+            moved_from: self.moved_from,
+            unaccepted: self.unaccepted,
             ..Finding::default()
         };
         let with = |destination, names| Finding {

@@ -43,16 +43,17 @@ impl News {
         findings: &[Finding],
         uncompared: BTreeSet<Sensor>,
     ) -> Self {
-        let (causes, basis) = (causes(head, findings), basis(head));
+        let (on_base, own): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.unaccepted);
+        let (new, on_base, basis) = (causes(head, &own), causes(head, &on_base), basis(head));
         let mut blocks = Vec::new();
-        if !causes.is_empty() {
-            let (count, basis) = (counted(causes.len(), "new finding"), basis(in_paragraph));
-            blocks.push(format!("**{count}**, {basis}:"));
-            let mut lines: Vec<_> = causes.iter().take(MAX_LINES).map(|it| line(it)).collect();
-            if causes.len() > MAX_LINES {
-                lines.push(format!("* and {} more", causes.len() - MAX_LINES));
-            }
-            blocks.push(lines.join("\n"));
+        if !new.is_empty() {
+            let (count, basis) = (counted(new.len(), "new finding"), basis(in_paragraph));
+            blocks.extend([format!("**{count}**, {basis}:"), lines(&new)]);
+        }
+        if !on_base.is_empty() {
+            let title =
+                "**Also on the base branch, not accepted.** This pull request is not the cause:";
+            blocks.extend([title.to_owned(), lines(&on_base)]);
         }
         if let Some((first, rest)) = evidence.lacks.split_first() {
             let first = in_paragraph(&format!("{first:.160}"));
@@ -74,11 +75,24 @@ impl News {
             "" => String::new(),
             names => format!(" · {names} not compared"),
         };
+        let actions = own.iter().filter(|it| it.moved_from.is_some());
+        let moved = match actions.map(|it| &it.package).collect::<BTreeSet<_>>().len() {
+            0 => String::new(),
+            count => format!(" · {} moved to other code", counted(count, "action")),
+        };
         Self::Quiet(format!(
-            "Nothing new, {}{unseen}{uncompared}",
+            "Nothing new, {}{unseen}{uncompared}{moved}",
             basis(in_html)
         ))
     }
+}
+
+fn lines(causes: &[Vec<&Finding>]) -> String {
+    let mut lines: Vec<_> = causes.iter().take(MAX_LINES).map(|it| line(it)).collect();
+    if causes.len() > MAX_LINES {
+        lines.push(format!("* and {} more", causes.len() - MAX_LINES));
+    }
+    lines.join("\n")
 }
 
 /// What the jobs were compared with, given how to make the branch's name inert.
@@ -104,22 +118,24 @@ fn basis(head: &Head) -> impl Fn(fn(&str) -> String) -> String {
 
 /// Each is the findings, of any job, in which the same package or program did the same thing.
 /// The runner's own traffic is left out, as is a script of a package that has more to answer for.
-fn causes<'f>(head: &Head, findings: &'f [Finding]) -> Vec<Vec<&'f Finding>> {
-    let holding = findings.iter().filter(|it| it.kind.holds());
+/// A ref that is meant to move is news only beside what its action newly does.
+fn causes<'f>(head: &Head, findings: &[&'f Finding]) -> Vec<Vec<&'f Finding>> {
+    let is_weighty = |it: &Finding| it.holds() || it.unaccepted;
+    let holding = findings.iter().filter(|it| is_weighty(it));
     let blamed: BTreeSet<_> = holding.map(|it| &it.package).collect();
     let compared = head.jobs.iter().filter(|job| !job.base.runs.is_empty());
     let compared: BTreeSet<_> = compared.map(|job| &job.name).collect();
     let is_told = |it: &&Finding| {
-        it.kind.holds()
+        is_weighty(it)
             || (it.kind != FindingKind::Substrate
                 && compared.contains(&it.job)
-                && !blamed.contains(&it.package))
+                && blamed.contains(&it.package) == it.moved_from.is_some())
     };
     let mut causes = BTreeMap::<_, Vec<_>>::new();
-    for it in findings.iter().filter(is_told) {
+    for it in findings.iter().copied().filter(is_told) {
         let urgency = (
             !it.is_grave(),
-            !it.kind.holds(),
+            !is_weighty(it),
             it.kind == FindingKind::Uncompared,
         );
         let program = program(it).filter(|_| it.package.is_none());
@@ -185,6 +201,10 @@ fn line(findings: &[&Finding]) -> String {
         let _ = write!(line, " · {phrase}");
     }
 
+    if let Some(commit) = &first.moved_from {
+        let _ = write!(line, " · from {}", code(commit));
+    }
+
     let steps: BTreeSet<_> = findings
         .iter()
         .filter_map(|it| it.step.as_deref())
@@ -201,6 +221,7 @@ fn line(findings: &[&Finding]) -> String {
     let job = code(&first.job.to_string());
     let _ = write!(line, " · job {job}{}", and_more(jobs.len() - 1, "job"));
     let _ = match findings.iter().find_map(|it| it.since.as_ref()) {
+        _ if first.unaccepted => Ok(()),
         Some(commit) => write!(line, " · already in `{}`", commit.short()),
         None => write!(line, " · new in this push"),
     };

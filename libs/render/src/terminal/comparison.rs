@@ -22,6 +22,8 @@ use super::{
     words::{self, list},
 };
 
+const UNACCEPTED: &str = "! ";
+
 pub fn review(found: GetReviewResponse) -> String {
     let review = found.review.unwrap_or_default();
     let (style, state) = match review.state() {
@@ -79,6 +81,7 @@ pub fn comparisons(jobs: &[Comparison]) -> String {
 fn comparison(job: &Comparison) -> String {
     let name = job.head.as_ref().or(job.base.as_ref()).map(words::job);
     let outcome = match (job.added.len(), job.removed.len()) {
+        (0, 0) if !job.unaccepted.is_empty() => "nothing new of its own".to_owned(),
         (0, 0) if !job.added_substrate.is_empty() => "only the substrate differs".to_owned(),
         (0, 0) if job.conclusive => "no change".to_owned(),
         (0, 0) => "no difference was recorded".to_owned(),
@@ -134,7 +137,11 @@ pub fn changes(comparison: &Comparison) -> String {
     let added = comparison.added.iter().chain(&comparison.added_substrate);
     let added = added.filter_map(|it| leaf("+ ", it));
     let removed = comparison.removed.iter().filter_map(|it| leaf("- ", it));
-    draw(added.chain(removed).collect(), "  ")
+    let unaccepted = comparison
+        .unaccepted
+        .iter()
+        .filter_map(|it| leaf(UNACCEPTED, it));
+    draw(added.chain(unaccepted).chain(removed).collect(), "  ")
 }
 
 fn leaf<'a>(mark: &'static str, difference: &'a Difference) -> Option<Leaf<'a>> {
@@ -152,11 +159,15 @@ fn leaf<'a>(mark: &'static str, difference: &'a Difference) -> Option<Leaf<'a>> 
     );
     let remarks = [
         (!kind.badge.is_empty()).then_some(kind.deed),
+        (mark == UNACCEPTED).then_some("also on the base branch, not accepted"),
         activity.substrate.then_some("substrate"),
         (difference.instance_metadata).then_some(Tag::InstanceMetadata.text()),
     ];
     for remark in remarks.into_iter().flatten() {
         let _ = write!(text, " ({remark})");
+    }
+    if !difference.moved_from.is_empty() {
+        let _ = write!(text, "  moved from {}", in_tree(&difference.moved_from));
     }
     if !difference.ports.is_empty() {
         let _ = write!(text, "  port {}", list(&difference.ports));

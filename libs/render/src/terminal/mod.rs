@@ -1,6 +1,7 @@
 //! Answers as a terminal shows them. They hold no control character but the newline and the
 //! escapes of colour, which the caller strips where they are not wanted.
 
+mod alerts;
 mod comparison;
 mod leaves;
 mod profile;
@@ -10,6 +11,7 @@ mod table;
 mod words;
 
 pub use self::{
+    alerts::{alert, alerts},
     comparison::{changes, commits, comparisons, review},
     profile::{described_profile, profile_tree},
     search::{coverage, search},

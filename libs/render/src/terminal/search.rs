@@ -36,8 +36,17 @@ pub fn search(mut found: SearchResponse) -> String {
 }
 
 fn question(criteria: &Criteria) -> String {
+    let listed = match criteria.destinations.len() {
+        0 => String::new(),
+        count => format!("any of {count} destinations"),
+    };
+    let since = criteria
+        .first_seen_since
+        .map(|it| moment(Some(it)))
+        .unwrap_or_default();
     let parts = [
         ("", &criteria.destination),
+        ("", &listed),
         ("a read of the credential ", &criteria.read),
         ("a change of ", &criteria.wrote),
         ("a run of the written program ", &criteria.ran),
@@ -45,6 +54,8 @@ fn question(criteria: &Criteria) -> String {
         ("a read of the environment of ", &criteria.environment_of),
         ("program ", &criteria.program),
         ("package ", &criteria.package),
+        ("action ", &criteria.action),
+        ("something first seen since ", &since),
     ];
     let asked = parts.iter().filter(|(_, text)| !text.is_empty());
     let asked = asked.map(|(label, text)| format!("{label}{}", visible(text)));
@@ -61,6 +72,7 @@ fn sighting(found: &Sighting) -> String {
     let package = activity.package.as_ref().map(package_label);
     let package = package.as_deref().map(words::name);
     let mut subject = match (activity.destination.as_str(), activity.name.as_str()) {
+        _ if !Kind::of(activity.kind()).is_of_process() => package.clone().unwrap_or_default(),
         ("", "") => words::name(&activity.program),
         ("", name) => words::name(name),
         (destination, _) => visible(destination),
@@ -96,6 +108,10 @@ fn sighting(found: &Sighting) -> String {
             Some(format!("{} · {job}", words::name(&found.repository))),
         ),
         ("package", package),
+        (
+            "commit",
+            Some(visible(&activity.commit_sha)).filter(|it| !it.is_empty()),
+        ),
         ("detail", (!details.is_empty()).then(|| details.join(" · "))),
         ("chain", (!chain.is_empty()).then(|| chain.join(" → "))),
         (

@@ -157,7 +157,7 @@ pub fn with_gap(mut profile: Profile, kind: GapKind, count: u64, detail: &str) -
 pub fn baseline(profile: &Profile) -> Baseline {
     let (commit, profile) = (sha('b'), profile.clone().into());
     let runs = vec![BaselineRun { commit, profile }];
-    Baseline { runs }
+    Baseline::of(runs)
 }
 
 pub fn first(profile: &Profile) -> HeadJob {
@@ -228,6 +228,7 @@ pub fn reviewed(jobs: &[&Profile], replaced: &[&Profile], base: &[&Profile]) -> 
                 id,
                 revision: 1,
                 commit_sha: sha(commit).to_string(),
+                unaccepted: Vec::new(),
             }
         };
         side.iter().map(reference).collect()

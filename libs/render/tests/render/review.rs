@@ -18,7 +18,7 @@ pub fn news(head: &Head) -> Vec<String> {
 pub fn on(profile: &Profile, base: &[&Profile]) -> HeadJob {
     let runs = base.iter().flat_map(|run| baseline(run).runs).collect();
     HeadJob {
-        base: Baseline { runs },
+        base: Baseline::of(runs),
         ..first(profile)
     }
 }
@@ -27,7 +27,7 @@ pub fn after_push(earlier: &Profile, job: HeadJob) -> HeadJob {
     let (commit, profile) = (sha('c'), earlier.clone().into());
     let runs = vec![BaselineRun { commit, profile }];
     HeadJob {
-        previous: Baseline { runs },
+        previous: Baseline::of(runs),
         ..job
     }
 }

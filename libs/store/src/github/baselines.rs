@@ -1,7 +1,9 @@
 //! The records that a head can be compared with.
 
+use std::collections::{BTreeSet, HashMap};
+
 use runprint_model::{
-    CommitSha, ProfileId,
+    CommitSha,
     job::JobKey,
     v1::{Confirmation, ProfileRef, Run},
 };
@@ -50,6 +52,7 @@ impl BaselineRecord {
             id: row.try_get("profile_id")?,
             revision: revision(row)?,
             commit_sha: run.commit_sha.clone(),
+            unaccepted: Vec::new(),
         };
         Ok(Self { profile, run })
     }
@@ -109,55 +112,84 @@ impl Store {
         let before_run = i64::try_from(before.1).unwrap_or(i64::MAX);
         let query = query.bind(before.0).bind(before_run);
         let rows = query.fetch_all(&self.pool).await?;
-        rows.iter().map(BaselineRecord::from_row).collect()
+        self.with_unaccepted(repo, &[branch], &rows).await
     }
 
-    /// The latest `depth` records of the job of `run` that its branch had before that run, whose
-    /// profile is `own`. Newest first.
-    pub async fn records_before(
+    /// The latest `depth` complete records of the job of `run` on each of `lines`, from before
+    /// that run was made. A line is a branch or, with a colon in its name, other runs of one sort.
+    pub async fn recent_records(
         &self,
         repo: &RepoId,
-        branch: &str,
-        (run, own): (&Run, ProfileId),
+        lines: &[&str],
+        (run, made_ms): (&Run, i64),
         depth: u32,
-    ) -> Result<Vec<BaselineRecord>, StoreError> {
-        let query = repo.query(newest_of_each_job!(
-            "entered_ms",
-            "JOIN branch_records b ON b.profile_id = c.profile_id
-             WHERE b.github_host = $1 AND b.repository_id = $2 AND c.repository_id = $2
-                AND branch = $4 AND c.head_sha <> $5 AND run_id < $7 AND job_key = $8
-                AND entered_ms <= COALESCE((SELECT entered_ms FROM branch_records
-                    WHERE profile_id = $6 AND branch = $4), entered_ms)"
-        ));
-        let query = query
-            .bind(i64::from(depth))
-            .bind(branch)
-            .bind(&*run.commit_sha);
-        let query = query.bind(own.to_string()).bind(run.run_id.cast_signed());
-        let rows = query
-            .bind(digest(JobKey::of(run).as_str()))
-            .fetch_all(&self.pool)
-            .await?;
-        rows.iter().map(BaselineRecord::from_row).collect()
+    ) -> Result<Vec<ProfileRef>, StoreError> {
+        let sql = "SELECT c.profile_id, revision, confirmation FROM confirmations c
+            JOIN jobs ON jobs.profile_id = c.profile_id AND jobs.run = c.claimed
+            JOIN profiles ON profiles.id = c.profile_id AND complete = 1
+            JOIN branch_records b ON b.profile_id = c.profile_id AND branch = $3
+            WHERE c.github_host = $1 AND c.repository_id = $2 AND job_key = $4 AND run_id <> $6
+                AND entered_ms <= $5 AND (entered_ms < $5 OR run_id < $6)
+            ORDER BY entered_ms DESC, run_id DESC, run_attempt DESC LIMIT $7";
+        let mut rows = Vec::new();
+        for line in lines {
+            let query = repo
+                .query(sql)
+                .bind(*line)
+                .bind(digest(JobKey::of(run).as_str()));
+            let query = query.bind(made_ms).bind(run.run_id.cast_signed());
+            rows.extend(query.bind(i64::from(depth)).fetch_all(&self.pool).await?);
+        }
+        let records = self.with_unaccepted(repo, lines, &rows).await?;
+        Ok(records.into_iter().map(|it| it.profile).collect())
     }
 
-    /// Notes that these jobs' commit became the branch's tip at `entered_ms`.
-    pub async fn add_to_branch(
+    /// What an open alert is about is withheld from all records of the jobs that showed it on these
+    /// lines. So undoing an acceptance also reaches the runs that were made while it stood.
+    async fn with_unaccepted(
         &self,
         repo: &RepoId,
-        branch: &str,
-        entered_ms: i64,
-        profiles: &[ProfileId],
-    ) -> Result<(), StoreError> {
-        let sql = "INSERT INTO branch_records
-                (github_host, repository_id, branch, entered_ms, profile_id)
-            VALUES ($1, $2, $3, $4, $5) ON CONFLICT (profile_id, branch) DO NOTHING";
-        let mut transaction = self.begin().await?;
-        for id in profiles {
-            let query = repo.query(sql).bind(branch).bind(entered_ms);
-            let query = query.bind(id.to_string());
-            query.execute(&mut *transaction).await?;
+        lines: &[&str],
+        records: &[AnyRow],
+    ) -> Result<Vec<BaselineRecord>, StoreError> {
+        let sql = "SELECT job_key, deeds FROM alerted_jobs
+            WHERE github_host = $1 AND repository_id = $2 AND line = $3 AND accepted = 0
+            GROUP BY job_key, deeds ORDER BY MAX(number) DESC LIMIT 10000";
+        let mut open = HashMap::<Vec<u8>, BTreeSet<Vec<u8>>>::new();
+        for line in lines.iter().filter(|_| !records.is_empty()) {
+            for row in repo.query(sql).bind(*line).fetch_all(&self.pool).await? {
+                open.entry(row.try_get(0)?)
+                    .or_default()
+                    .insert(row.try_get(1)?);
+            }
         }
-        Ok(transaction.commit().await?)
+        let record = |row| {
+            let mut record = BaselineRecord::from_row(row)?;
+            let deeds = open.get(&digest(JobKey::of(&record.run).as_str()));
+            record.profile.unaccepted = deeds.into_iter().flatten().flatten().copied().collect();
+            Ok(record)
+        };
+        records.iter().map(record).collect()
+    }
+
+    pub async fn is_base_branch(&self, repo: &RepoId, branch: &str) -> Result<bool, StoreError> {
+        let sql = "SELECT 1 FROM base_branches WHERE github_host = $1 AND repository_id = $2 AND branch = $3";
+        let found = repo
+            .query(sql)
+            .bind(branch)
+            .fetch_optional(&self.pool)
+            .await?;
+        Ok(found.is_some())
+    }
+
+    pub async fn is_on_branch(&self, profile: &str, branch: &str) -> Result<bool, StoreError> {
+        let query =
+            sqlx::query("SELECT 1 FROM branch_records WHERE profile_id = $1 AND branch = $2");
+        let found = query
+            .bind(profile)
+            .bind(branch)
+            .fetch_optional(&self.pool)
+            .await?;
+        Ok(found.is_some())
     }
 }

@@ -3,6 +3,7 @@
 
 mod baselines;
 mod confirmations;
+mod judgements;
 mod pulls;
 mod reviews;
 mod tasks;
@@ -13,6 +14,7 @@ pub(crate) use confirmations::forget_step_names;
 pub use self::{
     baselines::BaselineRecord,
     confirmations::{CheckedClaim, Place},
+    judgements::{FollowedRun, Judged, Judgement},
     pulls::{KnownPull, KnownRepository},
     tasks::{Task, TaskLease},
 };

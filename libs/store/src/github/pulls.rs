@@ -15,6 +15,8 @@ pub struct KnownRepository {
     pub last_recorded_ms: i64,
     /// The latest update of a pull request that a sweep has seen; 0 before the first.
     pub swept_ms: i64,
+    /// When the latest run was made that a sweep has seen; 0 before the first.
+    pub runs_swept_ms: i64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,7 +43,8 @@ macro_rules! insert_pull {
 
 impl Store {
     pub async fn repository(&self, repo: &RepoId) -> Result<Option<KnownRepository>, StoreError> {
-        let sql = "SELECT name, first_run_ms, last_recorded_ms, swept_ms FROM repositories
+        let sql =
+            "SELECT name, first_run_ms, last_recorded_ms, swept_ms, runs_swept_ms FROM repositories
             WHERE github_host = $1 AND repository_id = $2";
         let Some(row) = repo.query(sql).fetch_optional(&self.pool).await? else {
             return Ok(None);
@@ -51,6 +54,7 @@ impl Store {
             first_run_ms: row.try_get("first_run_ms")?,
             last_recorded_ms: row.try_get("last_recorded_ms")?,
             swept_ms: row.try_get("swept_ms")?,
+            runs_swept_ms: row.try_get("runs_swept_ms")?,
         }))
     }
 
@@ -71,10 +75,19 @@ impl Store {
         Ok(())
     }
 
-    pub async fn note_sweep(&self, repo: &RepoId, swept_ms: i64) -> Result<(), StoreError> {
-        let sql = "UPDATE repositories SET swept_ms = $3
+    pub async fn note_sweep(
+        &self,
+        repo: &RepoId,
+        swept_ms: i64,
+        runs_swept_ms: i64,
+    ) -> Result<(), StoreError> {
+        let sql = "UPDATE repositories SET swept_ms = $3, runs_swept_ms = $4
             WHERE github_host = $1 AND repository_id = $2";
-        repo.query(sql).bind(swept_ms).execute(&self.pool).await?;
+        repo.query(sql)
+            .bind(swept_ms)
+            .bind(runs_swept_ms)
+            .execute(&self.pool)
+            .await?;
         Ok(())
     }
 

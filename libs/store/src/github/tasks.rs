@@ -27,7 +27,7 @@ impl Task {
         repo.query(sql).bind(kind).bind(subject.cast_signed())
     }
 
-    pub(super) fn wake(self, repo: &RepoId, now_ms: i64) -> Query<'static, Any, AnyArguments> {
+    pub(crate) fn wake(self, repo: &RepoId, now_ms: i64) -> Query<'static, Any, AnyArguments> {
         let sql = "INSERT INTO github_tasks (github_host, repository_id, kind, subject,
                 due_ms, free_ms, holder, woken, woken_ms, failures)
             VALUES ($1, $2, $3, $4, $5, 0, '', 1, $5, 0)

@@ -46,8 +46,12 @@ impl Store {
         };
         for scope in scopes {
             add_jobs(snapshot, scope, &mut coverage).await?;
-            if criteria.needs_files() {
-                let latest = last_without_files(snapshot, scope).await?;
+            let needed = [
+                criteria.needs_files().then_some("watches_files"),
+                criteria.needs_inventory().then_some("watches_inventory"),
+            ];
+            for column in needed.into_iter().flatten() {
+                let latest = last_without(column, snapshot, scope).await?;
                 let latest = milliseconds(coverage.unwatched_until).max(latest);
                 coverage.unwatched_until = latest.map(from_milliseconds);
             }
@@ -67,13 +71,14 @@ impl Store {
     }
 }
 
-async fn last_without_files(
+async fn last_without(
+    column: &str,
     snapshot: &mut AnyConnection,
     scope: &Scope,
 ) -> Result<Option<i64>, StoreError> {
     let mut statement = Statement::default();
     let sql = format!(
-        "SELECT l.ended_ms FROM listings l WHERE l.watches_files = 0 AND {}
+        "SELECT l.ended_ms FROM listings l WHERE l.{column} = 0 AND {}
          ORDER BY l.ended_ms DESC LIMIT 1",
         all(&statement.listings(scope))
     );

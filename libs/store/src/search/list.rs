@@ -8,6 +8,7 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{
     Cursor, Filter, Page, Repositories, Scope,
+    matching::FILED,
     sql::{Conditions, Statement, all},
     summary,
 };
@@ -45,7 +46,7 @@ impl Statement {
             let mut matching = self.trails(&scope.repositories, criteria);
             matching.extend(self.sightings(scope));
             conditions.push(format!(
-                "l.landing IN (SELECT s.landing FROM trails t JOIN sightings s ON s.trail = t.id
+                "l.landing IN (SELECT s.landing FROM trails t JOIN sightings s ON s.trail = {FILED}
                     WHERE {})",
                 all(&matching)
             ));

@@ -6,10 +6,12 @@ mod import;
 pub(crate) mod index;
 mod landings;
 mod list;
+mod matching;
 mod scope;
 mod sightings;
-mod sql;
+pub(crate) mod sql;
 mod summary;
+mod trails;
 
 pub use self::{
     cursor::{Cursor, InvalidCursor},

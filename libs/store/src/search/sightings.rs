@@ -1,6 +1,6 @@
 //! The search. Its cost grows with the page, and not with how many profiles match.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use prost::Message;
 use runprint_model::{
@@ -13,6 +13,7 @@ use sqlx::{AnyConnection, Row, any::AnyRow};
 
 use super::{
     Cursor, Page, Scope,
+    matching::FILED,
     sql::{Statement, all, is_confirmed},
     summary,
 };
@@ -73,6 +74,40 @@ impl Store {
     }
 }
 
+/// One trail, over all the kits that it is in.
+struct Found<'r> {
+    row: &'r AnyRow,
+    /// Each is a time, which only a kit's rows have, and a landing.
+    earliest: (i64, i64),
+    latest: (i64, i64),
+    profiles: i64,
+}
+
+impl<'r> Found<'r> {
+    fn of(copies: &'r [AnyRow]) -> Result<Self, StoreError> {
+        let mut kits = HashSet::<Option<Vec<u8>>>::new();
+        let mut found = Self {
+            row: &copies[0],
+            earliest: (i64::MAX, 0),
+            latest: (i64::MIN, 0),
+            profiles: 0,
+        };
+        for row in copies {
+            let profiles: i64 = row.try_get("profiles")?;
+            if profiles > 0 && kits.insert(row.try_get("kit")?) {
+                found.earliest = found
+                    .earliest
+                    .min((row.try_get("earliest_ms")?, row.try_get("earliest")?));
+                found.latest = found
+                    .latest
+                    .max((row.try_get("latest_ms")?, row.try_get("latest")?));
+                found.profiles += profiles;
+            }
+        }
+        Ok(found)
+    }
+}
+
 async fn read(
     snapshot: &mut AnyConnection,
     scope: &Scope,
@@ -82,27 +117,28 @@ async fn read(
 ) -> Result<Page<Sighting>, StoreError> {
     let mut statement = Statement::matching(snapshot, &scope.repositories, Some(criteria)).await?;
     let sql = statement.search(scope, criteria, after, u64::from(limit) + 1);
-    let mut rows = statement.fetch(snapshot, sql).await?;
-    let has_more = rows.len() > limit as usize;
-    rows.truncate(limit as usize);
-    rows.dedup_by_key(|copy| copy.try_get::<Vec<u8>, _>("id").ok());
+    let rows = statement.fetch(snapshot, sql).await?;
+    let id = |row: &AnyRow| row.try_get::<Vec<u8>, _>("id").ok();
+    let trails = rows
+        .chunk_by(|one, other| id(one) == id(other))
+        .map(Found::of);
+    let mut trails = trails.collect::<Result<Vec<_>, _>>()?;
+    let has_more = trails.len() > limit as usize;
+    trails.truncate(limit as usize);
 
-    let mut landings = BTreeSet::new();
-    for row in &rows {
-        landings.extend([row.try_get::<i64, _>("earliest")?, row.try_get("latest")?]);
-    }
-    let occurrences = occurrences(snapshot, landings).await?;
-    let sighting = |row: &AnyRow| {
-        let count = u32::try_from(row.try_get::<i64, _>("profiles")?).unwrap_or(u32::MAX);
+    let landings = trails.iter().flat_map(|it| [it.earliest.1, it.latest.1]);
+    let occurrences = occurrences(snapshot, landings.collect()).await?;
+    let sighting = |found: &Found| {
+        let count = u32::try_from(found.profiles).unwrap_or(u32::MAX);
         Ok(Sighting {
-            first_seen: occurrences.get(&row.try_get("earliest")?).cloned(),
-            last_seen: occurrences.get(&row.try_get("latest")?).cloned(),
+            first_seen: occurrences.get(&found.earliest.1).cloned(),
+            last_seen: occurrences.get(&found.latest.1).cloned(),
             profile_count: count.min(MAX_COUNTED),
             count_is_capped: count > MAX_COUNTED,
-            ..Sighting::decode(row.try_get::<&[u8], _>("sighting")?)?
+            ..Sighting::decode(found.row.try_get::<&[u8], _>("sighting")?)?
         })
     };
-    let cursor = |row: &AnyRow| {
+    let cursor = |Found { row, .. }: &Found| {
         Ok::<_, StoreError>(Cursor {
             key: row.try_get("matched")?,
             repository: row.try_get("repository_name")?,
@@ -111,11 +147,11 @@ async fn read(
         })
     };
     Ok(Page {
-        items: rows
+        items: trails
             .iter()
             .map(sighting)
             .collect::<Result<_, StoreError>>()?,
-        next: rows.last().filter(|_| has_more).map(cursor).transpose()?,
+        next: trails.last().filter(|_| has_more).map(cursor).transpose()?,
     })
 }
 
@@ -123,7 +159,7 @@ impl Statement {
     /// That the sighting `s` is of the trail `t`, and in the scope.
     fn of_trail(&mut self, scope: &Scope) -> String {
         let mut of_trail = self.sightings(scope);
-        of_trail.push("s.trail = t.id".to_owned());
+        of_trail.push(format!("s.trail = {FILED}"));
         if scope.confirmed_only {
             let confirmed = is_confirmed();
             of_trail.push(format!(
@@ -140,11 +176,11 @@ impl Statement {
         after: Option<&Cursor>,
         limit: u64,
     ) -> String {
-        let matched = match (&criteria.destination, &criteria.package) {
-            _ if criteria.access.is_some() => "t.destination",
-            (Some(_), _) => "t.destination",
-            (None, Some(_)) => "t.package",
-            (None, None) => "t.program",
+        let matched = match (&criteria.package, &criteria.program) {
+            _ if criteria.access.is_some() || !criteria.destinations.is_empty() => "t.destination",
+            (Some(_), _) => "t.package",
+            (None, Some(_)) => "t.program",
+            (None, None) => "t.destination",
         };
         // With an order and a limit, each of these is sure to be a walk along the index.
         let of_trail = self.of_trail(scope);
@@ -161,16 +197,24 @@ impl Statement {
                 self.bind(after.trail.clone())
             ));
         }
+        let time = |order| {
+            format!(
+                "CASE WHEN t.kit IS NULL THEN 0 ELSE (SELECT s.ended_ms FROM sightings s
+                    WHERE {of_trail} ORDER BY s.ended_ms {order} LIMIT 1) END"
+            )
+        };
+        let (earliest_ms, latest_ms) = (time("ASC"), time("DESC"));
         format!(
-            "SELECT t.matched, t.repository_name, t.id, t.sighting,
+            "SELECT f.matched, f.repository_name, f.id, t.sighting, t.kit,
                 (SELECT s.landing FROM sightings s WHERE {of_trail}
                     ORDER BY s.ended_ms, s.landing LIMIT 1) AS earliest,
-                ({newest} LIMIT 1) AS latest,
+                ({newest} LIMIT 1) AS latest, {earliest_ms} AS earliest_ms, {latest_ms} AS latest_ms,
                 (SELECT COUNT(*) FROM ({newest} LIMIT {MAX_COUNTED} + 1) counted) AS profiles
-             FROM (SELECT {matched} AS matched, t.repository_name, t.id, t.sighting FROM trails t
+             FROM (SELECT DISTINCT {matched} AS matched, t.repository_name, t.id FROM trails t
                 WHERE {} AND ({newest} LIMIT 1) IS NOT NULL
-                ORDER BY {matched}, t.repository_name, t.id LIMIT {limit}) t
-             ORDER BY t.matched, t.repository_name, t.id",
+                ORDER BY {matched}, t.repository_name, t.id LIMIT {limit}) f
+             JOIN trails t ON t.id = f.id
+             ORDER BY f.matched, f.repository_name, f.id",
             all(&wanted)
         )
     }

@@ -3,25 +3,21 @@
 use std::collections::BTreeMap;
 
 use runprint_model::{
-    pattern::Pattern,
-    search::{AccessPattern, Criteria, KeyRange, text_key},
+    search::{KeyRange, text_key},
     v1::Standing,
 };
 use sqlx::{
-    Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Row, Type,
+    Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Type,
     any::{AnyArguments, AnyRow},
 };
 
 use super::{Repositories, Scope};
 use crate::StoreError;
 
-/// Below the plain end of a pattern such as `edge-*.example.org`.
-const MAX_HOSTS: usize = 5000;
-
 /// Conditions that must all hold.
-pub(super) type Conditions = Vec<String>;
+pub(crate) type Conditions = Vec<String>;
 
-pub(super) fn all(conditions: &Conditions) -> String {
+pub(crate) fn all(conditions: &Conditions) -> String {
     if conditions.is_empty() {
         return "1 = 1".to_owned();
     }
@@ -44,45 +40,21 @@ pub(super) fn is_confirmed() -> String {
     )
 }
 
+/// The stored keys that patterns take, where those are no one range.
 #[derive(Default)]
-pub(super) struct Statement {
+pub(super) struct LookedUp {
+    /// A list for each such destination, in their order.
+    pub hosts: Vec<Vec<String>>,
+    pub versions: Option<Vec<String>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Statement {
     arguments: AnyArguments,
-    /// The keys that a destination's pattern takes, where they are no one range.
-    hosts: Option<Vec<String>>,
+    pub(super) keys: LookedUp,
 }
 
 impl Statement {
-    /// One that may test trails against these criteria.
-    pub async fn matching(
-        connection: &mut AnyConnection,
-        repositories: &Repositories,
-        criteria: Option<&Criteria>,
-    ) -> Result<Self, StoreError> {
-        let pattern = criteria.and_then(|it| it.destination.as_ref());
-        let Some(pattern) = pattern.filter(|it| it.is_within_keys()) else {
-            return Ok(Self::default());
-        };
-        let mut statement = Self::default();
-        let sql = format!(
-            "SELECT DISTINCT destination FROM trails t WHERE {} AND {} LIMIT {MAX_HOSTS} + 1",
-            statement.repositories("t", repositories),
-            statement.within("t.destination", pattern.keys())
-        );
-        let rows = statement.fetch(connection, sql).await?;
-        if rows.len() > MAX_HOSTS {
-            return Err(StoreError::TooManyHosts(MAX_HOSTS));
-        }
-        let mut hosts = rows
-            .iter()
-            .map(|row| row.try_get(0))
-            .collect::<Result<Vec<String>, _>>()?;
-        hosts.retain(|key| pattern.takes_key(key));
-        Ok(Self {
-            hosts: Some(hosts),
-            ..Self::default()
-        })
-    }
-
     /// Returns the value's placeholder.
     pub fn bind<'t>(&mut self, value: impl Encode<'t, Any> + Type<Any>) -> String {
         let added = self.arguments.add(value);
@@ -168,52 +140,6 @@ impl Statement {
         let mut conditions = self.period("l", "l.duration_ms", scope);
         conditions.push(self.repositories("l", &scope.repositories));
         conditions.extend(scope.confirmed_only.then(is_confirmed));
-        conditions
-    }
-
-    /// On the trail `t`.
-    pub fn trails(&mut self, repositories: &Repositories, criteria: &Criteria) -> Conditions {
-        let mut conditions = vec![self.repositories("t", repositories)];
-        let pattern = criteria.destination.as_ref().map(|it| &it.pattern);
-        let pathless = criteria
-            .access
-            .as_ref()
-            .and_then(AccessPattern::pathless_key);
-        if !matches!(pattern, Some(Pattern::Addresses(_))) {
-            conditions.push(format!("t.by_address = {}", u8::from(pathless.is_some())));
-        }
-        if let Some(access) = &criteria.access {
-            let within = self.within("t.destination", access.keys());
-            conditions.push(format!(
-                "({within} OR {})",
-                self.one_of("t.destination", pathless)
-            ));
-        }
-        if let Some(hosts) = self.hosts.take() {
-            conditions.push(self.one_of("t.destination", hosts));
-        } else if let Some(destination) = &criteria.destination {
-            conditions.push(self.within("t.destination", destination.keys()));
-        }
-        if let Some(port) = criteria.destination.as_ref().and_then(|it| it.port) {
-            let among = self.bind(format!("%,{port},%"));
-            conditions.push(format!("(t.ports = '' OR t.ports LIKE {among})"));
-        }
-        if let Some(program) = &criteria.program {
-            conditions.push(self.within("t.program", program.keys()));
-        }
-        if let Some(package) = &criteria.package {
-            conditions.push(self.within("t.package", package.keys()));
-            if let Some(ecosystem) = package.ecosystem_key() {
-                conditions.push(self.one_of("t.ecosystem", [ecosystem.to_owned()]));
-            }
-            if let Some(version) = package.version_key() {
-                conditions.push(self.one_of("t.version", [version, String::new()]));
-            }
-        }
-        if !criteria.kinds.is_empty() {
-            let kinds = criteria.kinds.iter().map(|kind| *kind as i64);
-            conditions.push(self.one_of("t.kind", kinds));
-        }
         conditions
     }
 }

@@ -3,7 +3,7 @@
 use runprint_model::v1::{Confirmation, ProfileRef, Review};
 use runprint_store::{
     DatabaseUrl, ExpiryCursor, JobUpdate, RepoId, SavedJob, Store,
-    github::{CheckedClaim, KnownPull, Task, TaskLease},
+    github::{CheckedClaim, Judged, KnownPull, Task, TaskLease},
 };
 
 use crate::{
@@ -139,9 +139,13 @@ async fn a_base_branch_keeps_ten_baselines_of_each_job(url: DatabaseUrl) {
     for (job, key, branch) in builds.chain([(0, "docs", "main"), (20, "build", "topic")]) {
         store.put_profile(&profile(job, job != 13)).await.unwrap();
         confirm(&store, &lease, job, key, 0).await;
-        let ids = [id(job)];
-        let added = store.add_to_branch(&lease.repo, branch, job.into(), &ids);
-        added.await.unwrap();
+        let judged = Judged {
+            profile_id: id(job).to_string(),
+            line: branch.to_owned(),
+            entered_ms: Some(job.into()),
+            ..Judged::default()
+        };
+        store.put_judged(&lease, &judged, 0).await.unwrap();
     }
     let head = "c".repeat(40).parse().unwrap();
     let baselines = async || {

@@ -63,6 +63,8 @@ tests:
       - {series: 'runprint_profiler_sealed_total{job="runprint", namespace="stuck", complete="false"}', values: 0+1x60}
       - {series: 'runprint_profiler_sealed_total{job="runprint", namespace="stuck", complete="true"}', values: 0+1x60}
       - {series: 'runprint_commenter_tasks_total{job="runprint", namespace="stuck", outcome="failed"}', values: 0+1x60}
+      - {series: 'runprint_export_failing{job="runprint", namespace="stuck", outlet="slack"}', values: 1x60}
+      - {series: 'runprint_export_failing{job="runprint", namespace="well", outlet="slack"}', values: 0x60}
       - {series: 'runprint_ingest_envelopes_total{job="runprint", namespace="well"}', values: 0+60x60}
       - {series: 'runprint_profiler_records_total{job="runprint", namespace="well"}', values: 0+60x60}
       - {series: 'runprint_profiler_lag_records{job="runprint", namespace="well", partition="0"}', values: 600x60}
@@ -78,3 +80,4 @@ tests:
           - {value: 1, labels: '{alertname="RunprintProfilerIdle", namespace="stuck"}'}
           - {value: 1, labels: '{alertname="RunprintManyIncompleteProfiles", namespace="stuck"}'}
           - {value: 1, labels: '{alertname="RunprintCommenterFails", namespace="stuck", outcome="failed"}'}
+          - {value: 1, labels: '{alertname="RunprintExportFails", namespace="stuck", outlet="slack"}'}

@@ -12,6 +12,8 @@ const EVERYTHING: &str = "--set agent.startupTaint.enabled=true,networkPolicy.en
     --set networkPolicy.egress[0].ports[0].port=5432 \
     --set github.clientId=Iv1,github.checkRun=true,github.url=https://github.test,github.ca.existingSecret=a \
     --set tls.clientCa.existingSecret=b,agent.clientCertificate.existingSecret=c,log.filter=debug \
+    --set alerts.webhook.url=https://hooks.test,alerts.webhook.existingSecret=e,alerts.slack.existingSecret=f \
+    --set otlp.url=https://collector.test,otlp.headers.existingSecret=g \
     --set kafka.clientCertificate.existingSecret=d,github.apiUrl=https://api.test";
 
 /// By `Kind/name`, without the release's name.
@@ -57,7 +59,9 @@ fn each_mode_has_its_objects() {
 
 #[test]
 fn a_pod_has_only_the_secrets_that_it_uses() {
-    let objects = objects(&format!("{PRODUCTION} {OWN_CERTIFICATE}"));
+    let objects = objects(&format!(
+        "{PRODUCTION} {OWN_CERTIFICATE} --set alerts.slack.existingSecret=our-chat"
+    ));
     let holders = |secret: &str| {
         let holding = objects.iter().filter(|(_, text)| text.contains(secret));
         let names: Vec<_> = holding.map(|(name, _)| name.as_str()).collect();
@@ -75,6 +79,7 @@ fn a_pod_has_only_the_secrets_that_it_uses() {
         holders("tls.key"),
         "Deployment/api Deployment/commenter Deployment/ingest Deployment/profiler"
     );
+    assert_eq!(holders("our-chat"), "Deployment/commenter");
     assert_eq!(holders("privileged"), "");
     assert_eq!(holders("hostPID"), "DaemonSet/agent");
     assert_eq!(holders("RUNPRINT_ALLOW_PLAINTEXT"), "DaemonSet/agent");

@@ -4,7 +4,7 @@ use crate::{AGENT, OWN_CERTIFICATE, PRODUCTION, TRIAL, repository, try_render};
 
 /// A mode, wrong values, and how the sentence about them starts.
 #[rustfmt::skip]
-const CASES: [(&str, &str, &str); 35] = [
+const CASES: [(&str, &str, &str); 39] = [
     (TRIAL, "mode=prod", "Set mode to trial, production or agent"),
     (TRIAL, "image.repository=", "Set image.repository to where"),
     (TRIAL, "image.repository=example.org:5000/runprint:1", "Take the version out of"),
@@ -13,6 +13,10 @@ const CASES: [(&str, &str, &str); 35] = [
     (TRIAL, "github.appId=1", "Set github.existingSecret to a Secret made from"),
     (TRIAL, "github.existingSecret=g,github.checkRun=true", "Set github.appId"),
     (TRIAL, "github.existingSecret=g,github.clientId=Iv1", "Set publicUrl or ingress.http"),
+    (TRIAL, "alerts.webhook.url=https://hooks.test", "Set both alerts.webhook.url"),
+    (TRIAL, "otlp.headers.existingSecret=h", "Set otlp.url"),
+    (TRIAL, "otlp.url=http://collector.test", "Use https:// in otlp.url"),
+    (PRODUCTION, "commenter.enabled=false,otlp.url=https://collector.test", "Empty alerts and otlp"),
     (TRIAL, "tls.enabled=false", "Set tls.enabled=true"),
     (TRIAL, "tls.existingSecret=,tls.caKey=", "Set tls.existingSecret, or leave"),
     (TRIAL, "tls.extraNames={a.test}", "Put the names into"),

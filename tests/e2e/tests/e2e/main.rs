@@ -1,6 +1,7 @@
 //! The product as its users meet it.
 
 mod haystacks;
+mod incidents;
 mod record;
 mod secrets;
 mod summary;

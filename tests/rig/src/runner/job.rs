@@ -27,8 +27,21 @@ pub struct Job {
     steps: Vec<Value>,
     container: Option<String>,
     services: Vec<(String, String)>,
-    /// Tarballs, by `owner/name`.
-    pub(super) actions: Vec<(String, Vec<u8>)>,
+    pub(super) actions: Vec<Action>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Action {
+    pub repository: String,
+    pub git_ref: String,
+    pub commit: String,
+    pub archive: Vec<u8>,
+}
+
+impl Action {
+    pub fn route(&self) -> String {
+        format!("repos/{}/tarball/{}", self.repository, self.commit)
+    }
 }
 
 impl Default for Job {
@@ -87,13 +100,33 @@ impl Job {
         self.step(name, &json!({ "type": "script" }), &[("script", script)])
     }
 
-    /// A step that uses the action `repository@v1`, which is made of these files.
+    /// A step that uses the action `owner/name@ref`, which is made of these files. Without a ref it
+    /// is `v1`.
     #[must_use]
-    pub fn uses(mut self, name: &str, repository: &str, files: &[(&str, &str)]) -> Self {
-        self.actions
-            .push((repository.to_owned(), tarball("action", files)));
-        let reference = json!({ "type": "repository", "name": repository, "ref": "v1", "repositoryType": "GitHub" });
-        self.step(name, &reference, &[])
+    pub fn uses(self, name: &str, action: &str, files: &[(&str, &str)]) -> Self {
+        let job = self.offering(action, files);
+        let used = job.actions.last().expect("an action");
+        let reference = json!({ "type": "repository", "name": used.repository, "ref": used.git_ref, "repositoryType": "GitHub" });
+        job.step(name, &reference, &[])
+    }
+
+    /// GitHub has this action too, for another to use.
+    #[must_use]
+    pub fn offering(mut self, action: &str, files: &[(&str, &str)]) -> Self {
+        let (repository, git_ref) = action.split_once('@').unwrap_or((action, "v1"));
+        self.actions.push(Action {
+            repository: repository.to_owned(),
+            git_ref: git_ref.to_owned(),
+            commit: Self::commit_of(files),
+            archive: tarball("action", files),
+        });
+        self
+    }
+
+    /// What the ref of an action with these files resolves to.
+    pub fn commit_of(files: &[(&str, &str)]) -> String {
+        let digest = ring::digest::digest(&ring::digest::SHA256, format!("{files:?}").as_bytes());
+        hex::encode(&digest.as_ref()[..20])
     }
 
     /// A step that uses `docker://image`.
@@ -238,10 +271,10 @@ impl Job {
             "sha": run.checkout_sha,
             "head_ref": run.head_ref,
             "base_ref": run.base_ref,
-            "event": {
+            "event": if run.pull_request == 0 { json!({}) } else { json!({
                 "number": run.pull_request,
                 "pull_request": { "id": 1_424_299, "number": run.pull_request, "head": { "sha": run.commit_sha } },
-            },
+            }) },
         })
     }
 }

@@ -19,7 +19,7 @@ use axum::{
 use serde_json::{Map, Value, json};
 use tokio::{net::TcpListener, runtime::Runtime, sync::Notify};
 
-use super::Job;
+use super::{Job, job::Action};
 
 /// What the runner has reported so far.
 #[derive(Debug, Clone, Default)]
@@ -87,13 +87,13 @@ impl Service {
     }
 
     fn resolved_actions(&self) -> Value {
-        let resolve = |(name, _): &(String, _)| {
-            let archive = format!("{}actions/{name}", self.url);
+        let resolve = |it: &Action| {
+            let (name, archive) = (&it.repository, format!("{}{}", self.url, it.route()));
             let action = json!({
-                "name": name, "resolved_name": name, "version": "v1", "resolved_sha": "c".repeat(40),
+                "name": name, "resolved_name": name, "version": it.git_ref, "resolved_sha": it.commit,
                 "tar_url": archive, "zip_url": archive,
             });
-            (format!("{name}@v1"), action)
+            (format!("{name}@{}", it.git_ref), action)
         };
         json!({ "actions": self.job.actions.iter().map(resolve).collect::<Map<_, _>>() })
     }
@@ -120,12 +120,8 @@ impl Service {
 async fn respond(State(service): State<Arc<Service>>, uri: Uri, body: Bytes) -> Response {
     let (path, url) = (uri.path(), &service.url);
     service.hear(path, &body);
-    if let Some((_, archive)) = service
-        .job
-        .actions
-        .iter()
-        .find(|(name, _)| path.strip_prefix("/actions/") == Some(name))
-    {
+    let mut actions = service.job.actions.iter();
+    if let Some(Action { archive, .. }) = actions.find(|it| path[1..] == it.route()) {
         if service.job.is_cancelled_in_set_up {
             service.cancelled.notify_one();
             // The runner heeds it only once the archive has come.

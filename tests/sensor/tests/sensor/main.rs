@@ -9,6 +9,7 @@ mod endurance;
 mod files;
 mod harm;
 mod incidents;
+mod inventory;
 mod lifecycle;
 mod names;
 mod neighbours;

@@ -99,7 +99,7 @@ fn an_interpreters_script_is_named_with_the_package_that_it_lies_in() {
         [
             "[1] node lib/cli.js of npm:@acme/tool@2.1.0",
             "[2] node scripts/build.js",
-            "[3] node dist/index.js of action:acme/setup@v1",
+            "[3] node dist/index.js",
             "[4] ",
         ]
     );

@@ -56,16 +56,16 @@ fn every_kind_of_step() -> Job {
 
 fn check(profile: &Profile) {
     let mut expected = [
-        "Pre Run acme/tool@v1: node -> TCP a.test=198.51.100.10:1",
+        "Pre Run acme/tool@v1: node [action acme/tool@v1] -> TCP a.test=198.51.100.10:1",
         "It's named: bash > workload -> TCP a.test=198.51.100.10:2",
         "Run workload tcp a.test 3: bash > workload -> TCP a.test=198.51.100.10:3",
         "Test on node 20: bash > workload -> TCP a.test=198.51.100.10:4",
-        "Run acme/tool@v1: node -> TCP a.test=198.51.100.10:5",
-        "Composite: bash > workload -> TCP a.test=198.51.100.10:6",
-        "Composite: dash > workload -> TCP a.test=198.51.100.10:7",
+        "Run acme/tool@v1: node [action acme/tool@v1] -> TCP a.test=198.51.100.10:5",
+        "Composite: bash > workload [action acme/composite@v1] -> TCP a.test=198.51.100.10:6",
+        "Composite: dash > workload [action acme/composite@v1] -> TCP a.test=198.51.100.10:7",
         "Tamper: bash > workload -> TCP a.test=198.51.100.10:8",
         "After: bash > workload -> TCP a.test=198.51.100.10:9",
-        "Post Run acme/tool@v1: node -> TCP a.test=198.51.100.10:10",
+        "Post Run acme/tool@v1: node [action acme/tool@v1] -> TCP a.test=198.51.100.10:10",
         "Complete runner: bash > workload -> TCP a.test=198.51.100.10:11",
     ];
     expected.sort_unstable();

@@ -10,7 +10,7 @@ use super::{
 const FOCUSED: &str = ":focus";
 
 /// No violation of the policy, no exception, and no request to anybody else.
-fn assert_contained(tab: &Tab) {
+pub fn assert_contained(tab: &Tab) {
     assert_eq!(tab.problems(), [""; 0]);
     let requests = tab.requests();
     assert!(requests.iter().any(|url| url.contains("/assets/shell.css")));
@@ -21,7 +21,7 @@ fn assert_contained(tab: &Tab) {
     assert_eq!(foreign, [""; 0]);
 }
 
-fn assert_fits_a_phone(tab: &Tab) {
+pub fn assert_fits_a_phone(tab: &Tab) {
     tab.set_viewport(360, 740);
     assert_eq!(
         tab.eval("document.documentElement.scrollWidth"),

@@ -52,7 +52,10 @@ async fn every_job_behind_a_search_can_be_reached() {
         tab.follow("#sightings a.when");
         assert_eq!(jobs(), json!(reports), "{destination}");
     }
-    assert!(tab.text("#coverage").contains("ran no script"));
+    assert!(
+        tab.text("#coverage")
+            .contains("only if it ran an install script")
+    );
     tab.screenshot("history-of-a-package");
     retype(&tab, "#destination", "collector.test");
     retype(&tab, "#package", " ");
@@ -290,14 +293,14 @@ async fn a_credential_leads_from_a_report_to_its_history_and_is_found_by_every_s
     assert!(tab.text("#sightings").contains("npm:left-pad@1.4.1"));
     assert!(
         tab.text("#coverage")
-            .contains("Files and memory were not watched")
+            .contains("did not watch what this search is for")
     );
     tab.screenshot("history-of-a-credential");
 
     let found = world.host.succeed("search --read aws --package left-pad");
     assert!(
         found.contains("1 sighting of a read of the credential aws")
-            && found.contains("not watched"),
+            && found.contains("did not watch"),
         "{found}"
     );
     assert!(

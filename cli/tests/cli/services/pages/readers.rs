@@ -259,7 +259,11 @@ async fn all_agree(seed: u64) {
             .check_runs()
             .into_iter()
             .rfind(|it| it.name == GATE)?;
-        (hosts(&check.summary) == expected_hosts).then_some(())
+        let own = check
+            .summary
+            .split_inclusive('\n')
+            .filter(|it| !it.contains("not accepted"));
+        (hosts(&own.collect::<String>()) == expected_hosts).then_some(())
     })
     .await;
     let found = hosts(&story.world.host.succeed("search *.drawn.test --limit 0"));

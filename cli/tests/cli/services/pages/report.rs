@@ -87,6 +87,17 @@ async fn a_push_is_compared_with_the_runs_before_it_and_what_is_rare_says_how_ra
         "{changes}"
     );
     let changes = reader.get(&second).await.part("section", "changes");
+    assert!(
+        changes.contains("not accepted") && !changes.contains("No change."),
+        "{changes}"
+    );
+    for alert in world.judged_push(&world.repo, samples::before()).await {
+        world.host.succeed(&format!(
+            "alerts accept {} --data-dir data --reason ours",
+            alert.id
+        ));
+    }
+    let changes = reader.get(&second).await.part("section", "changes");
     assert!(changes.contains("No change."), "{changes}");
     let tree = reader.get(&third).await.part("section", "tree");
     assert!(tree.contains("in 2 of the last 4 runs"), "{tree}");

@@ -104,12 +104,19 @@ impl World {
         route
     }
 
-    /// Runs the job, and waits until GitHub has confirmed it.
+    /// Runs the job, and waits until GitHub has confirmed it and, with no pull request, it is compared.
     pub async fn record(&self, job: Job, profile: Profile) -> String {
         let job = job.start("vm-1");
         job.complete(&[]);
         let route = self.claim(job.identity(), profile).await;
         self.until(&route, Standing::Confirmed).await;
+        if job.identity().pull_request == 0 {
+            let id = route.rsplit('=').next().unwrap().parse().unwrap();
+            eventually("its comparison", async || {
+                self.store.judgement(id).await.unwrap()
+            })
+            .await;
+        }
         route
     }
 

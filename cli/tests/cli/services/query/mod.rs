@@ -122,6 +122,7 @@ async fn review(store: &Store, base: u8, head: u8) {
         id: id(number).to_string(),
         revision: 1,
         commit_sha: sha(number),
+        unaccepted: Vec::new(),
     };
     let job = |name: &str, state: JobState| ReviewedJob {
         state: state.into(),

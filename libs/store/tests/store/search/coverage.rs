@@ -232,7 +232,7 @@ async fn what_is_never_recorded_is_a_blind_spot(url: DatabaseUrl) {
         blind(&store, None, &asked).await,
         [(Kind::PackageWithoutScript, 0)]
     );
-    asked.destination = Some("a.test".parse().unwrap());
+    asked.destinations = vec!["a.test".parse().unwrap()];
     assert_eq!(blind(&store, None, &asked).await, []);
     store.import(job(1, 1, &[])).await.unwrap();
     assert_eq!(blind(&store, None, &asked).await, [(Kind::ImportedJobs, 1)]);

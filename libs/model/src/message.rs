@@ -1,11 +1,12 @@
-//! The service's messages as protobuf's JSON, with the `.proto` files' names and every field.
+//! Our messages as protobuf's JSON, with the `.proto` files' names and every field.
 
 use std::sync::LazyLock;
 
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, SerializeOptions};
-use runprint_model::DESCRIPTORS;
 use serde_json::Value;
+
+use crate::DESCRIPTORS;
 
 pub static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
     DescriptorPool::decode(DESCRIPTORS).expect("the descriptors come from the compiler")
