@@ -16,7 +16,7 @@ TEST_TOOLS := $(LINT_TOOLS) rig servers workloads oldest_kernel browser clients 
 # Many tests mostly wait, for a broker or a deadline, so two cores can carry more than two.
 TEST_THREADS ?= 4
 
-SHELL_SCRIPTS = .ci/run $(shell find scripts packaging tests/cluster tests/packages -name '*.sh')
+SHELL_SCRIPTS = .ci/run $(wildcard action/*.sh) $(shell find scripts packaging tests/cluster tests/packages -name '*.sh')
 PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 
 .PHONY: help demo test faults simulate lint proto-baseline tools kernels fuzz
@@ -39,6 +39,7 @@ help:
 	@echo 'make cluster         the Helm chart and the real runner in a single-node Kubernetes cluster'
 	@echo 'make fuzz            each of the four parsers of the agent, for FUZZ_SECONDS (600)'
 	@echo 'make bench-query     get and search on PostgreSQL with PROFILES (1000000) profiles'
+	@echo 'make bench-action    the time that the GitHub action adds to a job'
 	@echo 'make packages        the .debs and the static tarball, in target/packages'
 	@echo 'make test-install    the packages, cargo install and the compose file, as the guides use them'
 	@echo 'make settings        write docs/settings.md anew from the programs'
@@ -148,6 +149,8 @@ lint:
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	scripts/check-minimal-build.sh
 	cd api && biome lint --error-on-warnings && tsc
+	action/build.sh
+	cd action && biome lint --error-on-warnings && tsc
 	packaging/lint.sh
 
 proto-baseline:

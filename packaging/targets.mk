@@ -1,6 +1,6 @@
 # Included by the Makefile. DEBUG=1 packages debug builds, which take a fraction of the time.
 
-.PHONY: packages test-install settings advisories
+.PHONY: action-program bench-action packages test-install settings advisories
 
 WITH_DEBUG := $(filter-out 0,$(DEBUG))
 PROGRAMS := $(abspath $(TARGET))/package-programs
@@ -13,6 +13,20 @@ packages:
 	rm -rf $(PACKAGES)
 	$(if $(WITH_DEBUG),DPKG_DEB_COMPRESSOR_LEVEL=0) packaging/build-packages.sh $(PROGRAMS) $(PACKAGES)
 	lintian --profile debian --fail-on error,warning $(PACKAGES)/*.deb
+
+# What the action downloads. It is static, so that it runs on any runner's image.
+ACTION_PROGRAM := $(abspath $(TARGET))/action/runprint-$(shell uname -m)
+action-program:
+	@scripts/install-tools.sh build
+	$(CARGO) rustc --locked --release --package runprint --bin runprint --no-default-features --features record \
+		-- -C target-feature=+crt-static -C strip=symbols
+	install -D $(TARGET)/release/runprint $(ACTION_PROGRAM)
+
+bench-action: action-program
+	@scripts/install-tools.sh rig workloads
+	action/build.sh
+	$(CARGO) build --locked --workspace --bins --examples
+	RUNPRINT_TEST_PROGRAM=$(ACTION_PROGRAM) $(CARGO) test --locked --workspace --test e2e -- --ignored --nocapture action::
 
 # cargo install builds the last commit, and not the work tree. It would take an earlier commit's
 # crates for fresh, so only the dependencies' fingerprints are kept.

@@ -17,7 +17,7 @@ readonly BIOME_VERSION=2.6.11 TYPESCRIPT_VERSION=7.1.2
 readonly GRPCURL_VERSION=1.9.3 RUFF_VERSION=0.16.9 MYPY_VERSION=2.3.0 PYTHON_CLIENTS="grpcio-tools==1.86.0 mcp==2.4.1"
 readonly PNPM_VERSION=9.15.9 YARN_VERSION=1.22.22 BUN_VERSION=1.3.11 UV_VERSION=0.12.21 GO_VERSION=1.26.3
 readonly ACTIONLINT_VERSION=1.7.12 CARGO_DENY_VERSION=0.19.0 COMPOSE_VERSION=5.5.1
-readonly COSIGN_VERSION=3.0.4 COLLECTOR_VERSION=0.165.0
+readonly COSIGN_VERSION=3.0.4 COLLECTOR_VERSION=0.165.0 ZIZMOR_VERSION=1.23.1
 
 # build: what `cargo build` needs.
 
@@ -90,6 +90,7 @@ packages_release_lint() {
 
 install_release_lint() {
     install_conda_program actionlint "$ACTIONLINT_VERSION"
+    install_conda_program zizmor "$ZIZMOR_VERSION"
     install_conda_program cargo-deny "$CARGO_DENY_VERSION"
     install_conda_program docker-compose "$COMPOSE_VERSION"
 }

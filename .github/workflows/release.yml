@@ -1,4 +1,5 @@
-# A tag such as v0.1.0 makes a draft release. With the variable IMAGE_REPOSITORY, such as
+# A tag such as v0.1.0 makes a draft release, and the tag action-v0.1.0 of a commit that adds the bundled action.
+# With the variable IMAGE_REPOSITORY, such as
 # registry.example.org/acme, and the secrets REGISTRY_USER and REGISTRY_PASSWORD, it pushes the images too.
 name: Release
 
@@ -34,7 +35,8 @@ jobs:
           version="${GITHUB_REF_NAME#v}"
           grep --line-regexp --fixed-strings "version = \"$version\"" Cargo.toml
           grep --line-regexp --fixed-strings "appVersion: $version" charts/runprint/Chart.yaml
-      - run: git config --global safe.directory "$PWD" && make packages
+      - run: git config --global safe.directory "$PWD" && make packages action-program
+      - run: cp target/action/runprint-* target/packages
       - uses: actions/upload-artifact@v4
         with:
           name: packages-${{ runner.arch }}
@@ -110,6 +112,17 @@ jobs:
           helm package ../charts/runprint
           sums="$(sha256sum -- *)"
           echo "$sums" >SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes release/*
+      - name: Bundle the action, and pin it to this release's programs
+        run: |
+          action/build.sh
+          action/pin.sh release "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME" >action/dist/release.json
+          git add --force action/dist
+          git -c user.name=Runprint -c user.email=runprint@example.org commit --message "Bundle the action of $GITHUB_REF_NAME"
+      - name: Tag that commit, and draft the release
+        run: |
+          gh auth setup-git
+          git push origin "HEAD:refs/tags/action-$GITHUB_REF_NAME"
+          notes="The action: \`- uses: $GITHUB_REPOSITORY/action@$(git rev-parse HEAD) # action-$GITHUB_REF_NAME\`"
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes "$notes" --generate-notes release/*
         env:
           GH_TOKEN: ${{ github.token }}

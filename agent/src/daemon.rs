@@ -21,7 +21,7 @@ use tokio::{
 };
 
 use crate::{
-    ci::actions::ActionsJob,
+    ci::actions::{ActionsJob, Workers},
     handoff::Handoff,
     kernel, masking,
     sink::{
@@ -115,7 +115,7 @@ pub async fn run(settings: DaemonSettings) -> anyhow::Result<()> {
     };
     let (mut tracker, probes) = Tracker::start(
         settings.tracker,
-        settings.runner_roots,
+        Workers::Below(settings.runner_roots),
         state.unwrap_or_default(),
         outbox,
     )?;
@@ -209,7 +209,7 @@ fn lock_state_directory(directory: &Path) -> anyhow::Result<File> {
     Ok(lock)
 }
 
-fn listen(path: &Path) -> anyhow::Result<UnixListener> {
+pub(crate) fn listen(path: &Path) -> anyhow::Result<UnixListener> {
     let bind = || -> std::io::Result<_> {
         path.parent().map(fs::create_dir_all).transpose()?;
         if path.metadata().is_ok_and(|it| it.file_type().is_socket()) {

@@ -12,6 +12,7 @@ mod handoff;
 pub mod kernel;
 pub mod kubernetes;
 mod masking;
+pub mod one_job;
 mod procfs;
 pub mod sensors;
 pub mod sink;

@@ -20,6 +20,7 @@ static BY_REPOSITORY: LazyLock<Cache<String, Arc<Semaphore>>> =
 pub struct Turn(#[expect(dead_code, reason = "they are only held")] [OwnedSemaphorePermit; 2]);
 
 /// Whether anybody still waits for the result. Work asks between its parts.
+#[derive(Default)]
 pub struct Wanted(CancellationToken);
 
 #[derive(Debug, thiserror::Error)]

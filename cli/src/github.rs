@@ -62,7 +62,7 @@ pub struct Account {
 }
 
 impl Connection {
-    fn client(&self, credentials: Credentials) -> anyhow::Result<Client> {
+    pub fn client(&self, credentials: Credentials) -> anyhow::Result<Client> {
         let endpoints = Endpoints::new(self.github_url.as_deref(), self.github_api_url.as_deref())?;
         let authorities = self
             .github_ca_file

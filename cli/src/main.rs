@@ -1,10 +1,12 @@
 //! The `runprint` command: flags, configuration and wiring.
 
+mod action;
 mod alerts;
 mod direct;
 mod files;
 mod gate;
 mod github;
+mod init;
 mod local_token;
 mod mcp;
 mod outlets;
@@ -40,6 +42,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
     #[cfg(feature = "record")]
     Record(record::Args),
     Render(render::Args),
@@ -61,6 +64,9 @@ enum Command {
     Token(token::Command),
     /// Create or verify the GitHub App
     Github(github::Args),
+    /// The commands that the GitHub action runs
+    #[command(subcommand)]
+    Action(Box<action::Command>),
     /// Print a script that completes these commands in your shell
     Completions {
         shell: clap_complete::Shell,
@@ -72,7 +78,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // The action's build is static, and only this crate is compiled anew for that.
+    #[cfg(feature = "record")]
+    if cfg!(target_feature = "crt-static") {
+        runprint_agent::kernel::use_built_in_resolver();
+    }
     match runprint_settings::parse::<Cli>().command {
+        Command::Init(args) => files::exit_code(init::run(&args)),
+        Command::Action(command) => files::exit_code(action::run(*command)),
         #[cfg(feature = "record")]
         Command::Record(args) => record::run(args),
         Command::Render(args) => render::run(args),

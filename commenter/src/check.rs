@@ -135,7 +135,16 @@ impl Look<'_> {
 
     async fn write_check(&self, report: &CheckReport, name: &str) -> Result<u64, Error> {
         self.commenter.renew(self.lease).await?;
-        if let Some(check) = &self.memory.check {
+        let mut found = None;
+        if self.commenter.runs_once {
+            let named = self.api.check_run_named(&self.pull.head.sha, name).await?;
+            found = named.map(|(id, has_passed)| CheckMemory {
+                id,
+                is_concluded: has_passed.is_some(),
+                ..CheckMemory::default()
+            });
+        }
+        if let Some(check) = self.memory.check.as_ref().or(found.as_ref()) {
             // One that has concluded cannot run again, so a new one takes its place.
             let can_change = !check.is_concluded || report.state != CheckState::InProgress;
             if check.sent == fingerprint(report)

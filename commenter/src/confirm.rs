@@ -19,13 +19,30 @@ use crate::{Commenter, Error, Next, from_ms, jobs::Claim, origin::open_pulls_of,
 const CLOCK_SLACK: Duration = Duration::from_mins(2);
 
 /// A run as GitHub shows it.
-struct RunOnGitHub {
+pub(crate) struct RunOnGitHub {
     run: github::Run,
     jobs: Vec<github::WorkflowJob>,
 }
 
 impl Commenter {
     pub(crate) async fn confirm_run(&self, lease: &TaskLease, id: u64) -> Result<Next, Error> {
+        let (facts, is_outstanding) = self.confirm_claims(lease, id).await?;
+        let drift = self
+            .follow_drift(lease, id, facts.map(|it| (it.run, it.jobs)))
+            .await?;
+        let waits = &self.settings.waits;
+        let woken = from_ms(lease.woken_ms);
+        let next = self.back_off(woken, waits.recheck, waits.poll);
+        let is_awaited = is_outstanding && next < woken + waits.deadline + waits.profile;
+        Ok(sooner(is_awaited.then_some(next), drift))
+    }
+
+    /// Also returns whether GitHub has yet to say its last on some claim.
+    pub(crate) async fn confirm_claims(
+        &self,
+        lease: &TaskLease,
+        id: u64,
+    ) -> Result<(Option<RunOnGitHub>, bool), Error> {
         let claims = self.claims(&lease.repo, id).await?;
         // Each under the name that it gave, to which an agent's token may be limited.
         let mut facts = BTreeMap::new();
@@ -50,14 +67,7 @@ impl Commenter {
         let facts = facts.into_values().find_map(Result::ok);
         self.store_findings(lease, &claims, findings, facts.as_ref().map(|it| &it.run))
             .await?;
-        let drift = self
-            .follow_drift(lease, id, facts.map(|it| (it.run, it.jobs)))
-            .await?;
-        let waits = &self.settings.waits;
-        let woken = from_ms(lease.woken_ms);
-        let next = self.back_off(woken, waits.recheck, waits.poll);
-        let is_awaited = outstanding && next < woken + waits.deadline + waits.profile;
-        Ok(sooner(is_awaited.then_some(next), drift))
+        Ok((facts, outstanding))
     }
 
     pub(crate) async fn claims(&self, repo: &RepoId, run: u64) -> Result<Vec<Claim>, Error> {
@@ -192,11 +202,14 @@ impl Commenter {
         let steps = job.steps.iter().filter(|step| !step.was_skipped());
         let is_purged = !claim.job.complete && self.store.is_purged(claim.job.id).await?;
         let steps = steps.filter(|_| job.is_completed() && !is_purged);
+        let place = Place {
+            runner: job.runner_name.clone(),
+            labels: job.labels.clone(),
+        };
+        // That one job has the action says nothing of the others on such runners.
+        let has_agent = claim.job.agent != runprint_model::artifact::AGENT;
         Ok(CheckedClaim {
-            place: Place {
-                runner: job.runner_name.clone(),
-                labels: job.labels.clone(),
-            },
+            place: if has_agent { place } else { Place::default() },
             comparable: has_place && job.is_completed() && !job.was_cancelled(),
             confirmation: Confirmation {
                 standing: Standing::Confirmed.into(),

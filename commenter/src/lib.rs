@@ -11,6 +11,8 @@
 //! | the same, if it has no pull request | `drift` | compare its jobs with their recent runs, and raise alerts |
 //! | a pull request | `pull` | store the head's review, and write the comment and check run |
 //! | a repository | `sweep` | find pull requests and runs that nothing announced |
+//!
+//! With no server, `once` fills a new store from artifacts and does the same tasks once.
 
 mod baselines;
 mod check;
@@ -22,6 +24,7 @@ mod jobs;
 mod landed;
 mod memory;
 mod merge;
+mod once;
 mod origin;
 mod pace;
 mod pull;
@@ -30,6 +33,7 @@ mod sweep;
 mod walkthrough;
 mod webhooks;
 mod worker;
+pub mod workflows;
 
 use std::time::Duration;
 
@@ -40,7 +44,10 @@ use runprint_model::{pattern::PatternError, review::profile_ids, v1::Review};
 use runprint_store::{Store, StoreError};
 use tokio::sync::Notify;
 
-pub use crate::settings::{CheckRun, Compare, Patterns, Settings, Waits};
+pub use crate::{
+    once::report_once,
+    settings::{CheckRun, Compare, Patterns, Settings, Waits},
+};
 
 pub struct Commenter {
     store: Store,
@@ -49,10 +56,12 @@ pub struct Commenter {
     /// Tells the worker that a webhook has made a task due.
     woken: Notify,
     pace: pace::Pace,
+    /// Its store is new, so only GitHub knows what was written before.
+    runs_once: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Error {
+pub enum Error {
     #[error(transparent)]
     GitHub(#[from] runprint_github::Error),
     #[error(transparent)]
@@ -78,6 +87,7 @@ impl Commenter {
             settings,
             woken: Notify::new(),
             pace: pace::Pace::default(),
+            runs_once: false,
         }
     }
 

@@ -43,6 +43,7 @@ pub(crate) struct HeadMemory {
     pub review: String,
     pub review_changed_at: Timestamp,
     pub has_recorded_body: bool,
+    pub base_has_expired: bool,
     pub is_on_base_branch: bool,
 }
 

@@ -89,6 +89,19 @@ impl Look<'_> {
         if let Some(check) = check {
             return Ok(check.has_passed);
         }
+        if let Some(check) = self
+            .commenter
+            .settings
+            .check_run
+            .as_ref()
+            .filter(|_| self.commenter.runs_once)
+            && let Some((_, Some(has_passed))) = self
+                .api
+                .check_run_named(&self.pull.head.sha, &check.name)
+                .await?
+        {
+            return Ok(has_passed);
+        }
         let path = &self.commenter.settings.policy_path;
         let file = match self.api.content(&self.pull.base.sha, path).await {
             Ok(Some(Content::File(file))) => Some(file),

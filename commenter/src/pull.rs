@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use prost::Message;
-use runprint_github::{Error::Refused, PullRequest, Repository};
+use runprint_github::{Error::Refused, PullRequest, Repository, Run};
 use runprint_model::v1::{JobState, Review, ReviewState};
 use runprint_render::{Masks, Rules};
 use runprint_store::{
@@ -39,6 +39,15 @@ pub(crate) struct Look<'a> {
     /// Of its walkthroughs, marks and threads, when this look began.
     pub walkthrough_version: Option<i64>,
     saved: Option<KnownPull>,
+}
+
+pub(crate) async fn runs_of_head(
+    api: &Repository<'_>,
+    pull: &PullRequest,
+) -> Result<Vec<Run>, Error> {
+    let mut runs = api.runs(&pull.head.sha).await?;
+    runs.retain(|run| EVENTS.contains(&&*run.event) && is_from_branch_of(run, pull));
+    Ok(runs)
 }
 
 impl Commenter {
@@ -184,6 +193,10 @@ impl Look<'_> {
         self.store_review(&review).await?;
         self.remember_finished(&runs, landing.state);
         self.enter_base_branch(&review).await?;
+        // It was read only for what it vouches for, and some of its artifacts may be gone by now.
+        if self.commenter.runs_once && !self.pull.is_open() {
+            return Ok(None);
+        }
 
         let is_premature = runs.is_empty() && review.state() == ReviewState::Pending;
         let may_post = self.pull.is_open() && !is_premature;
@@ -207,8 +220,7 @@ impl Look<'_> {
 
     async fn runs(&mut self) -> Result<Vec<ListedRun>, Error> {
         let (commenter, repo, pull) = (self.commenter, &self.lease.repo, &self.pull);
-        let mut runs = self.api.runs(&pull.head.sha).await?;
-        runs.retain(|run| EVENTS.contains(&&*run.event) && is_from_branch_of(run, pull));
+        let mut runs = runs_of_head(&self.api, pull).await?;
         let HeadMemory {
             seen_runs: seen,
             finished_runs: finished,
@@ -304,6 +316,7 @@ impl Look<'_> {
             base_records: baselines.base_records(&jobs),
             remaining: landing.remaining.take(),
             is_private: self.is_private(),
+            base_has_expired: self.memory.head.base_has_expired,
         };
         Ok((review, landing))
     }

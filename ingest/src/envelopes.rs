@@ -87,7 +87,6 @@ pub fn sort_out(
     envelopes: Vec<Envelope>,
 ) -> (Vec<LogRecord>, Vec<Rejection>) {
     let received_at = Some(SystemTime::now().into());
-    let grant = holder.0.as_ref().map(|token| token.grant());
     let (mut records, mut rejections) = (Vec::new(), Vec::new());
     for (index, mut envelope) in (0..).zip(envelopes) {
         let mut reject = |defect: Defect| {
@@ -105,7 +104,7 @@ pub fn sort_out(
         }
         let job = job.under_token(holder.name());
         envelope.job_id = job.as_bytes().to_vec();
-        envelope.grant.clone_from(&grant);
+        envelope.grant.clone_from(&holder.grant);
         let record = EventRecord {
             agent: agent.to_string(),
             received_at,

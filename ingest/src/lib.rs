@@ -3,6 +3,7 @@
 
 mod door;
 mod envelopes;
+mod oidc;
 mod rate;
 mod refusal;
 mod room;
@@ -10,5 +11,6 @@ mod service;
 mod token;
 
 pub use door::routes;
+pub use oidc::{Oidc, OidcSettings};
 pub use rate::Rates;
 pub use token::{AgentToken, Agents};

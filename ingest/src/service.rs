@@ -49,7 +49,7 @@ impl IngestService for Ingest {
         }
         Ok(Response::new(SubmitResponse {
             rejections,
-            token_name: holder.0.map(|token| token.name.clone()).unwrap_or_default(),
+            token_name: holder.grant.map(|it| it.token_name).unwrap_or_default(),
             rules: self.stored.as_ref().and_then(Keyring::rules),
         }))
     }
@@ -101,10 +101,11 @@ fn check(holder: &Holder, request: &SubmitRequest) -> Result<AgentName, Status> 
             "a request holds at most {MAX_REQUEST_ENVELOPES} envelopes"
         )));
     }
-    if let Some(token) = &holder.0
-        && !grant::covers(&token.scope.agents, agent.as_str())
-    {
-        let message = format!("the token {} does not cover the agent {agent}", token.name);
+    if !grant::covers(&holder.agents, agent.as_str()) {
+        let message = format!(
+            "the token {} does not cover the agent {agent}",
+            holder.name()
+        );
         return Err(refuse("forbidden", Status::permission_denied(message)));
     }
     Ok(agent)

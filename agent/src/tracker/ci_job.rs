@@ -1,6 +1,6 @@
 //! What the tracker asks of whatever runs jobs.
 
-use runprint_model::v1::JobResult;
+use runprint_model::v1::{GapKind, JobResult};
 
 use crate::{
     kernel::{RootProgram, Task},
@@ -9,6 +9,13 @@ use crate::{
         processes::{ContainerEntry, Exec, PodName, Starters, Tie},
     },
 };
+
+/// The point from which a record that a job's own step began speaks for the job.
+#[derive(Debug, PartialEq, Eq)]
+pub struct DeclaredStart {
+    pub earlier_steps: Vec<String>,
+    pub gaps: Vec<(GapKind, &'static str)>,
+}
 
 /// One job, as its CI system tells of it. The defaults are those of a system that tells nothing.
 #[expect(unused_variables, reason = "the defaults name their arguments")]
@@ -24,6 +31,11 @@ pub trait CiJob: Sized {
     /// Whether the job of this root is to be recorded.
     fn accepts(settings: &Self::Settings, root: &Task) -> bool {
         true
+    }
+
+    /// For a root that has run unobserved. With none, its record is incomplete.
+    fn declared_start(settings: &Self::Settings, root: &Task) -> Option<DeclaredStart> {
+        None
     }
 
     /// Introduces the root to the sensors. `is_late` if it has run unobserved.

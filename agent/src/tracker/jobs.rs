@@ -12,7 +12,12 @@ use runprint_model::{
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use super::{ci_job::CiJob, late::running_jobs, units::UnitSet, watched::WatchedJob};
+use super::{
+    ci_job::{CiJob, DeclaredStart},
+    late::running_jobs,
+    units::UnitSet,
+    watched::WatchedJob,
+};
 use crate::{
     batcher::Batcher,
     kernel::{
@@ -168,10 +173,20 @@ impl<C: CiJob> OpenJobs<C> {
         tracing::info!(job = %id, pid = process.agent_pid, "job began");
         self.tables.set_control(abi::CONTROL_JOBS_OPEN, 1);
         let mut out = Batcher::new(id, process.start);
+        let late = descendants.as_ref().map(|_| {
+            C::declared_start(&self.ci_settings, root).unwrap_or(DeclaredStart {
+                earlier_steps: Vec::new(),
+                gaps: vec![(GapKind::StartedLate, "")],
+            })
+        });
+        let (began_after, gaps) = late
+            .map(|it| (it.earlier_steps, it.gaps))
+            .unwrap_or_default();
         out.push(Kind::JobStarted(JobStarted {
             agent_version: env!("CARGO_PKG_VERSION").to_owned(),
             kernel_release: preflight::kernel_release(),
             sensors: SENSORS.map(Into::into).into(),
+            began_after,
         }));
 
         let view = C::ROOT.map_or_else(Proc::own, |_| Proc(process.agent_pid));
@@ -192,7 +207,9 @@ impl<C: CiJob> OpenJobs<C> {
         };
         if let Some(descendants) = descendants {
             job.sensors.out.set_time(root.tag.stamp);
-            job.sensors.out.gap(GapKind::StartedLate, "");
+            for (kind, detail) in gaps {
+                job.sensors.out.gap(kind, detail);
+            }
             job.ci.upkeep(&mut job.sensors);
             job.adopt(descendants, &root.tag, abi::ROLE_MEMBER, &mut self.tables);
         }

@@ -9,6 +9,6 @@ mod serving;
 mod units;
 mod watched;
 
-pub use ci_job::CiJob;
+pub use ci_job::{CiJob, DeclaredStart};
 pub use jobs::{TrackerSettings, TrackerState};
 pub use polling::Tracker;

@@ -112,6 +112,23 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
         self.end_jobs();
     }
 
+    /// Ends the job of the process with this pid in our namespace, if that is a child of the job's
+    /// root and `declare_end` agrees. Neither of the two is then a survivor.
+    pub fn end_for(&mut self, pid: u32, declare_end: impl FnOnce(&mut C) -> bool) -> Option<()> {
+        self.poll();
+        let tasks = self.open.scan();
+        let task = tasks.iter().find(|task| task.process.agent_pid == pid)?;
+        let job = self.open.state.job_of(task.tag.unit)?;
+        let table = &job.sensors.processes.table;
+        let is_step = table.get(task.process.parent_tgid)?.number == table.root;
+        (is_step && declare_end(&mut job.ci)).then_some(())?;
+        job.sensors.exit(task.tag.tgid);
+        job.sensors.exit(task.process.parent_tgid);
+        job.has_ended = true;
+        self.end_jobs();
+        Some(())
+    }
+
     /// Whether handing on the state now would lose part of some job's message.
     pub fn is_mid_message(&self) -> bool {
         self.open

@@ -40,7 +40,7 @@ static ASSETS: &[&Asset] = &[
 
 pub struct Asset {
     name: &'static str,
-    text: &'static str,
+    pub(super) text: &'static str,
     version: OnceLock<String>,
 }
 

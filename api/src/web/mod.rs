@@ -23,6 +23,7 @@ pub use self::{
     assets::{WALKTHROUGH_CSS, WALKTHROUGH_JS},
     failure::Failure,
     layout::Page,
+    report::report_file,
     site::{Settings, Site},
     text::{Host, Text},
     visitor::{Repo, User, View, Visitor},

@@ -10,10 +10,11 @@ use std::{
 
 use anyhow::{Context, ensure};
 use runprint_eventlog::EventLog;
-use runprint_ingest::{AgentToken, Agents, Rates};
+use runprint_ingest::{AgentToken, Agents, Oidc, OidcSettings, Rates};
 use runprint_model::v1::ingest_service_server::SERVICE_NAME;
 use runprint_net::{Listener, Listeners};
 use runprint_store::{Store, tokens::Keyring};
+use url::Url;
 
 use super::{Supervisor, backends::Database};
 use crate::files;
@@ -30,6 +31,22 @@ pub struct IngestArgs {
     /// A file with a token for all repositories, beside those of `runprint token create`
     #[arg(long, value_name = "FILE")]
     agent_token_file: Option<PathBuf>,
+    /// Take records from Runprint's action in the repositories of this user or organisation
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    oidc_owner_id: Vec<u64>,
+    /// The same for one repository
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    oidc_repository_id: Vec<u64>,
+    /// Ingest's URL, exactly as those workflows give it to the action
+    #[arg(long, value_name = "URL")]
+    oidc_audience: Option<String>,
+    /// Who signs their jobs' OIDC tokens
+    #[arg(
+        long,
+        value_name = "URL",
+        default_value = "https://token.actions.githubusercontent.com"
+    )]
+    oidc_issuer: Url,
     /// With no token file, check no token, and take batches from anybody who can connect
     #[arg(long)]
     allow_unauthenticated_agents: bool,
@@ -51,6 +68,7 @@ fn in_mib(bytes: NonZeroU64) -> NonZeroU64 {
 pub struct IngestListener {
     listener: Listener,
     file: Option<AgentToken>,
+    oidc: Option<Box<Oidc>>,
     is_open_to_all: bool,
     outage_grace: Duration,
     rates: Rates,
@@ -64,12 +82,33 @@ impl IngestArgs {
             listener,
             is_open_to_all: file.is_none() && self.allow_unauthenticated_agents,
             file,
+            oidc: self.oidc()?.map(Box::new),
             outage_grace: self.token_outage_grace,
             rates: Rates {
                 token: self.token_rate_mib.saturating_mul(MIB),
                 agent: self.agent_rate_mib.saturating_mul(MIB),
             },
         })
+    }
+
+    fn oidc(&self) -> anyhow::Result<Option<Oidc>> {
+        let has_ids = !self.oidc_owner_id.is_empty() || !self.oidc_repository_id.is_empty();
+        ensure!(
+            has_ids == self.oidc_audience.is_some(),
+            "--oidc-audience goes with --oidc-owner-id or --oidc-repository-id"
+        );
+        let issuer = &self.oidc_issuer;
+        ensure!(
+            issuer.scheme() == "https" || issuer.host_str().is_some_and(runprint_net::is_loopback),
+            "--oidc-issuer must be an https URL"
+        );
+        let settings = self.oidc_audience.as_ref().map(|audience| OidcSettings {
+            issuer: issuer.as_str().trim_end_matches('/').to_owned(),
+            audience: audience.trim().trim_end_matches('/').to_owned(),
+            owner_ids: self.oidc_owner_id.clone(),
+            repository_ids: self.oidc_repository_id.clone(),
+        });
+        Ok(settings.map(Oidc::new).transpose()?)
     }
 }
 
@@ -84,7 +123,7 @@ impl IngestListener {
     /// forge its own record.
     pub fn check_tokens(&self, has_store: bool) -> anyhow::Result<()> {
         ensure!(
-            has_store || self.file.is_some() || self.is_open_to_all,
+            has_store || self.file.is_some() || self.oidc.is_some() || self.is_open_to_all,
             "no agent could submit events: run `runprint token create` and set its --database or \
              --data-dir, or set --agent-token-file, or --allow-unauthenticated-agents"
         );
@@ -97,7 +136,11 @@ impl IngestListener {
         log: EventLog,
         store: Store,
     ) -> anyhow::Result<()> {
-        if self.file.is_none() && !self.is_open_to_all && !store.has_agent_token().await? {
+        if self.file.is_none()
+            && self.oidc.is_none()
+            && !self.is_open_to_all
+            && !store.has_agent_token().await?
+        {
             tracing::warn!("no agent can submit until `runprint token create --role agent` is run");
         }
         let stored = Keyring::new(ready(store), self.outage_grace);
@@ -142,6 +185,7 @@ impl IngestListener {
             Agents::Holders {
                 file,
                 stored: stored.clone(),
+                oidc: self.oidc,
             }
         };
         let routes = runprint_ingest::routes(log, agents, self.rates, stored);

@@ -2,5 +2,6 @@
 
 mod garnet;
 mod growth;
+mod init;
 mod review;
 mod services;

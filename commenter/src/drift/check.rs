@@ -60,6 +60,12 @@ impl Commenter {
         let link = pages.map(|url| format!("{url}/alerts?repo={}", run.repository.full_name));
         self.renew(lease).await?;
         let api = self.api_of(run);
+        if self.runs_once {
+            memory.check_id = api
+                .check_run_named(&run.head_sha, &name)
+                .await?
+                .map(|it| it.0);
+        }
         let id = api.put_linked_check_run(
             memory.check_id,
             (&name, &run.head_sha),

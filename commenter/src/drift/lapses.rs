@@ -1,6 +1,7 @@
 //! Jobs that used to be recorded, and now are not.
 
 use runprint_diff::{Cause, Deeds};
+use runprint_github::{Run, WorkflowJob};
 use runprint_model::v1::{self, AlertKind};
 use runprint_store::{
     RepoId,
@@ -27,9 +28,9 @@ impl Commenter {
         lines: &mut Lines,
     ) -> Result<Next, Error> {
         let (repo, mut next) = (&lease.repo, None);
-        for (each @ ListedJob { job, .. }, last) in self.overdue_jobs(repo, listed).await? {
+        for (ListedJob { job, .. }, last) in self.overdue_jobs(repo, listed).await? {
             let mut judged = Judged {
-                run: self.run_of(each),
+                run: self.run_of(&listed.run, job),
                 line: own_line(&listed.run, false),
                 ..Judged::default()
             };
@@ -64,7 +65,7 @@ impl Commenter {
             if has_run && claim.is_none_or(|it| it.job.revision == 0) {
                 let mut before = self
                     .store
-                    .judgements_before(repo, &self.run_of(each), false, 1)
+                    .judgements_before(repo, &self.run_of(&listed.run, job), false, 1)
                     .await?;
                 overdue.extend(before.pop().map(|last| (each, last)));
             }
@@ -72,8 +73,8 @@ impl Commenter {
         Ok(overdue)
     }
 
-    fn run_of(&self, ListedJob { listed, job, .. }: ListedJob) -> v1::Run {
-        let run = &listed.run;
+    /// All that GitHub tells of a job with no record.
+    pub(crate) fn run_of(&self, run: &Run, job: &WorkflowJob) -> v1::Run {
         v1::Run {
             server_url: self.github.endpoints().web_url().to_owned(),
             repository_id: run.repository.id,

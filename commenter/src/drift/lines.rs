@@ -54,7 +54,7 @@ impl Lines {
 }
 
 /// All tags are one line.
-pub(super) fn own_line(run: &Run, is_tag: bool) -> String {
+pub(crate) fn own_line(run: &Run, is_tag: bool) -> String {
     line(&run.event, if is_tag { "" } else { &run.head_branch })
 }
 

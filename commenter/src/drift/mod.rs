@@ -13,7 +13,7 @@ use runprint_github::{Run, WorkflowJob};
 use runprint_store::github::{FollowedRun, TaskLease};
 
 use self::lines::Lines;
-pub(crate) use self::lines::has_no_pull_request;
+pub(crate) use self::lines::{has_no_pull_request, own_line};
 use crate::{
     Commenter, Error, Next, from_ms,
     jobs::{self, ListedRun},

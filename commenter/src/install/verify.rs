@@ -21,7 +21,7 @@ fn bad(text: String) -> Remark {
 
 pub async fn verify(github: &Client, features: Features, repositories: &[RepoName]) -> Vec<Remark> {
     let account = match github.author().await {
-        Ok(Author::App(_)) => verify_app(github, features).await,
+        Ok(Author::App(_) | Author::Workflow) => verify_app(github, features).await,
         Ok(Author::User(user)) => {
             let login = &user.login;
             let text = format!("the token is {login}'s; only a comment can show that it may write");

@@ -1,5 +1,6 @@
 //! The commenter, its store and its client together, against the fake GitHub.
 
+mod artifacts;
 mod baselines;
 mod check_run;
 mod drift;
@@ -12,4 +13,5 @@ mod replicas;
 mod retention;
 mod simulation;
 mod walkthrough;
+mod workflows;
 mod world;

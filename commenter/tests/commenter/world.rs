@@ -336,7 +336,12 @@ pub fn cut_short(mut profile: Profile) -> Profile {
 /// Runprint's comment, of which there must not be two.
 pub fn own_comment(pull: &PullRequest) -> Option<runprint_fake_github::Comment> {
     let mut comments = pull.comments();
-    comments.retain(|comment| matches!(&*comment.author, "runprint[bot]" | "operator"));
+    comments.retain(|comment| {
+        matches!(
+            &*comment.author,
+            "runprint[bot]" | "operator" | "github-actions[bot]"
+        )
+    });
     assert!(comments.len() < 2, "{comments:#?}");
     comments.pop()
 }

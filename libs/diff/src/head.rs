@@ -24,6 +24,8 @@ pub struct Head {
     pub repository_url: Option<BaseUrl>,
     /// Empty if unknown.
     pub base_branch: String,
+    /// Some job has no baseline because the base branch's records have expired.
+    pub base_has_expired: bool,
     /// Some job has yet to land.
     pub pending: bool,
     /// Why it may lack something that none of its jobs shows.
@@ -187,6 +189,7 @@ impl Head {
             commit: review.head_sha.parse().unwrap_or_default(),
             repository_url: None,
             base_branch: review.base_ref.clone(),
+            base_has_expired: review.base_has_expired,
             pending: review.state() == ReviewState::Pending,
             doubts: Vec::new(),
             jobs: review.jobs.iter().filter_map(job).collect(),

@@ -20,6 +20,8 @@ pub(crate) struct Call<'a> {
     /// Whether it can be sent again when it may already have taken effect.
     pub repeatable: bool,
     pub conditional: bool,
+    /// It is answered with a link to another host, which is followed without the token.
+    pub leads_away: bool,
     /// Of a list.
     pub page_size: usize,
 }
@@ -39,6 +41,7 @@ impl Call<'_> {
             url,
             repository: None,
             body: None,
+            leads_away: false,
             page_size: 100,
         }
     }

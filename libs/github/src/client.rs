@@ -112,6 +112,13 @@ impl Client {
         }
     }
 
+    /// Its token is a workflow's, which cannot ask who it is.
+    #[must_use]
+    pub fn in_workflow(self) -> Self {
+        let author = OnceCell::from(Author::Workflow);
+        Self { author, ..self }
+    }
+
     #[must_use]
     pub fn with_clock(self, clock: Clock) -> Self {
         Self { clock, ..self }
@@ -289,6 +296,14 @@ impl Client {
             let text = |name| reply.headers().get(name)?.to_str().ok();
             match (reply.status().as_u16(), text(header::LOCATION), &cached) {
                 (304, _, Some(page)) => return Ok(page.clone()),
+                (302, Some(location), _) if call.leads_away => {
+                    let is_safe = |it: &Url| ["https", url.scheme()].contains(&it.scheme());
+                    let away = url.join(location).ok().filter(is_safe);
+                    let away = away.ok_or_else(|| call.unreadable(&"it leads to no https URL"))?;
+                    return self
+                        .send_to_site(call, call.request(&away, None, None)?)
+                        .await;
+                }
                 (301 | 302 | 307 | 308, Some(location), _) => {
                     url = self.own_url(call, location)?;
                     // A repository that moved may belong to another installation now.

@@ -5,6 +5,7 @@
 //! caller can turn to another installation.
 
 mod app;
+mod artifacts;
 mod call;
 mod changes;
 mod client;
@@ -21,6 +22,7 @@ pub mod webhook;
 
 pub use crate::{
     app::{App, Installation, NewApp},
+    artifacts::Artifact,
     changes::{ChangedFile, Content, PullDetails},
     client::Client,
     clock::Clock,

@@ -39,8 +39,8 @@ pub struct CheckReport {
 }
 
 #[derive(Deserialize)]
-struct Runs {
-    workflow_runs: Vec<Run>,
+pub(crate) struct Runs {
+    pub workflow_runs: Vec<Run>,
 }
 
 impl CheckReport {

@@ -189,6 +189,7 @@ pub struct Comment {
 pub enum Author {
     App(u64),
     User(User),
+    Workflow,
 }
 
 impl Author {
@@ -199,6 +200,9 @@ impl Author {
             Self::App(id) => {
                 app.as_ref().is_some_and(|app| app.id == *id)
                     && user.is_some_and(|user| user.kind == "Bot")
+            }
+            Self::Workflow => {
+                user.is_some_and(|it| it.login == "github-actions[bot]" && it.kind == "Bot")
             }
             Self::User(own) => user.is_some_and(|user| user.id == own.id),
         }

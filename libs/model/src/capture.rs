@@ -49,6 +49,11 @@ pub fn purged(profile: Profile) -> Profile {
     }
 }
 
+/// The steps that ran before a record which a step began. Empty for a record of the whole job.
+pub fn began_after(profile: &Profile) -> &[String] {
+    profile.capture.as_ref().map_or(&[], |it| &it.began_after)
+}
+
 pub fn sensors(profile: &Profile) -> Vec<Sensor> {
     match &profile.capture {
         Some(capture) if !capture.sensors.is_empty() => capture.sensors().collect(),
@@ -109,6 +114,10 @@ const WORDS: &[(GapKind, &str)] = &[
     ),
     (GapKind::LookupUnreadable, "a name lookup could not be read"),
     (GapKind::NotAuthorized, "the agent may not report this job"),
+    (
+        GapKind::ArtifactUnusable,
+        "the job's artifact cannot be used",
+    ),
     (GapKind::Purged, "an operator purged the record"),
     (
         GapKind::FileUnknown,

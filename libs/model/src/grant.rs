@@ -28,13 +28,24 @@ pub fn covers(patterns: &[String], name: &str) -> bool {
 
 /// Why the grant does not allow a report of this run, if it does not.
 pub fn objection(grant: &Grant, run: &Run) -> Option<String> {
+    let token = &grant.token_name;
+    let ids = [
+        (grant.repository_id, run.repository_id),
+        (grant.run_id, run.run_id),
+        (grant.github_job_id, run.github_job_id),
+    ];
+    if ids
+        .iter()
+        .any(|(own, claimed)| ![0, *claimed].contains(own))
+    {
+        return Some(format!("the token {token} is another job's"));
+    }
     let scopes = [
         ("repository", &grant.repositories, &run.repository),
         ("runner", &grant.runners, &run.runner_name),
     ];
     let mut scopes = scopes.into_iter();
     let (what, _, name) = scopes.find(|(_, patterns, name)| !covers(patterns, name))?;
-    let token = &grant.token_name;
     Some(format!(
         "the token {token} does not cover the {what} \"{name:.200}\""
     ))
@@ -43,6 +54,32 @@ pub fn objection(grant: &Grant, run: &Run) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_jobs_own_token_reports_no_other_job() {
+        let (repository_id, run_id, github_job_id) = (1, 2, 3);
+        let grant = Grant {
+            repository_id,
+            run_id,
+            github_job_id,
+            ..Grant::default()
+        };
+        for (ids, is_own) in [
+            ([1, 2, 3], true),
+            ([9, 2, 3], false),
+            ([1, 9, 3], false),
+            ([1, 2, 0], false),
+        ] {
+            let [repository_id, run_id, github_job_id] = ids;
+            let run = Run {
+                repository_id,
+                run_id,
+                github_job_id,
+                ..Run::default()
+            };
+            assert_eq!(objection(&grant, &run).is_none(), is_own, "{ids:?}");
+        }
+    }
 
     #[test]
     fn a_pattern_covers_whole_names_in_any_ascii_case() {

@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod actor;
 pub mod alert;
+pub mod artifact;
 mod base_url;
 pub mod batch;
 pub mod bundle;

@@ -95,6 +95,7 @@ impl Token {
             token_name: self.name.clone(),
             repositories: self.scope.repositories.clone(),
             runners: self.scope.runners.clone(),
+            ..Grant::default()
         }
     }
 }

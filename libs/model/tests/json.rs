@@ -82,10 +82,10 @@ prop_compose! {
         complete in any::<bool>(),
         gaps in vec((enum_value(), any::<u64>(), text()), 0..3),
         [attempted, recorded, folded, lost] in any::<[u64; 4]>(),
-        sensors in vec(enum_value(), 0..3),
+        (sensors, began_after) in (vec(enum_value(), 0..3), vec(text(), 0..2)),
     ) -> v1::Capture {
         let gaps = gaps.into_iter().map(|(kind, count, detail)| v1::Gap { kind, count, detail });
-        v1::Capture { complete, gaps: gaps.collect(), attempted, recorded, folded, lost, sensors }
+        v1::Capture { complete, gaps: gaps.collect(), attempted, recorded, folded, lost, sensors, began_after }
     }
 }
 

@@ -71,6 +71,10 @@ impl Evidence {
             evidence.add_gaps(job);
             evidence.add_news(job, diff.borrow(), aliases);
         }
+        if head.base_has_expired {
+            let note = "records of the base branch have expired: run its workflows again";
+            evidence.notes.push(note.to_owned());
+        }
         evidence.lacks.sort();
         evidence.notes.sort();
         evidence.findings.sort();

@@ -143,6 +143,7 @@ impl Mask for Profile {
         let steps = steps
             .iter_mut()
             .flat_map(|it| [&mut it.name, &mut it.action]);
+        mask_all(capture.iter_mut().flat_map(|it| &mut it.began_after), masks);
         let gaps = capture.iter_mut().flat_map(|it| &mut it.gaps);
         let agent = recorder.iter_mut().map(|by| &mut by.agent);
         mask_all(

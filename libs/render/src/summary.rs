@@ -8,7 +8,7 @@ use std::{collections::HashMap, fmt::Write};
 use runprint_model::{
     activity::{Activity, activities},
     actor::{package_label, script_label},
-    capture::causes,
+    capture::{began_after, causes},
     job::JobName,
     kind::KINDS,
     particulars::Particulars,
@@ -101,6 +101,14 @@ fn preamble(profile: &Profile) -> String {
     }
     text.push_str("</p>\n\n");
 
+    let before = began_after(profile).iter().take(MAX_CAUSES);
+    if let before @ [_, ..] = &before.map(|it| brief(it)).collect::<Vec<_>>()[..] {
+        let _ = write!(
+            text,
+            "<p>The record begins after {}.</p>\n\n",
+            before.join(", ")
+        );
+    }
     let causes = causes([profile]);
     if causes.is_empty() {
         return text + "The capture is complete.\n";

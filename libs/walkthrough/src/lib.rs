@@ -22,6 +22,7 @@ pub use chains::{Extent, HeadChains, Standing, chain_label, chain_remark, cites}
 pub use diff::{ChangedFile, CodeDiff, Hunk, HunkId, Line, LineKind, Omission};
 pub use key::Key;
 pub use mask::{admit, mask_walkthrough};
+pub use read::yaml;
 pub use read::{Problem, Revision, Source, Wanted, attachment_paths, read, wanted};
 pub use reviewed::{Reviewed, Seen};
 pub use runprint_model::v1::{Walkthrough, walkthrough as model};

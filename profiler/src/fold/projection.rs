@@ -153,6 +153,7 @@ impl ProfileBuilder {
                 self.recorder
                     .kernel_release
                     .clone_from(&started.kernel_release);
+                self.capture.began_after.clone_from(&started.began_after);
             }
             Some(_) => {}
             // A batch that is missing or undecodable already says why.

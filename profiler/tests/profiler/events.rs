@@ -27,6 +27,7 @@ pub fn address(text: &str) -> Vec<u8> {
 
 pub fn started() -> Kind {
     Kind::JobStarted(JobStarted {
+        began_after: Vec::new(),
         sensors: Vec::new(),
         agent_version: "1.2.3".into(),
         kernel_release: "6.1".into(),

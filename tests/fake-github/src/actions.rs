@@ -38,6 +38,26 @@ impl Run {
         here.cloned().collect()
     }
 
+    /// As any of its jobs can.
+    pub fn upload(&self, name: &str, zip: Vec<u8>) {
+        let mut state = self.github.state();
+        let artifact = state::Artifact {
+            run: self.id,
+            name: name.to_owned(),
+            zip: zip.into(),
+            created_at: state.now(),
+            has_expired: false,
+        };
+        let id = state.next_id();
+        state.artifacts.insert(id, artifact);
+    }
+
+    pub fn expire_artifacts(&self) {
+        for artifact in self.github.state().artifacts.values_mut() {
+            artifact.has_expired |= artifact.run == self.id;
+        }
+    }
+
     /// Queues a job. One that `needs:` others is not listed before this is called.
     pub fn job(&self, key: &str) -> Job {
         self.matrix_job(key, &[])

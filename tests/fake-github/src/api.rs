@@ -135,7 +135,13 @@ impl State {
             let reply = self.accept_manifest(&query, &form(request.body()));
             return reply.into_response(request);
         }
-        if let Some(reply) = self.serve_sign_in(request, &query) {
+        if let Some(response) = self.serve_blob(request) {
+            return response;
+        }
+        if let Some(reply) = self
+            .serve_oidc(path, &query)
+            .or_else(|| self.serve_sign_in(request, &query))
+        {
             return reply.into_response(request);
         }
         let Some((route, parameters)) = self.route(request) else {

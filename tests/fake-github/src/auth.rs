@@ -19,6 +19,8 @@ use crate::{FakeGitHub, api::Reply, state::State};
 
 /// A user's token that may do anything but write check runs.
 pub const TOKEN: &str = "ghp_madeUpForTests";
+/// A reporting workflow's own, which cannot ask who it is.
+pub const WORKFLOW_TOKEN: &str = "ghs_madeUpForAWorkflow";
 pub(crate) const TOKEN_USER: &str = "operator";
 pub(crate) const APP_ID: u64 = 4242;
 pub(crate) const APP_SLUG: &str = "runprint";
@@ -34,11 +36,10 @@ pub(crate) static PRIVATE_KEY: LazyLock<String> = LazyLock::new(|| {
     String::from_utf8(output.stdout).expect("PEM is text")
 });
 
-static PUBLIC_KEY: LazyLock<Vec<u8>> = LazyLock::new(|| {
+pub(crate) static KEY_PAIR: LazyLock<RsaKeyPair> = LazyLock::new(|| {
     let lines = PRIVATE_KEY.lines().filter(|line| !line.starts_with('-'));
     let der = STANDARD.decode(lines.collect::<String>()).expect("base64");
-    let pair = RsaKeyPair::from_der(&der).expect("an RSA key");
-    pair.public().as_ref().to_vec()
+    RsaKeyPair::from_der(&der).expect("an RSA key")
 });
 
 pub struct App {
@@ -65,6 +66,7 @@ pub(crate) enum Caller {
     Person(String),
     App,
     Installation(String),
+    Workflow,
 }
 
 impl Caller {
@@ -72,6 +74,7 @@ impl Caller {
         match self {
             Self::Nobody | Self::User | Self::Person(_) => TOKEN_USER,
             Self::App | Self::Installation(_) => APP_USER,
+            Self::Workflow => "github-actions[bot]",
         }
     }
 
@@ -133,6 +136,7 @@ impl State {
             Some((owner, expiry)) if self.now() < *expiry => {
                 Ok(Caller::Installation(owner.clone()))
             }
+            None if token == WORKFLOW_TOKEN => Ok(Caller::Workflow),
             None if token == TOKEN => Ok(Caller::User),
             None if self.is_app_jwt(token) == Some(true) => Ok(Caller::App),
             _ => Err(Reply::error(401, "Bad credentials")),
@@ -145,7 +149,7 @@ impl State {
         let decode = |part| URL_SAFE_NO_PAD.decode(part).ok();
         let header: Value = serde_json::from_slice(&decode(header)?).ok()?;
         let claims: Value = serde_json::from_slice(&decode(claims)?).ok()?;
-        let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, &*PUBLIC_KEY);
+        let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, KEY_PAIR.public());
         key.verify(signed.as_bytes(), &decode(signature)?).ok()?;
         let now = self.now().as_second();
         Some(
@@ -173,8 +177,12 @@ impl State {
     }
 
     pub(crate) fn permits(&self, caller: &Caller, permission: &str, level: &str) -> bool {
-        if *caller == Caller::User {
-            return permission != "checks";
+        match caller {
+            Caller::User => return permission != "checks",
+            Caller::Workflow => {
+                return level == "read" || ["checks", "pull_requests"].contains(&permission);
+            }
+            _ => {}
         }
         let held = self.accounts.permissions.get(permission);
         held.is_some_and(|held| held == level || held == "write")

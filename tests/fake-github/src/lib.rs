@@ -15,9 +15,11 @@
 
 mod actions;
 mod api;
+mod artifacts;
 mod auth;
 mod faults;
 mod history;
+mod oidc;
 mod people;
 mod repository;
 mod routes;
@@ -38,9 +40,10 @@ use jiff::Timestamp;
 pub use crate::{
     actions::{Job, Run},
     api::Served,
-    auth::{App, TOKEN},
+    auth::{App, TOKEN, WORKFLOW_TOKEN},
     faults::{Fault, Limit},
     history::History,
+    oidc::OWNER_ID,
     repository::{PullRequest, Repository},
     server::Server,
     state::{CheckRun, Comment},

@@ -167,7 +167,7 @@ pub(crate) fn get_repository(state: &mut State, call: &Call) -> Reply {
             return Reply::error(401, "Must authenticate to access this API.");
         }
         Caller::Installation(owner) => state.repos[&call.repo].owner() == owner,
-        caller => *caller == Caller::User,
+        caller => matches!(caller, Caller::User | Caller::Workflow),
     };
     if visibility != "public" && !is_let_in {
         return Reply::not_found();

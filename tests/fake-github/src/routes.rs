@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     CheckRun,
     api::{Call, Reply},
+    artifacts,
     auth::PRIVATE_KEY,
     people,
     repository::MAIN,
@@ -87,6 +88,14 @@ pub(crate) static ROUTES: &[Route] = routes! {
         Access::Needs("actions", "read") => get_run;
     "GET" "/repos/{owner}/{repo}/actions/runs/{run_id}/jobs" "actions/list-jobs-for-workflow-run"
         Access::Needs("actions", "read") => list_jobs;
+    "GET" "/repos/{owner}/{repo}/actions/runs/{run_id}/artifacts" "actions/list-workflow-run-artifacts"
+        Access::Needs("actions", "read") => artifacts::list;
+    "GET" "/repos/{owner}/{repo}/actions/artifacts/{artifact_id}/{archive_format}" "actions/download-artifact"
+        Access::Needs("actions", "read") => artifacts::download;
+    "GET" "/repos/{owner}/{repo}/actions/workflows/{workflow_id}/runs" "actions/list-workflow-runs"
+        Access::Needs("actions", "read") => artifacts::list_workflow_runs;
+    "GET" "/repos/{owner}/{repo}/commits/{ref}/check-runs" "checks/list-for-ref"
+        Access::Needs("checks", "read") => artifacts::list_check_runs;
     "GET" "/repos/{owner}/{repo}/issues/{issue_number}/comments" "issues/list-comments"
         Access::Needs("pull_requests", "read") => list_comments;
     "POST" "/repos/{owner}/{repo}/issues/{issue_number}/comments" "issues/create-comment"
@@ -316,6 +325,7 @@ fn create_check_run(state: &mut State, call: &Call) -> Reply {
     let check = CheckRun {
         id,
         status: "queued".to_owned(),
+        author: call.caller.login(),
         ..CheckRun::default()
     };
     state.check_runs.insert(id, check);

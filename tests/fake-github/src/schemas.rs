@@ -76,6 +76,8 @@ impl Schemas {
             let schema = &parameter["schema"];
             let value = match serde_json::from_str(text) {
                 Ok(value) if schema["type"] != "string" => value,
+                // Described as a time, and documented to take the search syntax's comparisons.
+                _ if key == "created" => json!(text.trim_start_matches(['<', '>', '='])),
                 _ => json!(text),
             };
             found.extend(self.rest.check(&format!("{name} ?{key}"), schema, &value));

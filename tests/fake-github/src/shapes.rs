@@ -61,7 +61,11 @@ impl State {
     }
 
     pub(crate) fn user(&self, login: &str) -> Value {
-        let kind = if login == APP_USER { "Bot" } else { "User" };
+        let kind = if login.ends_with("[bot]") {
+            "Bot"
+        } else {
+            "User"
+        };
         let user = json!({"login": login, "id": id_of(login), "type": kind, "gravatar_id": ""});
         let filler = Filler {
             links: "avatar events followers following gists html organizations received_events \

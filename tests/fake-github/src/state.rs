@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use axum::body::Bytes;
 use jiff::Timestamp;
 use ring::digest;
 
@@ -25,6 +26,7 @@ pub(crate) struct State {
     pub pulls: BTreeMap<u64, Pull>,
     pub runs: BTreeMap<u64, Run>,
     pub jobs: BTreeMap<u64, Job>,
+    pub artifacts: BTreeMap<u64, Artifact>,
     pub comments: BTreeMap<u64, Comment>,
     pub check_runs: BTreeMap<u64, CheckRun>,
 }
@@ -125,6 +127,7 @@ pub struct CheckRun {
     pub title: String,
     pub summary: String,
     pub details_url: String,
+    pub author: &'static str,
 }
 
 impl State {
@@ -148,6 +151,7 @@ impl State {
             pulls: BTreeMap::new(),
             runs: BTreeMap::new(),
             jobs: BTreeMap::new(),
+            artifacts: BTreeMap::new(),
             comments: BTreeMap::new(),
             check_runs: BTreeMap::new(),
         }
@@ -198,4 +202,12 @@ impl State {
         self.announce_comment(id, "deleted", editor);
         self.comments.remove(&id);
     }
+}
+
+pub(crate) struct Artifact {
+    pub run: u64,
+    pub name: String,
+    pub zip: Bytes,
+    pub created_at: Timestamp,
+    pub has_expired: bool,
 }

@@ -9,6 +9,7 @@ use super::{
     pods::Pods,
     runner::{self, Installation, step_token},
     worker::Worker,
+    workers::Workers,
 };
 use crate::{
     batcher::Batcher,
@@ -18,7 +19,7 @@ use crate::{
         JobSensors,
         processes::{ContainerEntry, Exec, PodName, Starters, Tie, adoption},
     },
-    tracker::CiJob,
+    tracker::{CiJob, DeclaredStart},
 };
 
 const MAX_STEPS: usize = 4096;
@@ -35,11 +36,13 @@ pub struct ActionsJob {
     pods: Pods,
     /// The first process of each step, by the step's token.
     steps: HashMap<String, u32>,
+    /// The action of the step that began last. Empty if it has none.
+    #[serde(skip)]
+    running_action: String,
 }
 
 impl CiJob for ActionsJob {
-    /// If there are any, only Workers below these directories are jobs.
-    type Settings = Vec<PathBuf>;
+    type Settings = Workers;
     const ROOT: Option<RootProgram> = Some(RootProgram {
         name: runner::WORKER,
         parent: runner::LISTENER,
@@ -49,22 +52,16 @@ impl CiJob for ActionsJob {
     const VARIABLES: &[&str] = runner::VARIABLES;
     const OTHER_ROOT: &str = "another runner's Worker";
 
-    /// A Worker that is gone cannot be checked, and is given the benefit of the doubt.
-    fn accepts(runner_roots: &Vec<PathBuf>, worker: &Task) -> bool {
-        let pid = worker.process.agent_pid;
-        let is_below = |path: PathBuf| runner_roots.iter().any(|root| path.starts_with(root));
-        let accepts = runner_roots.is_empty() || Proc(pid).executable().is_none_or(is_below);
-        if !accepts {
-            tracing::warn!(
-                pid,
-                "ignoring a Runner.Worker that is below no --runner-root"
-            );
-        }
-        accepts
+    fn accepts(workers: &Workers, worker: &Task) -> bool {
+        workers.has(worker.process.agent_pid)
+    }
+
+    fn declared_start(workers: &Workers, _: &Task) -> Option<DeclaredStart> {
+        workers.caller()?.start()
     }
 
     fn begin(
-        _: &Vec<PathBuf>,
+        workers: &Workers,
         sensors: &mut JobSensors,
         worker: &Task,
         pod: Option<PodName>,
@@ -84,6 +81,7 @@ impl CiJob for ActionsJob {
             site.set_runner(&it.folder, it.own_files);
             (it.name, it.work_folder)
         });
+        let name = workers.caller().map(|it| it.runner_name.clone()).or(name);
         if name.is_none() {
             let job = sensors.out.job_id();
             tracing::warn!(%job, "cannot read the runner's files: it has ended, or the agent may not");
@@ -95,6 +93,7 @@ impl CiJob for ActionsJob {
             work_folder,
             pods: Pods::new(pod),
             steps: HashMap::new(),
+            running_action: String::new(),
         }
     }
 
@@ -124,6 +123,7 @@ impl CiJob for ActionsJob {
         }
         let named = self.worker.name_step(process.begins_step, environment);
         process.is_scaffolding = named.scaffolding;
+        self.running_action = environment.text(runner::ACTION_REPOSITORY_VARIABLE);
         let token = step_token(environment).filter(|_| self.steps.len() < MAX_STEPS);
         self.steps.extend(token.map(|token| (token, number)));
         let run = self.worker.identity_from(environment);
@@ -209,6 +209,15 @@ impl CiJob for ActionsJob {
 }
 
 impl ActionsJob {
+    /// Takes the word of this action's step, and of no other, that the job is over.
+    pub fn declare_end(&mut self, action: &str, result: JobResult) -> bool {
+        let is_its_step = self.running_action.eq_ignore_ascii_case(action);
+        if is_its_step {
+            self.worker.declare_result(result);
+        }
+        is_its_step
+    }
+
     /// Also reports the actions that the log has named since the last call.
     fn identify(&mut self, run: Option<Run>, out: &mut Batcher) {
         for action in self.worker.actions.take_news() {

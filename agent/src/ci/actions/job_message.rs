@@ -15,6 +15,8 @@ pub struct JobMessage {
     /// The steps that have a literal name, by id.
     pub step_names: Vec<(String, String)>,
     pub actions: Vec<Reference>,
+    /// The repository of the first step that is no script. Empty for a local action or an image.
+    pub first_action: Option<String>,
 }
 
 impl JobMessage {
@@ -65,6 +67,8 @@ impl JobMessage {
             .into_iter()
             .flatten()
             .take(MAX_STEPS);
+        let mut references = steps.clone().map(|step| &step["reference"]);
+        let first_action = references.find(|it| !text(&it["type"]).eq_ignore_ascii_case("script"));
         let step_names = steps.filter_map(|step| {
             let token = &step["displayNameToken"];
             let name = token.as_str().or(token["lit"].as_str())?;
@@ -74,6 +78,7 @@ impl JobMessage {
             run,
             step_names: step_names.collect(),
             actions: Reference::all_in(&message["steps"]),
+            first_action: first_action.map(|it| text(&it["name"])),
         })
     }
 }

@@ -12,6 +12,8 @@ mod runner;
 pub mod summary;
 mod used;
 mod worker;
+mod workers;
 
 pub use job::ActionsJob;
 pub use log::{Entry, LogReader};
+pub use workers::{Caller, Workers};

@@ -37,7 +37,8 @@ pub fn fetch(socket: &Path, timeout: Duration, masks: &Masks) -> anyhow::Result<
     }
 }
 
-fn is_private() -> Option<bool> {
+/// What the event of the calling job says of its repository.
+pub fn is_private() -> Option<bool> {
     let event = fs::read(env::var_os("GITHUB_EVENT_PATH")?).ok()?;
     serde_json::from_slice::<serde_json::Value>(&event).ok()?["repository"]["private"].as_bool()
 }

@@ -123,6 +123,10 @@ impl Worker {
             .map(|result| JobResult::try_from(result).unwrap_or_default())
     }
 
+    pub fn declare_result(&mut self, result: JobResult) {
+        self.result = Some(result.into());
+    }
+
     pub fn is_mid_entry(&self) -> bool {
         self.log.is_mid_entry()
     }

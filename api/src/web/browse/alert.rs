@@ -6,6 +6,7 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use maud::{Markup, PreEscaped, html};
+use runprint_github::Permission;
 use runprint_model::{
     alert::{AlertId, decision},
     time::milliseconds,
@@ -21,7 +22,7 @@ use super::{
     shelf::with_alerts,
 };
 use crate::web::{
-    Failure, Permission, Text, Visitor,
+    Failure, Text, Visitor,
     text::{Time, counted},
 };
 

@@ -1,8 +1,9 @@
 //! Beside the report: the other jobs, and where the record comes from.
 
 use maud::{Markup, html};
+use runprint_model::capture::began_after;
 
-use super::{Sheet, permalink};
+use super::Sheet;
 use crate::web::{Text, text::counted};
 
 impl Sheet<'_> {
@@ -30,7 +31,7 @@ impl Sheet<'_> {
                             };
                             li {
                                 @match &sibling.profile {
-                                    Ok(id) => a href=(permalink(self.site, sibling.run_id, id))
+                                    Ok(id) => a href=[self.permalink(sibling.run_id, id)]
                                         aria-current=[(*id == self.profile.id).then_some("page")] { (name) },
                                     Err(why) => div { (name) " " span .badge { (why) } },
                                 }
@@ -52,7 +53,9 @@ impl Sheet<'_> {
         } else {
             &run.head_ref
         };
+        let before = began_after(self.profile).join(", ");
         let text = [
+            ("Begins after", &*before),
             ("Event", run.event.as_str()),
             (
                 if self.loaded.from_fork {
@@ -82,7 +85,7 @@ impl Sheet<'_> {
                     @for (term, value) in text.iter().filter(|(_, value)| !value.is_empty()) {
                         dt { (term) } dd { (Text(value)) }
                     }
-                    dt { "Profile" } dd .mono { (Text(&self.profile.id)) }
+                    @if !self.profile.id.is_empty() { dt { "Profile" } dd .mono { (Text(&self.profile.id)) } }
                     dt { "Revision" } dd { (self.profile.revision) }
                 }
                 @if !self.masks.is_empty() {

@@ -11,7 +11,7 @@ use runprint_render::report::Row;
 use runprint_store::search::{Repositories, Scope};
 use tokio::{runtime::Handle, time::timeout};
 
-use super::{Sheet, permalink, row_text::RowText};
+use super::{Sheet, row_text::RowText};
 use crate::web::{Text, browse::occurrence, text::counted};
 
 /// Of added chains, and of removed ones.
@@ -70,10 +70,10 @@ impl Sheet<'_> {
             }
             Some(newest) => {
                 let run_id = newest.profile.run.as_ref().map_or(0, |run| run.run_id);
-                let link = permalink(self.site, run_id, &newest.profile.id);
+                let link = self.permalink(run_id, &newest.profile.id);
                 let record = html! {
                     "Compared with " (counted(base.runs.len(), "run")) " of this job" @if loaded.is_reviewed { " on the base branch" } ", "
-                    a #baseline href=(link) { "the latest" } " at " (self.commit(newest.commit.as_str())) "."
+                    a #baseline href=[link] { "the latest" } " at " (self.commit(newest.commit.as_str())) "."
                 };
                 (
                     (!is_changed && self.gaps.is_empty()).then_some("No change."),
@@ -126,12 +126,12 @@ impl Sheet<'_> {
                     span .processes { @for process in row.job_path() { span { (Text(&process.shown())) } " " } }
                 }
                 (text.details())
-                @if let Some(first) = first {
+                @if let Some((first, site)) = first.zip(self.site) {
                     p .seen {
                         @if first.commit_sha == self.run.commit_sha {
                             "First seen in this repository at this commit."
                         } @else {
-                            "First seen in this repository " (occurrence(self.site, first)) "."
+                            "First seen in this repository " (occurrence(site, first)) "."
                         }
                     }
                 }
@@ -145,11 +145,8 @@ impl Sheet<'_> {
             .iter()
             .filter(|row| row.is_added() && self.history_of(row).is_some());
         let destinations: Vec<_> = known.filter_map(|row| row.destination()).collect();
-        let Some(repo) = self
-            .loaded
-            .repo
-            .as_ref()
-            .filter(|_| !destinations.is_empty())
+        let Some((repo, site)) =
+            (self.loaded.repo.as_ref().zip(self.site)).filter(|_| !destinations.is_empty())
         else {
             return HashMap::new();
         };
@@ -158,7 +155,7 @@ impl Sheet<'_> {
             confirmed_only: self.is_public(),
             ..Scope::default()
         };
-        let search = self.site.store().first_seen(&scope, &destinations);
+        let search = site.store().first_seen(&scope, &destinations);
         let found = Handle::current().block_on(async { timeout(HISTORY_PATIENCE, search).await });
         let found = found.into_iter().flatten().flatten();
         let both = destinations.into_iter().zip(found);

@@ -13,6 +13,7 @@ const REMOVED: &str = "removed";
 
 /// A row matches if each word is somewhere in it or in the processes above it. A number matches
 /// only a whole port or pid.
+#[derive(Default)]
 pub struct Filter {
     pub typed: String,
     words: Vec<String>,

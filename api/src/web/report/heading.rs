@@ -23,6 +23,7 @@ impl Sheet<'_> {
         let twin = format!("/api/public/runs/{}", run.run_id);
         let doubt = match self.loaded.standing {
             Standing::Confirmed => None,
+            _ if self.site.is_none() => None,
             Standing::Refuted => Some("GitHub shows no such job."),
             Standing::Conflicting => Some("Another record claims the same job."),
             _ => Some("GitHub has not confirmed this job."),
@@ -59,12 +60,14 @@ impl Sheet<'_> {
                         }
                     }
                 }
-                div .actions {
-                    @if let Some(url) = self.on_github(&on_github) { a .button href=(url) { "Run on GitHub" } }
-                    @if let Some(repo) = self.loaded.repo.as_ref().filter(|_| run.pull_request != 0) {
-                        a #walkthrough .button href=(self.site.path(&runprint_walkthrough::page_route(repo.name.as_str(), run.pull_request))) { "Walkthrough" }
+                @if let Some(site) = self.site {
+                    div .actions {
+                        @if let Some(url) = self.on_github(&on_github) { a .button href=(url) { "Run on GitHub" } }
+                        @if let Some(repo) = self.loaded.repo.as_ref().filter(|_| run.pull_request != 0) {
+                            a #walkthrough .button href=(site.path(&runprint_walkthrough::page_route(repo.name.as_str(), run.pull_request))) { "Walkthrough" }
+                        }
+                        a #json .button href=(site.link(&twin, &[("profile", &self.profile.id)])) { "JSON" }
                     }
-                    a #json .button href=(self.site.link(&twin, &[("profile", &self.profile.id)])) { "JSON" }
                 }
             }
             @if let Some(doubt) = doubt {

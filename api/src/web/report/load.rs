@@ -49,6 +49,19 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    pub fn alone(profile: Profile) -> Self {
+        Self {
+            repo: None,
+            standing: Standing::Unspecified,
+            from_fork: false,
+            id: profile.id.clone(),
+            job: HeadJob::recorded([profile]),
+            has_base: false,
+            is_reviewed: false,
+            siblings: Vec::new(),
+        }
+    }
+
     pub fn profile(&self) -> &Profile {
         let own = self.job.attempts().find(|it| it.id == self.id);
         own.expect("the job was chosen for it")

@@ -2,6 +2,7 @@
 
 mod aside;
 mod changes;
+mod file;
 mod filter;
 mod heading;
 mod load;
@@ -16,15 +17,13 @@ use axum::{
     http::header,
     response::{IntoResponse, Response},
 };
-use maud::html;
 use runprint_model::{
-    ProfileId, capture::causes, job::JobName, json::write_compared, message::to_value,
-    text::visible_json, v1::Run,
+    ProfileId, job::JobName, json::write_compared, message::to_value, text::visible_json,
 };
-use runprint_render::{Masks, Public, report::Report};
+use runprint_render::{Masks, Public};
 use url::form_urlencoded;
 
-pub use self::sheet::permalink;
+pub use self::{file::report_file, sheet::permalink};
 use self::{
     filter::Filter,
     load::{Loaded, Permitted},
@@ -108,35 +107,11 @@ fn draw(
     wanted: &Wanted,
 ) -> Result<Response, GivenUp> {
     wanted.check()?;
-    let (profile, unknown) = (loaded.profile(), Run::default());
-    let gaps = causes([profile]).into_iter();
-    let sheet = Sheet {
-        site: visitor.site(),
-        masks,
-        wanted,
-        loaded,
-        profile,
-        run: profile.run.as_ref().unwrap_or(&unknown),
-        report: Report::new(loaded.diff(visitor), profile),
-        gaps: gaps.map(|cause| cause.text(str::to_owned)).collect(),
-    };
+    let diff = loaded.diff(visitor);
+    let sheet = Sheet::new(Some(visitor.site()), (loaded, masks), diff, wanted);
     wanted.check()?;
-    let name = JobName::of_profile(profile);
-    let body = html! {
-        (sheet.heading(&name))
-        div .report {
-            div .sections {
-                (sheet.changes())
-                (sheet.capture_gaps())
-                (sheet.timeline())
-                (sheet.tree(&name, filter))
-                (sheet.steps())
-                (sheet.inventory())
-                (sheet.scripts_and_survivors())
-            }
-            (sheet.aside())
-        }
-    };
+    let name = JobName::of_profile(loaded.profile());
+    let body = sheet.body(&name, filter);
     let mut page = Page::new(name.label()).asset(&REPORT_CSS).asset(&REPORT_JS);
     if let Some(repo) = &loaded.repo {
         page = page.repository(repo);

@@ -212,10 +212,10 @@ impl Sheet<'_> {
 
     /// The host itself is never a link.
     pub(super) fn history_link(&self, row: &Row) -> Markup {
-        let Some(repo) = self.history_of(row) else {
+        let Some((repo, site)) = self.history_of(row).zip(self.site) else {
             return html! {};
         };
         let route = format!("/repos/{}/history", repo.name);
-        html! { a .history href=(self.site.link(&route, &[(row.kind().key, &row.object())])) { "History" } }
+        html! { a .history href=(site.link(&route, &[(row.kind().key, &row.object())])) { "History" } }
     }
 }

@@ -1,14 +1,19 @@
 //! A report, and what its sections share.
 
+use std::sync::LazyLock;
+
 use maud::{Markup, html};
+use runprint_diff::Diff;
 use runprint_model::{
     Timestamp,
+    capture::causes,
+    job::JobName,
     time::milliseconds,
     v1::{Profile, Run},
 };
 use runprint_render::{Masks, Public, report::Report};
 
-use super::load::Loaded;
+use super::{filter::Filter, load::Loaded};
 use crate::{
     web::{Site, View},
     work::Wanted,
@@ -16,7 +21,8 @@ use crate::{
 
 /// A report and all that its sections need.
 pub struct Sheet<'a> {
-    pub site: &'a Site,
+    /// `None` for a report in a file, which links to nothing of ours.
+    pub site: Option<&'a Site>,
     pub masks: &'a Masks,
     /// Long lists end early without it.
     pub wanted: &'a Wanted,
@@ -47,7 +53,7 @@ impl Sheet<'_> {
 
     /// Only on our own GitHub: a job's word on where it ran must not become a link.
     pub fn on_github(&self, path: &str) -> Option<String> {
-        let (repo, endpoints) = (self.loaded.repo.as_ref()?, self.site.github()?.endpoints());
+        let (repo, endpoints) = (self.loaded.repo.as_ref()?, self.site?.github()?.endpoints());
         let url = format!("{}/{}/{path}", endpoints.web_url(), repo.name);
         (repo.id.host == endpoints.host()).then_some(url)
     }
@@ -58,6 +64,51 @@ impl Sheet<'_> {
         };
         let url = self.on_github(&format!("commit/{}", commit.as_str()));
         linked(url, &html! { code { (commit.short()) } })
+    }
+}
+
+impl<'a> Sheet<'a> {
+    pub fn new(
+        site: Option<&'a Site>,
+        (loaded, masks): (&'a Public<Loaded>, &'a Masks),
+        diff: Diff<'a>,
+        wanted: &'a Wanted,
+    ) -> Self {
+        static UNKNOWN: LazyLock<Run> = LazyLock::new(Run::default);
+        let profile = loaded.profile();
+        let gaps = causes([profile]).into_iter();
+        Self {
+            site,
+            masks,
+            wanted,
+            loaded,
+            profile,
+            run: profile.run.as_ref().unwrap_or(&UNKNOWN),
+            report: Report::new(diff, profile),
+            gaps: gaps.map(|cause| cause.text(str::to_owned)).collect(),
+        }
+    }
+
+    pub fn permalink(&self, run_id: u64, profile_id: &str) -> Option<String> {
+        Some(permalink(self.site?, run_id, profile_id))
+    }
+
+    pub fn body(&self, name: &JobName, filter: &Filter) -> Markup {
+        html! {
+            (self.heading(name))
+            div .report {
+                div .sections {
+                    @if self.site.is_some() { (self.changes()) }
+                    (self.capture_gaps())
+                    (self.timeline())
+                    (self.tree(name, filter))
+                    (self.steps())
+                    (self.inventory())
+                    (self.scripts_and_survivors())
+                }
+                (self.aside())
+            }
+        }
     }
 }
 

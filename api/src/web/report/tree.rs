@@ -7,7 +7,6 @@ use runprint_render::report::Row;
 use super::{
     Sheet,
     filter::{Filter, MARKS},
-    permalink,
     row_text::RowText,
 };
 use crate::web::{Text, text::counted};
@@ -64,19 +63,20 @@ impl<'a> Sheet<'a> {
         let [shown, gone] = parts
             .each_ref()
             .map(|it| it.iter().filter(|it| it.is_shown).count());
-        let route = self
-            .site
-            .path(&format!("/public/runs/{}#tree", self.run.run_id));
+        let route = format!("/public/runs/{}#tree", self.run.run_id);
+        let all = self
+            .permalink(self.run.run_id, &self.profile.id)
+            .unwrap_or_default();
         html! {
             section #tree aria-labelledby="tree-title" data-whole[fits] data-marks=(MARKS.join(" ")) {
                 h2 #tree-title { "Every connection and access" }
                 div .card {
-                    form .filter role="search" action=(route) {
+                    form .filter role="search" action=[self.site.map(|it| it.path(&route))] {
                         input type="hidden" name="profile" value=(self.profile.id);
                         input #filter type="search" name="filter" value=(filter.typed) maxlength="200"
                             aria-label="Filter the tree" placeholder="Host, process, step, package, port…"
                             autocomplete="off" autocapitalize="none" spellcheck="false";
-                        button .button { "Filter" }
+                        @if self.site.is_some() { button .button { "Filter" } }
                         p #shown .muted role="status" data-all=(counted(total, "row")) {
                             @if gone > 0 {
                                 (gone) " removed"
@@ -86,7 +86,7 @@ impl<'a> Sheet<'a> {
                             }
                         }
                         a #show-all .small hidden[filter.is_empty()]
-                            href={ (permalink(self.site, self.run.run_id, &self.profile.id)) "#tree" } { "Show all" }
+                            href={ (all) "#tree" } { "Show all" }
                         @if !self.gaps.is_empty() {
                             p #may-lack .warn { "This record is " a href="#gaps" { "incomplete" } ": the job may have reached more." }
                         }

@@ -5,6 +5,7 @@ mod github;
 mod harness;
 mod limits;
 mod maintenance;
+mod oidc;
 mod pages;
 mod purge;
 mod query;

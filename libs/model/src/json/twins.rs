@@ -55,7 +55,7 @@ twin!(Recorder { agent(String), agent_version(String), kernel_release(String) })
 twin!(Gap { kind(Word<v1::GapKind>), count(u64), detail(String) });
 twin!(Capture {
     complete(bool), gaps[Gap], attempted(u64), recorded(u64), folded(u64), lost(u64),
-    sensors[Word<v1::Sensor>]
+    sensors[Word<v1::Sensor>], began_after[String]
 });
 twin!(Step {
     id(Count), number(Count), name(String), name_source(Word<v1::StepNameSource>), action(String),

@@ -107,12 +107,21 @@ fn basis(head: &Head) -> impl Fn(fn(&str) -> String) -> String {
             "" => "the base branch".to_owned(),
             name => format!("<code>{}</code>", inert(&cut(name))),
         };
-        match runs.last().copied().unwrap_or(0) {
+        let expiry = if head.base_has_expired {
+            ", where records have expired"
+        } else {
+            ""
+        };
+        let basis = match runs.last().copied().unwrap_or(0) {
+            0 if head.base_has_expired => {
+                return format!("not compared, since the records of {branch} have expired");
+            }
             0 => format!("with no run on {branch} to compare with"),
             1 => format!("compared with the last run on {branch}"),
             most if runs.len() == 1 => format!("compared with the last {most} runs on {branch}"),
             most => format!("compared with up to {most} runs on {branch}"),
-        }
+        };
+        basis + expiry
     }
 }
 

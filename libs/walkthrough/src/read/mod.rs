@@ -6,7 +6,7 @@ mod fields;
 mod problem;
 mod proofs;
 mod reader;
-mod yaml;
+pub mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 

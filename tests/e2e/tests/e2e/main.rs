@@ -1,5 +1,6 @@
 //! The product as its users meet it.
 
+mod action;
 mod haystacks;
 mod incidents;
 mod record;

@@ -22,6 +22,8 @@ pub struct Job {
     /// The runner listens on .NET's diagnostics sockets, in `$RIG`.
     pub has_diagnostics: bool,
     pub secrets: Vec<String>,
+    /// Where it gets an OIDC token, if it has the permission.
+    pub id_token_url: Option<String>,
     /// The runner's own environment.
     pub runner_env: Vec<(&'static str, &'static str)>,
     steps: Vec<Value>,
@@ -74,6 +76,7 @@ impl Default for Job {
             is_cancelled_in_set_up: false,
             has_diagnostics: false,
             secrets: Vec::new(),
+            id_token_url: None,
             runner_env: Vec::new(),
             steps: Vec::new(),
             container: None,
@@ -157,6 +160,21 @@ impl Job {
         self
     }
 
+    /// Gives the last step a `with`.
+    #[must_use]
+    pub fn with_inputs(mut self, inputs: &[(&str, &str)]) -> Self {
+        let inputs = inputs.iter().map(|(name, value)| (*name, literal(value)));
+        self.steps.last_mut().expect("a step")["inputs"] = mapping(inputs);
+        self
+    }
+
+    /// The last step's action is in this folder of its repository.
+    #[must_use]
+    pub fn in_folder(mut self, path: &str) -> Self {
+        self.steps.last_mut().expect("a step")["reference"]["path"] = path.into();
+        self
+    }
+
     /// Gives the last step an `env`.
     #[must_use]
     pub fn with_env(mut self, variables: &[(&str, &str)]) -> Self {
@@ -221,7 +239,7 @@ impl Job {
         let endpoint = json!({
             "name": "SystemVssConnection",
             "url": url,
-            "data": { "ResultsServiceUrl": url },
+            "data": { "ResultsServiceUrl": url, "GenerateIdTokenUrl": self.id_token_url.as_deref().unwrap_or_default() },
             "authorization": { "scheme": "OAuth", "parameters": { "AccessToken": unsigned_token() } },
         });
         let services = self
@@ -307,9 +325,10 @@ fn context(value: &Value) -> Value {
     }
 }
 
-/// The runner parses its access token, and verifies nothing.
+/// The runner and the artifact client parse it, and verify nothing.
 fn unsigned_token() -> String {
-    let claims = r#"{"iss":"rig","aud":"rig","nbf":1,"exp":2100000000}"#;
+    let claims =
+        r#"{"iss":"rig","aud":"rig","nbf":1,"exp":2100000000,"scp":"Actions.Results:run:job"}"#;
     [r#"{"typ":"JWT","alg":"None"}"#, claims, "unsigned"]
         .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part))
         .join(".")

@@ -125,6 +125,11 @@ impl Rig {
 }
 
 impl Runner {
+    /// As GitHub does when somebody cancels the run.
+    pub fn cancel(&self) {
+        self.service.cancelled.notify_one();
+    }
+
     /// Waits until the Worker has exited.
     pub fn finish(mut self) -> Report {
         self.process.wait_for_output("completed with result");

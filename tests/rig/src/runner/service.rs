@@ -21,6 +21,8 @@ use tokio::{net::TcpListener, runtime::Runtime, sync::Notify};
 
 use super::{Job, job::Action};
 
+const BLOB: &str = "/account/container/artifact";
+
 /// What the runner has reported so far.
 #[derive(Debug, Clone, Default)]
 pub struct Report {
@@ -31,6 +33,9 @@ pub struct Report {
     /// The steps' output.
     pub log: String,
     pub step_summary: String,
+    /// Each one's name and zip file, once it is final.
+    pub artifacts: Vec<(String, Vec<u8>)>,
+    uploaded: Vec<u8>,
 }
 
 pub(super) struct Service {
@@ -39,7 +44,7 @@ pub(super) struct Service {
     job: Job,
     message: Value,
     is_offered: AtomicBool,
-    cancelled: Notify,
+    pub cancelled: Notify,
 }
 
 impl Service {
@@ -98,9 +103,21 @@ impl Service {
         json!({ "actions": self.job.actions.iter().map(resolve).collect::<Map<_, _>>() })
     }
 
-    fn hear(&self, path: &str, body: &[u8]) {
+    fn hear(&self, uri: &Uri, body: &[u8]) {
         let mut report = self.report.lock().expect("the report");
-        match path {
+        match uri.path() {
+            // The client sends a small file as one block, and then the list of blocks.
+            BLOB if !uri.query().unwrap_or_default().contains("blocklist") => {
+                report.uploaded.extend(body);
+            }
+            path if path.ends_with("/FinalizeArtifact") => {
+                let asked: Value = serde_json::from_slice(body).expect("the client sends JSON");
+                let zip = std::mem::take(&mut report.uploaded);
+                assert_eq!(asked["size"], zip.len().to_string());
+                report
+                    .artifacts
+                    .push((asked["name"].as_str().expect("a name").to_owned(), zip));
+            }
             "/log" => report.log += &String::from_utf8_lossy(body),
             "/summary" => report.step_summary += &String::from_utf8_lossy(body),
             "/completejob" => {
@@ -119,7 +136,10 @@ impl Service {
 
 async fn respond(State(service): State<Arc<Service>>, uri: Uri, body: Bytes) -> Response {
     let (path, url) = (uri.path(), &service.url);
-    service.hear(path, &body);
+    service.hear(&uri, &body);
+    if path == BLOB {
+        return StatusCode::CREATED.into_response();
+    }
     let mut actions = service.job.actions.iter();
     if let Some(Action { archive, .. }) = actions.find(|it| path[1..] == it.route()) {
         if service.job.is_cancelled_in_set_up {
@@ -146,6 +166,10 @@ async fn respond(State(service): State<Arc<Service>>, uri: Uri, body: Bytes) -> 
             json!({ "messageId": 1, "messageType": "RunnerJobRequest", "body": pointer.to_string() })
         }
         "acquirejob" => service.message.clone(),
+        "CreateArtifact" => {
+            json!({ "ok": true, "signed_upload_url": format!("{url}{}?sig=made-up", &BLOB[1..]) })
+        }
+        "FinalizeArtifact" => json!({ "ok": true, "artifact_id": "1" }),
         "renewjob" => json!({ "lockedUntil": "2099-01-01T00:00:00Z" }),
         "actions" => service.resolved_actions(),
         method if method.ends_with("SignedBlobURL") => json!({

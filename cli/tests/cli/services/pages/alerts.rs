@@ -7,7 +7,7 @@ use runprint_store::search::Repositories;
 
 use super::{
     Guest,
-    browser::{assert_contained, assert_fits_a_phone},
+    browser::assert_fits_a_phone,
     samples,
     world::{SITE, World},
 };
@@ -183,7 +183,7 @@ async fn in_a_browser_a_jobs_text_stays_text_and_the_form_accepts() {
     tab.goto(&format!("{SITE}/alerts"));
     tab.follow("#sign-in");
     tab.follow("#with-github");
-    tab.requests();
+    let signing_in = tab.requests().len();
     tab.goto(&format!("{SITE}/alerts"));
     tab.screenshot("alerts");
     assert!(
@@ -211,5 +211,10 @@ async fn in_a_browser_a_jobs_text_stays_text_and_the_form_accepts() {
     tab.follow("form.decision button");
     assert!(tab.text("#decisions").contains("It is our own."));
     tab.screenshot("alert");
-    assert_contained(&tab);
+    assert_eq!(tab.problems(), [""; 0]);
+    assert!(
+        tab.requests()[signing_in..]
+            .iter()
+            .all(|it| it.starts_with(SITE))
+    );
 }

@@ -10,7 +10,7 @@ use super::{
 const FOCUSED: &str = ":focus";
 
 /// No violation of the policy, no exception, and no request to anybody else.
-pub fn assert_contained(tab: &Tab) {
+fn assert_contained(tab: &Tab) {
     assert_eq!(tab.problems(), [""; 0]);
     let requests = tab.requests();
     assert!(requests.iter().any(|url| url.contains("/assets/shell.css")));

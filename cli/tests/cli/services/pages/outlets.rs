@@ -89,9 +89,9 @@ async fn a_webhook_gets_every_event_signed_and_in_order_across_an_outage_and_a_k
         let signature = post.headers["x-runprint-signature-256"].to_str().unwrap();
         let signature = hex::decode(signature.strip_prefix("sha256=").unwrap()).unwrap();
         hmac::verify(&key, post.body.as_bytes(), &signature).unwrap();
-        let word = |name: &str| post.json()[name].as_str().unwrap().to_owned();
-        assert_eq!(post.headers["x-runprint-delivery"], word("id"));
-        format!("{} {}", word("change"), word("alert_id"))
+        let field = |name: &str| post.json()[name].as_str().unwrap().to_owned();
+        assert_eq!(post.headers["x-runprint-delivery"], field("id"));
+        format!("{} {}", field("change"), field("alert_id"))
     });
     assert_eq!(
         told.collect::<Vec<_>>(),
