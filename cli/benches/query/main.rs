@@ -319,12 +319,24 @@ async fn lists(client: &mut Client, samples: u32) {
         criteria: Some(destination(host.to_owned())),
         ..ProfileFilter::default()
     };
+    let having_rare_version = ProfileFilter {
+        criteria: Some(Criteria {
+            package: format!("{QUIET_PACKAGE}@1.1.0"),
+            ..Criteria::default()
+        }),
+        ..ProfileFilter::default()
+    };
     let of_repository = ProfileFilter {
         repository: fleet::repository(1),
         ..ProfileFilter::default()
     };
     for (name, filter, expected) in [
         ("list a repository's jobs", of_repository, 50),
+        (
+            "list the jobs that had a rare version",
+            having_rare_version,
+            50,
+        ),
         (
             "list the jobs that reach a rare host",
             reaching(&rare_host(3)),

@@ -380,3 +380,40 @@ async fn the_check_masks_hosts_and_keeps_a_jobs_text_inert() {
     let outside_code: String = summary.split('`').step_by(2).collect();
     assert!(!outside_code.contains('@'), "{summary}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_open_alert_outlives_retention_and_not_a_purge() {
+    let world = world().await;
+    for hosts in [["open.test", "accepted.test"], ["open.test", "purged.test"]] {
+        world.push(&hosts).await;
+    }
+    let of = async |host: &str| {
+        let mut all = world.alerts().await.into_iter();
+        all.find(|it| runprint_render::alert::summary(it.first.as_ref()).contains(host))
+    };
+    world.decide(&of("accepted").await.unwrap(), true).await;
+    let id = of("purged").await.unwrap().jobs[0]
+        .profile_id
+        .parse()
+        .unwrap();
+    let purged = world.store.job(id).await.unwrap().unwrap();
+    world.store.purge(&purged).await.unwrap();
+    assert_eq!(of("purged").await, None);
+
+    // Ten newer runs, so that the first ones are no longer kept as baselines.
+    for _ in 0..10 {
+        world.push(&["a.test"]).await;
+    }
+    let mut cursor = runprint_store::ExpiryCursor::default();
+    while world
+        .store
+        .expire_jobs(i64::MAX, &mut cursor)
+        .await
+        .unwrap()
+        .is_some()
+    {}
+    while world.store.expire_alerts(i64::MAX).await.unwrap() > 0 {}
+    assert_eq!(of("accepted").await, None);
+    assert_eq!(world.open_alerts().await, ["node reached open[.]test"]);
+    assert_eq!(world.changes().await, []);
+}

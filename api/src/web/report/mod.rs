@@ -1,6 +1,7 @@
 //! A job's report at the comment's permalink, and its JSON twin.
 
 mod aside;
+mod body;
 mod changes;
 mod file;
 mod filter;

@@ -7,13 +7,12 @@ use runprint_diff::Diff;
 use runprint_model::{
     Timestamp,
     capture::causes,
-    job::JobName,
     time::milliseconds,
     v1::{Profile, Run},
 };
 use runprint_render::{Masks, Public, report::Report};
 
-use super::{filter::Filter, load::Loaded};
+use super::load::Loaded;
 use crate::{
     web::{Site, View},
     work::Wanted,
@@ -91,24 +90,6 @@ impl<'a> Sheet<'a> {
 
     pub fn permalink(&self, run_id: u64, profile_id: &str) -> Option<String> {
         Some(permalink(self.site?, run_id, profile_id))
-    }
-
-    pub fn body(&self, name: &JobName, filter: &Filter) -> Markup {
-        html! {
-            (self.heading(name))
-            div .report {
-                div .sections {
-                    @if self.site.is_some() { (self.changes()) }
-                    (self.capture_gaps())
-                    (self.timeline())
-                    (self.tree(name, filter))
-                    (self.steps())
-                    (self.inventory())
-                    (self.scripts_and_survivors())
-                }
-                (self.aside())
-            }
-        }
     }
 }
 

@@ -72,9 +72,11 @@ impl Criteria {
 
     /// With a destination, a file or a program, the question is what the package did.
     pub fn asks_who_had_package(&self) -> bool {
-        let asks_what =
-            !self.destinations.is_empty() || self.access.is_some() || self.program.is_some();
-        self.package.as_ref().is_some_and(|it| !it.is_action()) && !asks_what
+        self.package.as_ref().is_some_and(|it| !it.is_action()) && !self.asks_what_was_done()
+    }
+
+    pub fn asks_what_was_done(&self) -> bool {
+        !self.destinations.is_empty() || self.access.is_some() || self.program.is_some()
     }
 
     /// The one destination that it asks for, if it asks for no other.

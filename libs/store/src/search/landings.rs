@@ -58,13 +58,15 @@ impl Store {
         let criteria = filter.matching.as_ref();
         let mut statement =
             Statement::matching(&mut snapshot, &scope.repositories, criteria).await?;
-        let conditions = all(&statement.filtered(scope, filter));
-        let sql = format!(
-            "{} FROM listings l WHERE {conditions} AND l.landing BETWEEN {} AND {}
-             ORDER BY l.landing LIMIT {limit}",
-            summary::SELECT,
+        let (first, last) = (
             statement.bind(*numbers.start()),
-            statement.bind(*numbers.end())
+            statement.bind(*numbers.end()),
+        );
+        let among = format!("BETWEEN {first} AND {last}");
+        let conditions = all(&statement.filtered(scope, filter, Some(&among)));
+        let sql = format!(
+            "{} FROM listings l WHERE {conditions} ORDER BY l.landing LIMIT {limit}",
+            summary::SELECT
         );
         let rows = statement.fetch(&mut snapshot, sql).await?;
         let landing = |row: &AnyRow| {

@@ -18,9 +18,15 @@ use crate::{RepoId, Store, StoreError};
 const MAX_JOBS_OF_RUNS: u32 = 20_000;
 
 impl Statement {
-    /// On the listing `l`.
-    pub(super) fn filtered(&mut self, scope: &Scope, filter: &Filter) -> Conditions {
+    /// On the listing `l`. `landings` is a test of a landing's number, such as `BETWEEN 1 AND 9`.
+    pub(super) fn filtered(
+        &mut self,
+        scope: &Scope,
+        filter: &Filter,
+        landings: Option<&str>,
+    ) -> Conditions {
         let mut conditions = self.listings(scope);
+        conditions.extend(landings.map(|it| format!("l.landing {it}")));
         if let Some(commit) = &filter.commit {
             let keys = KeyRange::starting_with(text_key(commit));
             conditions.push(self.within("l.commit_sha", keys));
@@ -45,9 +51,17 @@ impl Statement {
         if let Some(criteria) = &filter.matching {
             let mut matching = self.trails(&scope.repositories, criteria);
             matching.extend(self.sightings(scope));
+            matching.extend(landings.map(|it| format!("s.landing {it}")));
+            // PostgreSQL misjudges how many jobs have a package, and would try every listing
+            // against its trails. It plans a subquery with a limit by itself.
+            let (filed, fence) = if criteria.asks_what_was_done() {
+                ("t.id", String::new())
+            } else {
+                (FILED, format!("LIMIT {}", i64::MAX))
+            };
             conditions.push(format!(
-                "l.landing IN (SELECT s.landing FROM trails t JOIN sightings s ON s.trail = {FILED}
-                    WHERE {})",
+                "l.landing IN (SELECT s.landing FROM trails t JOIN sightings s ON s.trail = {filed}
+                    WHERE {} {fence})",
                 all(&matching)
             ));
         }
@@ -69,7 +83,7 @@ impl Store {
         let criteria = filter.matching.as_ref();
         let mut statement =
             Statement::matching(&mut snapshot, &scope.repositories, criteria).await?;
-        let mut conditions = statement.filtered(scope, filter);
+        let mut conditions = statement.filtered(scope, filter, None);
         if let Some(after) = after {
             let (time, id) = (statement.bind(after.ended_ms), statement.bind(&after.key));
             conditions.push(format!(

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use prost::Message;
-use runprint_model::v1::*;
+use runprint_model::v1::{self, *};
 use runprint_store::{
     DatabaseUrl, Store,
     search::{Filter, Repositories, Scope},
@@ -16,6 +16,7 @@ both!(
     what_an_earlier_release_stored_is_found,
     a_port_narrows_a_search_also_of_what_was_indexed_without_ports,
     writers_that_meet_lose_and_double_nothing,
+    packages_share_rows_and_are_found_and_forgotten_one_by_one,
 );
 
 async fn rows(connection: &mut AnyConnection, sql: &'static str) -> i64 {
@@ -41,6 +42,77 @@ async fn a_name_is_forgotten_with_the_last_profile_that_has_it(url: DatabaseUrl)
     let left = "SELECT (SELECT COUNT(*) FROM trails) + (SELECT COUNT(*) FROM sightings)
         + (SELECT COUNT(*) FROM listings) + (SELECT COUNT(*) FROM job_counts)";
     assert_eq!(rows(&mut connection, left).await, 0);
+}
+
+async fn packages_share_rows_and_are_found_and_forgotten_one_by_one(url: DatabaseUrl) {
+    let installing = |number: u8, version: &str| {
+        let package = |name: String, version: &str| v1::Package {
+            ecosystem: "npm".into(),
+            name,
+            version: version.into(),
+        };
+        let mut profile = job(number, number.into(), &[]);
+        profile.packages = (0..500)
+            .map(|it| package(format!("lib-{it}"), "1.0.0"))
+            .collect();
+        profile.packages.push(package("chalk".into(), version));
+        profile
+    };
+    let profiles = [(1, "5.3.0"), (2, "5.3.0"), (3, "5.6.1"), (4, "5.3.0")];
+    let store = filled(
+        &url,
+        profiles.map(|(job, version)| installing(job, version)),
+    )
+    .await;
+    let found = async |package: &str| {
+        let asked = v1::Criteria {
+            package: package.into(),
+            ..v1::Criteria::default()
+        };
+        let (all, criteria) = (Scope::default(), (&asked).try_into().unwrap());
+        let page = store.search(&all, &criteria, None, 100).await.unwrap();
+        let line = |it: &v1::Sighting| {
+            let ends = [&it.first_seen, &it.last_seen].map(|it| it.as_ref().unwrap().run_id);
+            (it.profile_count, ends)
+        };
+        page.items.iter().map(line).collect::<Vec<_>>()
+    };
+    let asked = v1::Criteria {
+        package: "chalk@5.3.0".into(),
+        ..v1::Criteria::default()
+    };
+    let (all, filter) = (
+        Scope::default(),
+        Filter {
+            matching: Some((&asked).try_into().unwrap()),
+            ..Filter::default()
+        },
+    );
+    assert_eq!(listed(&store, &all, &filter).await, [4, 2, 1]);
+    assert_eq!(
+        store.landings(&all, &filter, 2..=3, 9).await.unwrap().len(),
+        1
+    );
+    assert_eq!(found("chalk@>5.4").await, [(1, [3, 3])]);
+    assert_eq!(found("chalk@5.3.0").await, [(3, [1, 4])]);
+    // Whichever of them share a kit with the one that changed.
+    for number in 0..500 {
+        assert_eq!(found(&format!("lib-{number}")).await, [(4, [1, 4])]);
+    }
+    let mut connection = connect(&url).await;
+    assert!(rows(&mut connection, "SELECT COUNT(*) FROM sightings").await < 200);
+
+    connection
+        .execute("DELETE FROM jobs WHERE run_id = 3")
+        .await
+        .unwrap();
+    assert_eq!(found("chalk@5.6.1").await, []);
+    assert_eq!(found("lib-7").await, [(3, [1, 4])]);
+    connection.execute("DELETE FROM jobs").await.unwrap();
+    assert_eq!(
+        rows(&mut connection, "SELECT COUNT(*) FROM trails").await,
+        0
+    );
 }
 
 /// With the statements of the first schema.

@@ -358,8 +358,8 @@ fn what_docker_does_for_a_step_is_recorded() {
     assert_eq!(reach("images.test").ancestry.pop().unwrap(), "dockerd");
 }
 
-/// From the end of "Set up job" to the start of "Complete job", by the runner's log.
-fn seconds_in_steps(report: &Report) -> f64 {
+/// Between two lines of the runner's log.
+fn seconds(report: &Report, from: &str, to: &str) -> f64 {
     let time = |text| {
         let line = report.log.lines().find(|it| it.contains(text)).unwrap();
         line.split(' ')
@@ -368,9 +368,7 @@ fn seconds_in_steps(report: &Report) -> f64 {
             .parse::<jiff::Timestamp>()
             .unwrap()
     };
-    time("Cleaning up orphan")
-        .duration_since(time("Complete job name"))
-        .as_secs_f64()
+    time(to).duration_since(time(from)).as_secs_f64()
 }
 
 #[test]
@@ -387,12 +385,14 @@ fn the_released_program_records_and_prints_what_it_adds() {
                 .with_env(&[("RUNPRINT_SCOPE", &scope)]);
             let report = hosted.rig.run(&work(job));
             assert_eq!(gaps(&profile_in(&report)), [""; 0]);
-            seconds_in_steps(&report) - seconds_in_steps(&hosted.rig.run(&work(Job::new())))
+            let in_steps = |it: &Report| seconds(it, "Complete job name", "Cleaning up orphan");
+            let download = seconds(&report, "Downloading https", "Checking its checksum");
+            in_steps(&report) - download - in_steps(&hosted.rig.run(&work(Job::new())))
         })
         .collect();
     added.sort_by(f64::total_cmp);
     println!(
-        "the action adds {:.2} s, from {:.2} to {:.2}",
+        "the download aside, the action adds {:.2} s, from {:.2} to {:.2}",
         added[4], added[0], added[8]
     );
 }
