@@ -145,7 +145,7 @@ impl Driver<'_> {
         let mut job = Job::new();
         job.identity = on_github.identity();
         let (_, cgroup) = &self.hosts[number % self.hosts.len()];
-        let script = format!("workload tcp {host} 80");
+        let script = format!("sleep 1; workload tcp {host} 80; sleep 1");
         Imitation::start(self.rig, cgroup, &job, &[("Scan", &script)]).succeed();
         on_github.complete(&["Scan"]);
         run.complete();
