@@ -11,6 +11,8 @@ import { downloadProgram } from "./program.ts";
 import { askAgent } from "./socket.ts";
 
 const FLEETS_SOCKET = "/run/runprint/hook.sock";
+/** They pass through a command line, so no other variable may: it could hold a token. */
+const SETTINGS = /^RUNPRINT_(BTF|CREDENTIAL_PATH|DAEMON_SOCKET|DEDICATED_HOST|RESOLVER|RING_KIB|SCOPE|TRUSTED_PROXY)$/;
 
 async function checkRunner(): Promise<void> {
   if (process.platform !== "linux") throw new Error("Runprint records only Linux runners");
@@ -22,7 +24,7 @@ async function checkRunner(): Promise<void> {
 
 async function startAgent(program: string, socket: string): Promise<void> {
   const { env } = process;
-  const settings = Object.entries(env).filter(([name]) => /^RUNPRINT_\w+$/.test(name));
+  const settings = Object.entries(env).filter(([name]) => SETTINGS.test(name));
   // With a fork, and without the runner's variables, it is no leftover for the runner to kill.
   const words = [
     ...(process.getuid?.() === 0 ? [] : ["sudo", "-n"]),
