@@ -1,4 +1,4 @@
-# Each target first installs what it lacks: see docs/development.md.
+# Each target first installs what it lacks: see CONTRIBUTING.md.
 
 export RUNPRINT_TOOLS ?= $(HOME)/.cache/runprint
 export PATH := $(RUNPRINT_TOOLS)/bin:$(PATH):$(HOME)/.cargo/bin
@@ -16,15 +16,16 @@ TEST_TOOLS := $(LINT_TOOLS) rig servers workloads oldest_kernel browser clients 
 # Many tests mostly wait, for a broker or a deadline, so two cores can carry more than two.
 TEST_THREADS ?= 4
 
-SHELL_SCRIPTS = .ci/run $(wildcard action/*.sh) $(shell find scripts packaging tests/cluster tests/packages -name '*.sh')
+SHELL_SCRIPTS = .ci/run $(wildcard action/*.sh) $(shell find scripts packaging tests/bench tests/cluster tests/packages -name '*.sh')
 PYTHON_SCRIPTS = $(shell find cli scripts tests -name '*.py')
 
-.PHONY: help demo test faults simulate lint proto-baseline tools kernels fuzz
+.PHONY: help demo demo-shell test faults simulate lint proto-baseline tools kernels fuzz
 .PHONY: bench cluster upgrade quiet incidents collector
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo [KAFKA=1]  a dependency bump, from the runner to the comment'
+	@echo 'make demo-shell      the same, and then a shell in which the guides work'
 	@echo 'make test            lint, then every test'
 	@echo 'make faults [SEED=N] 200 jobs while each part is killed, cut off or out of disk'
 	@echo 'make quiet [TOOLS=…] real tools at usual work, 20 times each: no finding and no gap'
@@ -32,7 +33,8 @@ help:
 	@echo 'make collector       the OTLP export against the OpenTelemetry Collector, built from source'
 	@echo 'make simulate        the commenter over 1,000 random histories each of pull requests and alerts'
 	@echo 'make upgrade         this build on what a build of the last release stored, with its agent'
-	@echo 'make bench-pages     the time to serve a report with 10,000 associations'
+	@echo 'make bench-pages     the size of a report with 10,000 connections, and the time to open it'
+	@echo 'make bench-peer      the agent beside Tracee, in an emulated machine'
 	@echo 'make lint            formatting, every linter, and the build without defaults'
 	@echo 'make proto-baseline  make the protobuf package as it stands what lint guards'
 	@echo 'make kernels         the capture tests in QEMU on 5.10, 6.1, 6.12 and arm64'
@@ -48,10 +50,10 @@ help:
 	@echo 'make tools           only install what the tests need'
 
 # --examples selects the features that tests build with, so that both share dependencies.
-demo:
+demo demo-shell:
 	@scripts/install-tools.sh $(DEMO_TOOLS)
 	$(CARGO) build --locked --workspace --bins --examples
-	@scripts/as-root.sh $(TARGET)/debug/runprint-demo $(if $(WITH_KAFKA),--kafka)
+	@scripts/as-root.sh $(TARGET)/debug/runprint-demo $(if $(WITH_KAFKA),--kafka) $(if $(filter demo-shell,$@),--shell)
 
 # The end-to-end tests run binaries of other packages, which `cargo test` may not build.
 test: tools lint
@@ -127,9 +129,15 @@ ifneq ($(filter pages,$(or $(ROWS),pages)),)
 	$(MAKE) bench-pages
 endif
 
+.PHONY: bench-peer
+bench-peer:
+	@scripts/install-tools.sh build peer
+	$(CARGO) build --locked --release -p runprint-agent -p runprint -p runprint-bench
+	scripts/bench-peer.sh $(TARGET)/release/runprint-agent
+
 .PHONY: bench-pages
 bench-pages:
-	@scripts/install-tools.sh build servers
+	@scripts/install-tools.sh build servers browser
 	$(CARGO) bench --locked -p runprint --bench page
 
 FUZZ_SECONDS ?= 600

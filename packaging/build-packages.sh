@@ -46,7 +46,7 @@ name="runprint-agent-$version-linux-$(uname -m)"
 tree="$scratch/$name"
 install -D "$source/debian/runprint-agent/usr/bin/runprint-agent" "$tree/bin/runprint-agent"
 install -D --mode 644 --target-directory "$tree/share/doc/runprint-agent" \
-    LICENSE agent/probes/LICENSE-GPL docs/vm.md "$source/notices/runprint-agent/THIRD-PARTY"
+    LICENSE agent/probes/LICENSE-GPL docs/guides/virtual-machines.md "$source/notices/runprint-agent/THIRD-PARTY"
 mkdir -p "$tree/lib/systemd/system"
 sed 's|=/usr/bin/|=/usr/local/bin/|' packaging/systemd/runprint-agent.service \
     >"$tree/lib/systemd/system/runprint-agent.service"

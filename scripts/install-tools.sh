@@ -11,6 +11,8 @@ source "$(dirname "$0")/lib/tools.sh"
 source "$(dirname "$0")/lib/debian.sh"
 # shellcheck source=scripts/lib/cluster-tools.sh
 source "$(dirname "$0")/lib/cluster-tools.sh"
+# shellcheck source=scripts/lib/peer-tools.sh
+source "$(dirname "$0")/lib/peer-tools.sh"
 
 readonly RUST_VERSION=1.95 BUF_VERSION=1.76.0 RUNNER_VERSION=2.324.0 KAFKA_VERSION=4.1.1
 readonly BIOME_VERSION=2.6.11 TYPESCRIPT_VERSION=7.1.2
@@ -402,7 +404,7 @@ packages_python() {
 
 defined() { declare -F "$1" >/dev/null; }
 
-(($#)) || die "usage: install-tools.sh GROUP... (docs/development.md lists them)"
+(($#)) || die "usage: install-tools.sh GROUP... (this script describes them)"
 for group; do
     defined "packages_$group" || defined "install_$group" || die "no such group: $group"
 done

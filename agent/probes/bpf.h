@@ -21,16 +21,10 @@ typedef _Bool bool;
 #define ntohl __builtin_bswap32
 #define COUNT(counter) __sync_fetch_and_add(&(counter), 1)
 
-// Reads one field of a kernel struct, wherever this kernel keeps it. Zero if that fails.
-#define READ(pointer, field)                                                   \
-	({                                                                     \
-		typeof((pointer)->field) value_;                               \
-		bpf_probe_read_kernel(&value_, sizeof(value_),                 \
-			__builtin_preserve_access_index(&(pointer)->field));   \
-		value_;                                                        \
-	})
 #define HAS_FIELD(field) __builtin_preserve_field_info(field, 2)
 #define ADDRESS(pointer, field) __builtin_preserve_access_index(&(pointer)->field)
+// Reads one field of a kernel struct, wherever this kernel keeps it. Zero if that fails.
+#define READ(pointer, field) LOAD(ADDRESS(pointer, field))
 #define CONTAINER_OF(pointer, type, field) ((type *)((u64)(pointer) - __builtin_preserve_field_info(((type *)0)->field, 0)))
 
 // Clang turns `!a && !b` into `a | b`, which the verifier forbids for pointers.
@@ -50,6 +44,8 @@ typedef _Bool bool;
 		(less_ & ((limit) - 1)) + 1;                                   \
 	})
 
+// No helper has this number.
+enum { CAST_PLACEHOLDER = 0x7ca57ca5 };
 enum { MAP_HASH = 1, MAP_ARRAY = 2, MAP_PERCPU_ARRAY = 6, MAP_LRU_HASH = 9, MAP_SK_STORAGE = 24, MAP_RINGBUF = 27 };
 enum { F_NO_PREALLOC = 1, F_CLONE = 1 << 9 };
 enum { STORAGE_CREATE = 1 };
@@ -82,7 +78,9 @@ struct __sk_buff {
 	u32 protocol;
 	u32 before_ifindex[5];
 	u32 ifindex;
-	u32 unused[31];
+	u32 before_data[8];
+	u32 data, data_end;
+	u32 before_sk[21];
 	struct bpf_sock *sk;
 };
 
@@ -111,3 +109,21 @@ static void *(*const bpf_ringbuf_reserve)(void *ring, u64 size, u64 flags) = (vo
 static void (*const bpf_ringbuf_submit)(void *data, u64 flags) = (void *)132;
 static void (*const bpf_ringbuf_discard)(void *data, u64 flags) = (void *)133;
 static u64 (*const bpf_ringbuf_query)(void *ring, u64 flags) = (void *)134;
+
+// LOAD reads at most eight bytes of the kernel's memory.
+#ifdef DIRECT_READS
+// Since 6.2, bpf_rdonly_cast() makes any address one that a plain instruction may read, at a tenth
+// of a helper's cost. It is called by an id of the kernel's, which the loader puts in this place.
+static void *(*const bpf_rdonly_cast)(const void *address, u32 type) = (void *)CAST_PLACEHOLDER;
+// Any struct that starts with a 64-bit number will do.
+struct timespec64 { s64 tv_sec; } __attribute__((preserve_access_index));
+#define LOAD(address)                                                          \
+	(*(volatile typeof(*(address)) *)bpf_rdonly_cast(address, __builtin_btf_type_id(*(struct timespec64 *)0, 1)))
+#else
+#define LOAD(address)                                                          \
+	({                                                                     \
+		typeof(*(address)) value_;                                     \
+		bpf_probe_read_kernel(&value_, sizeof(value_), address);       \
+		value_;                                                        \
+	})
+#endif

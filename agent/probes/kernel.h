@@ -158,10 +158,7 @@ SUBPROGRAM struct file *open_file(u64 fd)
 	struct task_struct *task = bpf_get_current_task();
 	struct files_struct *files = READ(task, files);
 	struct fdtable *table = READ(files, fdt);
-	struct file *file = NULL;
-	if ((u32)fd < READ(table, max_fds))
-		bpf_probe_read_kernel(&file, sizeof(file), READ(table, fd) + (u32)fd);
-	return file;
+	return (u32)fd < READ(table, max_fds) ? LOAD(READ(table, fd) + (u32)fd) : NULL;
 }
 
 INLINE struct sock *socket_of(struct file *file)

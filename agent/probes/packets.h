@@ -22,7 +22,7 @@ struct packet {
 	u8 syn;
 };
 
-SUBPROGRAM void parse(struct __sk_buff *skb, struct packet *packet)
+SUBPROGRAM void parse_any(struct __sk_buff *skb, struct packet *packet)
 {
 	union {
 		u8 bytes[20];
@@ -62,6 +62,29 @@ SUBPROGRAM void parse(struct __sk_buff *skb, struct packet *packet)
 		packet->payload = offset + (header.bytes[0] >> 4) * 4;
 		packet->syn = header.bytes[1] >> 1 & 1;
 	}
+}
+
+// Nearly every packet is TCP or UDP in plain IPv4, which is read in place and with no call.
+SUBPROGRAM void parse(struct __sk_buff *skb, struct packet *packet)
+{
+	const u8 plain_ipv4 = 0x45, ip_bytes = 20, udp_bytes = 8, tcp_bytes = 20;
+	u8 *start = (u8 *)(u64)skb->data, *end = (u8 *)(u64)skb->data_end;
+	if (start + ip_bytes + udp_bytes > end || start[0] != plain_ipv4)
+		return parse_any(skb, packet);
+	if (start[9] == IPPROTO_UDP) {
+		packet->payload = ip_bytes + udp_bytes;
+	} else if (start[9] == IPPROTO_TCP && start + ip_bytes + tcp_bytes <= end) {
+		packet->payload = ip_bytes + (start[ip_bytes + 12] >> 4) * 4;
+		packet->syn = start[ip_bytes + 13] >> 1 & 1;
+	} else {
+		return parse_any(skb, packet);
+	}
+	packet->protocol = start[9];
+	map_ipv4(packet->source, *(u32 *)(start + 12));
+	map_ipv4(packet->destination, *(u32 *)(start + 16));
+	packet->source_port = ntohs(*(u16 *)(start + ip_bytes));
+	packet->destination_port = ntohs(*(u16 *)(start + ip_bytes + 2));
+	packet->sequence = ntohl(*(u32 *)(start + ip_bytes + 4));
 }
 
 SUBPROGRAM bool emit_packet_chunk(const struct event *event, struct __sk_buff *skb, u32 from, u64 length)
@@ -142,7 +165,11 @@ INLINE void on_segment(struct __sk_buff *skb, struct bpf_sock *sk, struct socket
 	struct packet packet = {};
 	parse(skb, &packet);
 	u32 length = skb->len - packet.payload;
-	if ((!length && !packet.syn && !serves_dns) || !is_heard(state))
+	// A SYN takes one sequence number, and with Fast Open has data after it.
+	u32 sequence = packet.sequence + packet.syn;
+	if (packet.syn && state->first_sent != sequence)
+		state->first_sent = state->next_sent = sequence;
+	if ((!length && !serves_dns) || !is_heard(state))
 		return;
 	struct event event;
 	begin_payload(&event, EVENT_SENT, state, IPPROTO_TCP);
@@ -150,10 +177,6 @@ INLINE void on_segment(struct __sk_buff *skb, struct bpf_sock *sk, struct socket
 		report_posing(&event, &packet);
 		begin_payload(&event, EVENT_SENT, state, IPPROTO_TCP);
 	}
-	// A SYN takes one sequence number, and with Fast Open has data after it.
-	u32 sequence = packet.sequence + packet.syn;
-	if (packet.syn && state->first_sent != sequence)
-		state->first_sent = state->next_sent = sequence;
 	bool retransmitted = (int)(sequence + length - state->next_sent) <= 0;
 	if (!state->watch || !length || retransmitted)
 		return;
@@ -218,15 +241,21 @@ INLINE void on_datagram(struct __sk_buff *skb, struct bpf_sock *sk, struct socke
 	bool raw = sk->type == SOCK_RAW, plain = sk->type == SOCK_DGRAM;
 	if ((!plain && !state) || !is_current())
 		return;
+	struct packet packet = {};
+	parse(skb, &packet);
+	// The sendmsg hook has done all that there is to do for it.
+	bool is_dns = packet.source_port == DNS_PORT || packet.destination_port == DNS_PORT;
+	if (plain && state && state->counted && !state->connects && !sk->dst_port && state->port != DNS_PORT && packet.payload && !is_dns) {
+		state->counted = 0;
+		return;
+	}
 	struct task_struct *task = bpf_get_current_task();
 	struct actor *running = plain || raw ? tag_of(READ(task, tgid)) : NULL;
 	if (NEITHER(running, state) && ntohs(sk->dst_port) != DNS_PORT)
 		return;
 
 	struct event event;
-	struct packet packet = {};
 	struct unit *unit = begin_flow(&event, running, state);
-	parse(skb, &packet);
 	event.flow.protocol = packet.protocol;
 	// A raw socket can send an answer in fragments, which show no port.
 	if (unit && (packet.source_port == DNS_PORT || (raw && packet.payload))) {
@@ -289,7 +318,7 @@ INLINE void note_caller(struct __sk_buff *skb, struct socket_state *state, const
 		return;
 	struct caller_key key = { .socket = bpf_get_socket_cookie(skb), .port = packet->source_port };
 	COPY_ADDRESS(key.address, packet->source);
-	if (!bpf_map_lookup_elem(&callers, &key))
+	if (!bpf_map_lookup_elem(&callers, &key) && is_heard(state))
 		bpf_map_update_elem(&callers, &key, &(u8){ 1 }, 0);
 	state->has_callers = 1;
 }
@@ -309,13 +338,13 @@ int on_ingress(struct __sk_buff *skb)
 		return ALLOW;
 	struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
 	bool may_serve = !peer_port && sk->type == SOCK_DGRAM;
-	if (!state || (state->watch != WATCH_DNS && !may_serve) || !is_current() || !is_heard(state))
+	if (!state || (state->watch != WATCH_DNS && !may_serve) || !is_current())
 		return ALLOW;
 	struct packet packet = {};
 	parse(skb, &packet);
 	if (may_serve && packet.source_port != DNS_PORT)
 		note_caller(skb, state, &packet);
-	if (state->watch != WATCH_DNS)
+	if (state->watch != WATCH_DNS || !is_heard(state))
 		return ALLOW;
 	if (packet.syn)
 		state->first_received = packet.sequence + 1;

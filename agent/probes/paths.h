@@ -6,6 +6,7 @@
 #include "emit.h"
 
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ull
+#define EACH_BYTE 0x0101010101010101ull
 
 enum { CURRENT_FOLDER = -100, NO_FOLDER = -1, MAX_NAME_BYTES = 256, MAX_PATH_NAMES = 64 };
 
@@ -55,11 +56,11 @@ INLINE char *text_at(struct scratch *scratch, u64 place)
 	return scratch->text + (place & (CHUNK_BYTES - 1));
 }
 
+// The first seven bytes of a directory entry's name, which the kernel pads to whole words.
 INLINE u64 key_of(const void *name)
 {
-	u64 key = 0;
-	bpf_probe_read_kernel_str(&key, sizeof(key), name);
-	return key;
+	u64 word = LOAD((u64 *)name), nuls = (word - EACH_BYTE) & ~word & EACH_BYTE << 7;
+	return word & (nuls ^ (nuls - 1)) >> 8;
 }
 
 // The marks that count for a name so far from the path's end. The bits above MARK_READ and
@@ -147,8 +148,20 @@ GLOBAL_SUBPROGRAM u64 folder_of(int folder)
 GLOBAL_SUBPROGRAM int name_start(u32 end)
 {
 	USE_SCRATCH;
-	for (int length = 0; length < MAX_NAME_BYTES && end && *text_at(scratch, end - 1) != '/'; length++)
-		end--;
+	const u64 low_bits = EACH_BYTE * 0x7f;
+	// Eight bytes at a time, and with no branch for each.
+	for (int words = 0; words < MAX_NAME_BYTES / 8 && end; words++) {
+		u32 from = end < 8 ? 0 : end - 8;
+		u64 others = *(u64 *)text_at(scratch, from) ^ EACH_BYTE * '/';
+		u64 slashes = ~(((others & low_bits) + low_bits) | others | low_bits) & ~0ull >> (8 - end + from) * 8;
+		if (slashes) {
+			slashes |= slashes >> 8;
+			slashes |= slashes >> 16;
+			slashes |= slashes >> 32;
+			return from + ((slashes >> 7) * EACH_BYTE >> 56);
+		}
+		end = from;
+	}
 	return end;
 }
 

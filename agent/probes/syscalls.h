@@ -12,12 +12,11 @@ enum { MAX_DAEMON_REQUEST_BYTES = 1024 };
 INLINE void on_root_write(struct actor *tag, struct unit *unit, u64 fd, u64 data, u64 length)
 {
 	struct file *file = open_file(fd);
-	u64 prefix = 0, inode = (u64)READ(file, f_inode);
+	u64 inode = (u64)READ(file, f_inode);
 	char first = 0;
-	bpf_probe_read_kernel_str(&prefix, sizeof(prefix), file_name(file));
 	bpf_probe_read_user(&first, 1, (void *)data);
 	// A new log starts with an entry's header; a link can lend its name to other files.
-	if (prefix == settings.root_log_prefix && first == '[')
+	if (key_of(file_name(file)) == settings.root_log_prefix && first == '[')
 		unit->log = inode;
 	if (!inode || inode != unit->log)
 		return;
@@ -178,15 +177,27 @@ int on_syscall(u64 *arguments)
 }
 
 // For a packet socket that was passed in, or opened through io_uring.
+INLINE int on_sending(u32 family)
+{
+	struct actor *tag = is_harmless(family) ? NULL : current_tag();
+	if (tag && tag->role != ROLE_HOST && live_unit(tag) && is_current())
+		report_packet_socket(tag);
+	return 0;
+}
+
+// Since 6.3. It runs once for each call that sends.
+SEC("tp_btf/sock_send_length")
+int on_send(u64 *arguments)
+{
+	struct sock *sk = (void *)arguments[0];
+	return sk && (int)arguments[1] >= 0 ? on_sending(sk->__sk_common.skc_family) : 0;
+}
+
+// In its place before that. It runs for each packet.
 SEC("tp_btf/net_dev_queue")
 int on_transmit(u64 *arguments)
 {
 	struct sk_buff *skb = (void *)arguments[0];
 	struct sock *sk = skb->sk;
-	if (!sk || sk->__sk_common.skc_family != AF_PACKET)
-		return 0;
-	struct actor *tag = current_tag();
-	if (tag && tag->role != ROLE_HOST && live_unit(tag) && is_current())
-		report_packet_socket(tag);
-	return 0;
+	return sk && sk->__sk_common.skc_family == AF_PACKET ? on_sending(AF_PACKET) : 0;
 }

@@ -9,7 +9,7 @@ use metrics::counter;
 use prost::Message;
 use runprint_model::{
     JobId, batch,
-    v1::{Batch, Envelope, Event, Gap, GapKind, JobEnded, event::Kind},
+    v1::{AccessKind, Batch, Envelope, Event, Gap, GapKind, JobEnded, event::Kind},
 };
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,9 @@ use crate::kernel::{self, abi::SECOND};
 const MAX_BATCH_BYTES: usize = 512 * 1024;
 /// The number of `Batch.events`.
 const EVENTS_FIELD: u32 = 2;
+/// For this many seconds a batch may gather what a build makes without pause: processes, programs and
+/// packages. A runner that vanishes takes that much with it, and one second of all else.
+const ROUTINE_SECONDS: u32 = 5;
 const HEARTBEAT: u64 = 10 * SECOND;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -46,6 +49,8 @@ struct Pending {
     /// A `Batch` in its wire form, since a decoded event takes hundreds of bytes.
     filling: Vec<u8>,
     is_urgent: bool,
+    has_news: bool,
+    seconds_waited: u32,
     full: Vec<Envelope>,
     events: u64,
 }
@@ -118,6 +123,14 @@ impl Batcher {
         self.pending.is_urgent = !self.pending.filling.is_empty();
     }
 
+    /// Call it once a second.
+    pub fn tick(&mut self) {
+        self.pending.seconds_waited += u32::from(!self.pending.filling.is_empty());
+        if self.pending.has_news || self.pending.seconds_waited >= ROUTINE_SECONDS {
+            self.hurry();
+        }
+    }
+
     pub fn take_due(&mut self) -> Vec<Envelope> {
         let is_overdue = kernel::now().saturating_sub(self.last_sent) >= HEARTBEAT;
         if self.pending.is_urgent || (is_overdue && !self.lacks_room) {
@@ -161,6 +174,15 @@ impl Batcher {
     }
 
     fn encode(&mut self, kind: Kind) {
+        self.pending.has_news |= match &kind {
+            Kind::Fork(_)
+            | Kind::Exec(_)
+            | Kind::Exit(_)
+            | Kind::Installed(_)
+            | Kind::StepNamed(_) => false,
+            Kind::Accessed(access) => access.kind() != AccessKind::WrittenProgram,
+            _ => true,
+        };
         let event = Event {
             elapsed_ms: self.time.saturating_sub(self.started) / 1_000_000,
             kind: Some(kind),
@@ -177,7 +199,8 @@ impl Batcher {
         let events = std::mem::take(&mut self.pending.filling);
         let (compression, payload) = batch::pack_encoded([head.encode_to_vec(), events].concat());
         self.sequence += 1;
-        (self.last_sent, self.pending.is_urgent) = (kernel::now(), false);
+        (self.last_sent, self.pending.seconds_waited) = (kernel::now(), 0);
+        (self.pending.is_urgent, self.pending.has_news) = (false, false);
         self.pending.full.push_mut(Envelope {
             job_id: self.job.to_vec(),
             epoch: self.epoch,
@@ -201,9 +224,28 @@ fn gap(kind: GapKind, count: u64, detail: &str) -> Gap {
 
 #[cfg(test)]
 mod tests {
-    use runprint_model::v1::Exit;
+    use runprint_model::v1::{Connect, Exit};
 
     use super::*;
+
+    #[test]
+    fn a_connection_waits_for_one_second_and_a_process_for_five() {
+        let mut out = Batcher::new([1; 16].into(), 0);
+        let mut seconds_until_sent = |kind: Kind| {
+            (1..=9).find(|_| {
+                out.push(kind.clone());
+                out.tick();
+                !out.take_due().is_empty()
+            })
+        };
+        for _ in 0..2 {
+            assert_eq!(seconds_until_sent(Kind::Exit(Exit::default())), Some(5));
+            assert_eq!(
+                seconds_until_sent(Kind::Connect(Connect::default())),
+                Some(1)
+            );
+        }
+    }
 
     #[test]
     fn without_room_a_job_spools_nothing_until_it_can_say_what_it_lost() {

@@ -58,7 +58,7 @@ struct Outbox<'a> {
 impl Sink for Outbox<'_> {
     fn accept(&mut self, envelope: &Envelope) {
         if let Err(error) = self.spool.borrow_mut().push(envelope) {
-            tracing::error!(%error, "cannot spool a batch: its profile will say that it is missing");
+            tracing::error!(%error, "cannot queue a batch: its profile will say that it is missing");
         }
         if let Err(error) = self.journals.append(envelope) {
             tracing::warn!(%error, "cannot keep a batch for the step summary");
@@ -82,7 +82,7 @@ pub async fn run(settings: DaemonSettings) -> anyhow::Result<()> {
     let _lock = lock_state_directory(directory)?;
     let spool = RefCell::new(
         Spool::open(&directory.join("spool"), settings.spool_bytes)
-            .context("cannot open the spool")?,
+            .context("cannot open the queue on disk")?,
     );
     let hooks = listen(&settings.hook_socket)?;
     let masks = listen(&masking::socket_beside(&settings.hook_socket))?;
@@ -113,14 +113,13 @@ pub async fn run(settings: DaemonSettings) -> anyhow::Result<()> {
             answer: uplink.answer(),
         },
     };
-    let (mut tracker, probes) = Tracker::start(
+    let mut tracker = Tracker::start(
         settings.tracker,
         Workers::Below(settings.runner_roots),
         state.unwrap_or_default(),
         outbox,
     )?;
     tracker.sink.journals.keep_only(tracker.open_jobs())?;
-    kernel::release_free_memory();
     tracing::info!(scope = %scope.display(), took_over, "recording");
     health.set_started();
 
@@ -137,7 +136,7 @@ pub async fn run(settings: DaemonSettings) -> anyhow::Result<()> {
         sleep(Duration::from_millis(5)).await;
         tracker.poll();
     }
-    let state = tracker.stop(will_hand_over);
+    let (state, probes) = tracker.stop(will_hand_over);
     let left = match &handoff.pin_directory {
         _ if will_hand_over => handoff
             .leave(state)
@@ -148,7 +147,7 @@ pub async fn run(settings: DaemonSettings) -> anyhow::Result<()> {
     };
     // Even if that failed, as it does on a full disk, when batches are in memory alone.
     if timeout(DRAIN_GRACE, uplink.drain(&spool)).await.is_err() {
-        tracing::warn!("ingest has not taken every batch: the rest stay in the spool");
+        tracing::warn!("ingest has not taken every batch: the rest stay in the queue on disk");
     }
     if let lost @ 1.. = spool.borrow_mut().write_the_rest() {
         tracing::error!(lost, "the disk refuses batches that ingest has not taken");

@@ -18,9 +18,9 @@ use tokio::{
 use crate::{
     ci::actions::{ActionsJob, Caller, Workers},
     daemon::listen,
-    kernel,
     sink::{
         Sink,
+        journal::entry,
         spool::Spool,
         uplink::{Uplink, UplinkSettings},
     },
@@ -39,11 +39,7 @@ struct Record(Vec<u8>);
 
 impl Sink for Record {
     fn accept(&mut self, envelope: &Envelope) {
-        let more = SubmitRequest {
-            agent: String::new(),
-            envelopes: vec![envelope.clone()],
-        };
-        self.0.extend(more.encode_to_vec());
+        self.0.extend(entry(String::new(), vec![envelope.clone()]));
     }
 
     fn lacks_room_for(&self, _: JobId) -> bool {
@@ -60,21 +56,14 @@ pub async fn record(
     announce_start: impl FnOnce(),
 ) -> anyhow::Result<()> {
     let (action, agent) = (caller.action.clone(), settings.agent.to_string());
-    let record = Record(
-        SubmitRequest {
-            agent,
-            envelopes: Vec::new(),
-        }
-        .encode_to_vec(),
-    );
+    let record = Record(entry(agent, Vec::new()));
     let state = TrackerState::<ActionsJob>::default();
-    let (mut tracker, _probes) = Tracker::start(settings, Workers::Calling(caller), state, record)?;
+    let mut tracker = Tracker::start(settings, Workers::Calling(caller), state, record)?;
     ensure!(
         tracker.open_jobs().count() == 1,
         "the step's parent is no Worker of the Actions runner"
     );
     let (requests, wakeups) = (listen(socket)?, tracker.ring.wakeups()?);
-    kernel::release_free_memory();
     announce_start();
 
     while tracker.open_jobs().count() > 0 {

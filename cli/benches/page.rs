@@ -1,14 +1,16 @@
-//! The time to fetch a public report with 10,000 associations: `make bench-pages`.
+//! The time to fetch and to open a public report with 10,000 associations: `make bench-pages`.
 //!
 //! Each has a host and a process of its own, the report is compared with a baseline as large,
 //! and masks apply. The store is PostgreSQL, and the client is on loopback.
 
 use std::{
     fs,
+    io::read_to_string,
     process::{Command, ExitCode},
     time::Instant,
 };
 
+use flate2::read::GzDecoder;
 use nix::sys::signal::Signal;
 use runprint_fake_github::{FakeGitHub, TOKEN};
 use runprint_model::{
@@ -19,6 +21,7 @@ use runprint_model::{
     },
 };
 use runprint_rig::{
+    browser::Browser,
     net,
     postgres::Postgres,
     tools::{self, Daemon},
@@ -33,7 +36,8 @@ const SITE: &str = "http://127.0.0.1:7412";
 const ASSOCIATIONS: u32 = 10_000;
 const CHANGED: u32 = 100;
 const SAMPLES: usize = 20;
-const TARGET_MS: f64 = 300.0;
+const TARGET_KB: usize = 300;
+const TARGET_MS: f64 = 1000.0;
 
 fn at(second: u32) -> Timestamp {
     let seconds = 1_790_000_000 + i64::from(second);
@@ -172,27 +176,69 @@ fn cpu_ms(service: &Daemon) -> usize {
         .sum()
 }
 
-/// Prints a row, and returns its median in milliseconds.
-async fn measure(api: &Daemon, name: &str, url: &str, expected: &str) -> f64 {
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    let (mut times, mut size) = (Vec::new(), 0);
-    let before = cpu_ms(api);
-    for _ in 0..SAMPLES {
-        let started = Instant::now();
-        let body = client.get(url).send().await.unwrap().bytes().await.unwrap();
-        times.push(started.elapsed().as_secs_f64() * 1000.0);
-        let found = str::from_utf8(&body).unwrap().matches(expected).count();
-        assert!(found >= ASSOCIATIONS as usize, "{name} has {found} rows");
-        size = body.len() / 1000;
-    }
-    let each = (cpu_ms(api) - before) / SAMPLES;
+fn print_row(name: &str, mut times: Vec<f64>, more: &str) -> f64 {
     times.sort_by(f64::total_cmp);
-    let (least, median, most) = (times[0], times[SAMPLES / 2], times[SAMPLES - 1]);
-    println!("{name:<6} {size:>6} kB {least:>7.0} ms {median:>7.0} ms {most:>7.0} ms {each:>7} ms");
+    let (least, median, most) = (times[0], times[times.len() / 2], times[times.len() - 1]);
+    println!("{name:<32} {median:>5.0} ms [{least:.0} to {most:.0}] {more}");
     median
 }
 
-async fn run(postgres: &Postgres) -> f64 {
+/// Prints a row, and returns the kilobytes on the wire.
+async fn fetch(api: &Daemon, name: &str, url: &str, expected: &str) -> usize {
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let (mut times, mut sizes) = (Vec::new(), (0, 0));
+    let before = cpu_ms(api);
+    for _ in 0..SAMPLES {
+        let (started, request) = (
+            Instant::now(),
+            client.get(url).header("accept-encoding", "gzip"),
+        );
+        let packed = request.send().await.unwrap().bytes().await.unwrap();
+        times.push(started.elapsed().as_secs_f64() * 1000.0);
+        let body = read_to_string(GzDecoder::new(&packed[..])).unwrap();
+        let found = body.matches(expected).count();
+        assert!(found >= ASSOCIATIONS as usize, "{name} has {found} rows");
+        sizes = (packed.len() / 1000, body.len() / 1000);
+    }
+    let ((wire, plain), cpu) = (sizes, (cpu_ms(api) - before) / SAMPLES);
+    let more = format!("{wire} kB on the wire, {plain} kB expanded, {cpu} ms of the api's CPU");
+    print_row(name, times, &more);
+    wire
+}
+
+/// Prints rows, and returns the milliseconds from the request until the page has loaded and been
+/// drawn. Its filter works from then on.
+fn open(url: &str) -> f64 {
+    const DRAWN: &str = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))";
+    const PAINTED: &str = "performance.getEntriesByName('first-contentful-paint')[0].startTime";
+    let (browser, mut times) = (Browser::start(), [const { Vec::new() }; 3]);
+    let tab = browser.tab();
+    let number = |expression| tab.eval(expression).as_f64().unwrap();
+    let source = format!("window.drawn = new Promise(done => onload = () => done({DRAWN}))");
+    tab.call(
+        "Page.addScriptToEvaluateOnNewDocument",
+        &serde_json::json!({ "source": source }),
+    );
+    for _ in 0..SAMPLES / 2 {
+        tab.goto("about:blank");
+        tab.goto(url);
+        times[1].push(number("window.drawn"));
+        times[0].push(number(PAINTED));
+        tab.press("/");
+        let typed = number("performance.now()");
+        tab.type_text("host-4321.");
+        times[2].push(number(DRAWN) - typed);
+        assert!(tab.text("#shown").starts_with("1 of "));
+    }
+    let [painted, loaded, filtered] = times;
+    print_row("Chromium: first drawn", painted, "");
+    let loaded = print_row("Chromium: whole and usable", loaded, "");
+    print_row("Chromium: the first filter", filtered, "");
+    loaded
+}
+
+/// Whether the targets are met.
+async fn run(postgres: &Postgres) -> bool {
     let github = FakeGitHub::new();
     let _server = github.listen("127.0.0.1:0");
     let store = Store::open(&postgres.url().parse().unwrap()).await.unwrap();
@@ -212,15 +258,18 @@ async fn run(postgres: &Postgres) -> f64 {
     api.wait_for_output(" ready");
 
     println!(
-        "{ASSOCIATIONS} associations, {SAMPLES} requests each; the page's target is {TARGET_MS} ms"
+        "{ASSOCIATIONS} associations; the page's targets are {TARGET_KB} kB and {TARGET_MS} ms"
     );
-    println!(
-        "{:<6} {:>9} {:>10} {:>10} {:>10} {:>10}",
-        "", "size", "least", "median", "most", "api CPU"
-    );
-    let page = measure(&api, "page", &format!("{SITE}{route}"), "<li class=\"leaf").await;
-    measure(&api, "JSON", &format!("{SITE}/api{route}"), "\"flow_id\"").await;
-    page
+    let page = format!("{SITE}{route}");
+    let size = fetch(&api, "The page", &page, "<li class=\"leaf").await;
+    fetch(
+        &api,
+        "Its JSON",
+        &format!("{SITE}/api{route}"),
+        "\"flow_id\"",
+    )
+    .await;
+    open(&page) < TARGET_MS && size < TARGET_KB
 }
 
 fn main() -> ExitCode {
@@ -231,6 +280,5 @@ fn main() -> ExitCode {
     net::isolate();
     let postgres = Postgres::start();
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let median = runtime.block_on(run(&postgres));
-    ExitCode::from(u8::from(median >= TARGET_MS))
+    ExitCode::from(u8::from(!runtime.block_on(run(&postgres))))
 }

@@ -47,9 +47,9 @@ pub struct Args {
 enum Command {
     /// Print one alert with its jobs and decisions
     Show(ShowArgs),
-    /// Let what an alert is about into baselines. It works on the store itself
+    /// Mark an alert as expected, so that later runs may do the same. It opens the database directly
     Accept(DecideArgs),
-    /// Undo an acceptance. It works on the store itself
+    /// Undo an acceptance. It opens the database directly
     Reopen(DecideArgs),
     /// Send a made-up alert to each destination that is set
     Test(TestArgs),

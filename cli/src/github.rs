@@ -50,7 +50,7 @@ pub struct Account {
     /// A user's token in place of an App, for a trial. Prefer its variable or its file
     #[arg(long, value_name = "TOKEN")]
     github_token: Option<String>,
-    /// A file that holds --github-token
+    /// A file with a personal GitHub token, for a trial with no App
     #[arg(long, value_name = "FILE")]
     github_token_file: Option<PathBuf>,
     /// The secret that webhooks are signed with. Without it, GitHub is only polled

@@ -27,12 +27,17 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+/// With thousands of agents, glibc's own takes an eighth of the services' time.
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// `cargo install` builds one package, and prints nothing of ours.
 const AGENT_HINT: &str =
     "Runners' hosts need runprint-agent too. It has a .deb and a tarball of its own, or:
   cargo install --locked --git URL runprint-agent";
 
-/// Shows what a pull request's CI jobs connected to, and which process did it.
+/// Shows what a pull request's CI jobs did that the base branch's did not, and which package did it.
 #[derive(Parser)]
 #[command(name = "runprint", version, after_help = AGENT_HINT)]
 struct Cli {

@@ -28,7 +28,7 @@ pub struct Args {
     repo: Option<String>,
     #[command(flatten)]
     period: Period,
-    /// The most sightings to print, or 0 for all
+    /// The most results to print, or 0 for all
     #[arg(long, value_name = "N", default_value_t = 200)]
     limit: usize,
     /// Print JSON

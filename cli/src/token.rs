@@ -48,9 +48,9 @@ pub struct Common {
 
 #[derive(clap::Args)]
 pub struct Create {
-    /// Who holds it, such as "build-vms". Agents' tokens of different names share no job
+    /// Who uses it, such as "build-vms". Agents' tokens of different names share no job
     name: String,
-    /// "agent" submits batches, and "reader" reads profiles
+    /// "agent" sends events, and "reader" reads profiles
     #[arg(long)]
     role: Role,
     /// Only for these repositories: OWNER/NAME, with * for any text [default: all]

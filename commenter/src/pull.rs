@@ -23,7 +23,7 @@ use crate::{
     sweep::MONTH,
 };
 
-const EVENTS: [&str; 3] = ["pull_request", "pull_request_target", "push"];
+pub(crate) const EVENTS: [&str; 3] = ["pull_request", "pull_request_target", "push"];
 /// The longest time between two looks at an open pull request whose jobs have landed.
 const LONGEST_RECHECK: Duration = Duration::from_mins(30);
 

@@ -1,4 +1,4 @@
-# Runprint's four services on Kafka and PostgreSQL, for one host. See docs/hosting.md.
+# Runprint's four services on Kafka and PostgreSQL, for one host. See docs/deployment.md.
 name: runprint
 
 x-service: &service

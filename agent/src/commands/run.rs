@@ -34,16 +34,16 @@ pub struct Args {
     /// The cgroup v2 directory to watch [default: all of them]
     #[arg(long, value_name = "DIR")]
     scope: Option<PathBuf>,
-    /// Accept only Workers below this directory [default: any that a Listener starts]
+    /// Record only the runners that are installed below this directory [default: all runners]
     #[arg(long, value_name = "DIR", value_delimiter = ',')]
     runner_root: Vec<PathBuf>,
     /// This host runs one job at a time and nothing else, so its daemons' traffic is that job's
     #[arg(long)]
     dedicated_host: bool,
-    /// Where the spool and the state for a restart are kept
+    /// Where the queue of unsent events and the state for a restart are kept
     #[arg(long, value_name = "DIR", default_value = "/var/lib/runprint-agent")]
     state_dir: PathBuf,
-    /// The most that the spool may hold
+    /// The most disk space for events that wait to be sent
     #[arg(long, value_name = "MIB", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..))]
     spool_mib: u32,
     /// Where probes are pinned across a restart, on a BPF file system

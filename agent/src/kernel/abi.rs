@@ -22,6 +22,7 @@ macro_rules! constants {
 }
 
 constants! {
+    CAST_PLACEHOLDER: u32 = 0x7ca5_7ca5;
     NAME_BYTES: usize = 128;
     KNOWN_NAME_BYTES: usize = 16;
     CHUNK_BYTES: usize = 4096;

@@ -4,6 +4,7 @@
 pub mod abi;
 mod c_library;
 mod calls;
+mod load;
 mod marks;
 pub mod preflight;
 mod probes;
@@ -11,9 +12,10 @@ mod ring;
 mod spawn;
 mod tables;
 
-pub use c_library::{now, release_free_memory, use_built_in_resolver};
+pub use c_library::{now, use_built_in_resolver};
+pub use load::{ProbeOptions, RootProgram, load};
 pub use marks::Marks;
-pub use probes::{DEFAULT_PIN_DIRECTORY, ProbeOptions, Probes, RootProgram, detach};
+pub use probes::{DEFAULT_PIN_DIRECTORY, Probes, detach};
 pub use ring::Ring;
 pub use spawn::{Credentials, confine};
 pub use tables::{Tables, Task};

@@ -1,35 +1,27 @@
-//! Loads the probes, attaches them, and hands them on to the next agent.
+//! Attaches the probes, lets those on system calls rest, and hands all on to the next agent.
 
 use std::{
-    fs::{self, File},
-    io,
-    os::{
-        fd::{AsFd, BorrowedFd},
-        unix::fs::MetadataExt,
-    },
+    collections::BTreeMap,
+    fs,
+    io::{self, Read},
+    os::fd::{AsFd, AsRawFd, BorrowedFd},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, anyhow};
 use aya::{
-    Btf, Ebpf, EbpfLoader, Endianness,
-    programs::{CgroupAttachMode, CgroupSkbAttachType, Program, ProgramError, links::FdLink},
-};
-
-use super::{
-    abi::{self, ProbeSettings},
-    c_library::now,
-    calls,
-    marks::Marks,
-    ring::Ring,
-    tables::{SCAN, Tables},
+    Btf, Ebpf,
+    maps::Map,
+    programs::{
+        BtfTracePoint, CgroupAttachMode, CgroupSkbAttachType, Iter, Program, ProgramError,
+        links::FdLink,
+    },
 };
 
 pub const DEFAULT_PIN_DIRECTORY: &str = "/sys/fs/bpf/runprint";
-static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(env!("OUT_DIR"), "/probes.o"));
 
 /// The maps that hold what a restart must not lose.
-const KEPT_MAPS: [&str; 11] = [
+pub(super) const KEPT_MAPS: [&str; 11] = [
     "events",
     "control",
     "tags",
@@ -42,85 +34,154 @@ const KEPT_MAPS: [&str; 11] = [
     "proxy_ports",
     "written",
 ];
-const TRACEPOINTS: [(&str, &str); 6] = [
-    ("on_fork", "sched_process_fork"),
-    ("on_exec", "sched_process_exec"),
-    ("on_exit", "sched_process_exit"),
-    ("on_cgroup_move", "cgroup_attach_task"),
-    ("on_syscall", "sys_exit"),
-    ("on_transmit", "net_dev_queue"),
-];
-/// The same tracepoint since Linux 6.4 and before it. A kernel with neither has no `io_uring`.
-const URING: (&str, [&str; 2]) = (
-    "on_uring_request",
-    ["io_uring_submit_req", "io_uring_submit_sqe"],
-);
+const SCAN: &str = "scan_tasks";
+const SYSCALL: &str = "on_syscall";
 const LINK_PREFIX: &str = "link_";
 
-/// The program that is a job, when `parent` starts it. Each of its children begins a step.
-#[derive(Debug, Clone, Copy)]
-pub struct RootProgram {
-    pub name: &'static str,
-    pub parent: &'static str,
-    /// The probes copy what it writes to a file whose name starts with this.
-    pub log_prefix: [u8; 7],
-    /// How the name starts of a Unix socket through which it, or its parent, can be steered.
-    pub diagnostics_socket: &'static str,
-}
+/// A probe and its tracepoint. Of several, the first that the kernel has is taken.
+type Choices = &'static [(&'static str, &'static str)];
 
-pub struct ProbeOptions<'a> {
-    pub btf: &'a Path,
-    pub scope: &'a Path,
-    /// Maps found here are taken over; the others are made and pinned here.
-    pub pin_directory: Option<&'a Path>,
-    /// A power of two, and at least a page.
-    pub ring_bytes: u32,
-    /// With none, the first program that is executed in scope is the job.
-    pub root: Option<RootProgram>,
-    pub known_names: Vec<(String, u8)>,
-    pub marks: Vec<&'a Marks>,
-    pub proxy_ports: Vec<u16>,
-}
+const ON_PROCESSES: [Choices; 4] = [
+    &[("on_fork", "sched_process_fork")],
+    &[("on_exec", "sched_process_exec")],
+    &[("on_exit", "sched_process_exit")],
+    &[("on_cgroup_move", "cgroup_attach_task")],
+];
+/// These run for every process of the host, and only a job needs them.
+const ON_CALLS: [Choices; 2] = [
+    &[(SYSCALL, "sys_exit")],
+    &[
+        ("on_send", "sock_send_length"),
+        ("on_transmit", "net_dev_queue"),
+    ],
+];
+/// One of those too, but for a kernel with no `io_uring`. It was renamed in Linux 6.4.
+const ON_URING: Choices = &[
+    ("on_uring_request", "io_uring_submit_req"),
+    ("on_uring_request", "io_uring_submit_sqe"),
+];
 
 /// The attached probes. Dropping this detaches them, unless they were left running.
 pub struct Probes {
-    links: Vec<(String, FdLink)>,
+    object: Ebpf,
+    links: BTreeMap<String, FdLink>,
+    on_calls: Vec<&'static str>,
     pin_directory: Option<PathBuf>,
 }
 
 impl Probes {
-    pub fn load(options: &ProbeOptions) -> anyhow::Result<(Self, Ring, Tables)> {
-        let btf = Btf::parse_file(options.btf, Endianness::default())
-            .context("cannot read the kernel's BTF")?;
-        let scope = File::open(options.scope).context("cannot open the cgroup to watch")?;
-        let generation = now();
-        let mut object = create_maps(options, &btf, scope.metadata()?.ino(), generation)
-            .context("cannot create the probes' maps")?;
-        let mut links = Vec::new();
-        for (name, program) in object.programs_mut() {
-            let link = attach(name, program, &btf, scope.as_fd())
-                .map_err(without_verifier_log)
-                .with_context(|| format!("cannot attach the probe {name}"))?;
-            links.extend(link.map(|link| (name.to_owned(), link)));
-        }
-        let (ring, tables) =
-            start(object, options, generation).context("cannot start the probes")?;
-        let probes = Self {
-            links,
-            pin_directory: options.pin_directory.map(Path::to_owned),
+    pub(super) fn attach(
+        object: Ebpf,
+        btf: &Btf,
+        scope: BorrowedFd,
+        pin_directory: Option<&Path>,
+    ) -> anyhow::Result<Self> {
+        let mut probes = Self {
+            object,
+            links: BTreeMap::new(),
+            on_calls: Vec::new(),
+            pin_directory: pin_directory.map(Path::to_owned),
         };
-        Ok((probes, ring, tables))
+        let missing = |choices: Choices| anyhow!("the kernel has no tracepoint {}", choices[0].1);
+        for choices in ON_PROCESSES {
+            let name = probes.load_first(choices, btf)?;
+            probes.link(name.ok_or_else(|| missing(choices))?)?;
+        }
+        for choices in ON_CALLS {
+            let name = probes.load_first(choices, btf)?;
+            probes.on_calls.push(name.ok_or_else(|| missing(choices))?);
+        }
+        let on_uring = probes.load_first(ON_URING, btf)?;
+        probes.on_calls.extend(on_uring);
+        for (name, program) in probes.object.programs_mut() {
+            let link = attach_other(program, btf, scope).map_err(|error| refusal(name, error))?;
+            probes.links.extend(link.map(|it| (name.to_owned(), it)));
+        }
+        probes.wake()?;
+        Ok(probes)
+    }
+
+    fn tracepoint(&mut self, name: &'static str) -> anyhow::Result<&mut BtfTracePoint> {
+        Ok(self.object.program_mut(name).context(name)?.try_into()?)
+    }
+
+    fn load_first(&mut self, choices: Choices, btf: &Btf) -> anyhow::Result<Option<&'static str>> {
+        for (name, tracepoint) in choices {
+            match self.tracepoint(name)?.load(tracepoint, btf) {
+                Ok(()) => return Ok(Some(name)),
+                Err(ProgramError::Btf(_)) => {}
+                Err(error) => return Err(refusal(name, error.into())),
+            }
+        }
+        Ok(None)
+    }
+
+    fn link(&mut self, name: &'static str) -> anyhow::Result<()> {
+        if !self.links.contains_key(name) {
+            let program = self.tracepoint(name)?;
+            let link = program.attach().and_then(|link| program.take_link(link));
+            let link = link.map_err(|error| refusal(name, error.into()))?;
+            self.links.insert(name.to_owned(), link.into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_map(&mut self, name: &'static str) -> anyhow::Result<Map> {
+        self.object.take_map(name).context(name)
+    }
+
+    /// Runs the task scan, and returns what it wrote.
+    pub(super) fn scan(&mut self) -> anyhow::Result<Vec<u8>> {
+        let program: &mut Iter = self.object.program_mut(SCAN).context(SCAN)?.try_into()?;
+        let (link, mut output) = (program.attach()?, Vec::new());
+        let mut file = program.take_link(link)?.into_file()?;
+        file.read_to_end(&mut output)?;
+        Ok(output)
+    }
+
+    /// Detaches the probes on system calls. Jobs' starts are still seen.
+    pub fn rest(&mut self) {
+        let on_calls = &self.on_calls;
+        self.links.retain(|name, _| !on_calls.contains(&&**name));
+    }
+
+    pub fn is_resting(&self) -> bool {
+        (self.on_calls.iter()).any(|name| !self.links.contains_key(*name))
+    }
+
+    pub fn wake(&mut self) -> anyhow::Result<()> {
+        (self.on_calls.clone().into_iter()).try_for_each(|name| self.link(name))
+    }
+
+    /// How many system calls the kernel has kept from their probe. It does so while another run
+    /// on that processor is preempted, which Linux allows from 7.0 on.
+    pub fn calls_missed(&self) -> u64 {
+        let count = || {
+            let program = self.object.program(SYSCALL)?.fd().ok()?.as_fd().as_raw_fd();
+            let facts = fs::read_to_string(format!("/proc/self/fdinfo/{program}")).ok()?;
+            let mut lines = facts.lines();
+            let count = lines.find_map(|line| line.strip_prefix("recursion_misses:"))?;
+            count.trim().parse().ok()
+        };
+        count().unwrap_or(0)
     }
 
     /// Pins the links, so that the probes go on filling the ring for the next agent. Only
     /// an orderly exit does this: a killed agent leaves nothing attached.
-    pub fn leave_running(self) -> anyhow::Result<()> {
+    pub fn leave_running(mut self) -> anyhow::Result<()> {
+        self.wake()?;
         let directory = self.pin_directory.context("there is no pin directory")?;
         for (name, link) in self.links {
             link.pin(directory.join(format!("{LINK_PREFIX}{name}")))
                 .context("cannot pin the probes")?;
         }
         Ok(())
+    }
+
+    /// Detaches those that an earlier agent left running.
+    pub(super) fn remove_earlier(&self) -> io::Result<()> {
+        let directory = self.pin_directory.as_deref();
+        directory.map_or(Ok(()), |directory| unpin(directory, LINK_PREFIX))
     }
 }
 
@@ -150,39 +211,8 @@ fn unpin(directory: &Path, prefix: &str) -> io::Result<()> {
     Ok(())
 }
 
-fn create_maps(
-    options: &ProbeOptions,
-    btf: &Btf,
-    scope: u64,
-    generation: u64,
-) -> anyhow::Result<Ebpf> {
-    let mut settings = ProbeSettings {
-        scope,
-        generation,
-        root_log_prefix: [0; 8],
-        any_program_opens_job: options.root.is_none().into(),
-    };
-    if let Some(root) = options.root {
-        settings.root_log_prefix[..7].copy_from_slice(&root.log_prefix);
-    }
-    let (calls, mut loader) = (calls::table(), EbpfLoader::new());
-    loader
-        .btf(Some(btf))
-        .override_global("settings", &settings, true)
-        .override_global("calls", &calls, true)
-        .map_max_entries("events", options.ring_bytes);
-    if let Some(directory) = options.pin_directory {
-        fs::create_dir_all(directory)?;
-        for name in KEPT_MAPS {
-            loader.map_pin_path(name, directory.join(name));
-        }
-    }
-    Ok(loader.load(OBJECT)?)
-}
-
-/// The task scan has no link: it runs when it is read.
-fn attach(
-    name: &str,
+/// Any probe but a tracepoint's. The task scan has no link: it runs when it is read.
+fn attach_other(
     program: &mut Program,
     btf: &Btf,
     scope: BorrowedFd,
@@ -190,27 +220,11 @@ fn attach(
     // Links always coexist with other tools' programs; `AllowMultiple` is refused for them.
     let mode = CgroupAttachMode::Single;
     Ok(Some(match program {
-        Program::Iter(scan) if name == SCAN => {
+        Program::Iter(scan) => {
             scan.load("task", btf)?;
             return Ok(None);
         }
-        Program::BtfTracePoint(program) => {
-            if let Some((_, tracepoint)) = TRACEPOINTS.iter().find(|(probe, _)| *probe == name) {
-                program.load(tracepoint, btf)?;
-            } else {
-                anyhow::ensure!(name == URING.0, "it has no tracepoint");
-                let mut tries = URING
-                    .1
-                    .iter()
-                    .map(|tracepoint| program.load(tracepoint, btf));
-                match tries.find(|loaded| !matches!(loaded, Err(ProgramError::Btf(_)))) {
-                    Some(loaded) => loaded?,
-                    None => return Ok(None),
-                }
-            }
-            let link = program.attach()?;
-            program.take_link(link)?.into()
-        }
+        Program::BtfTracePoint(_) => return Ok(None),
         Program::CgroupSock(program) => {
             program.load()?;
             let link = program.attach(scope, mode)?;
@@ -233,42 +247,17 @@ fn attach(
     }))
 }
 
-/// That runs to thousands of lines.
-fn without_verifier_log(error: anyhow::Error) -> anyhow::Error {
-    let Some(ProgramError::LoadError {
-        io_error,
-        verifier_log,
-    }) = error.downcast_ref()
-    else {
-        return error;
+/// Without the verifier's log, which runs to thousands of lines.
+fn refusal(probe: &str, error: anyhow::Error) -> anyhow::Error {
+    let cause = match error.downcast_ref() {
+        Some(ProgramError::LoadError {
+            io_error,
+            verifier_log,
+        }) => {
+            tracing::debug!("{verifier_log}");
+            anyhow!("{io_error} (RUNPRINT_LOG=debug shows the verifier's log)")
+        }
+        _ => error,
     };
-    tracing::debug!("{verifier_log}");
-    anyhow!("{io_error} (RUNPRINT_LOG=debug shows the verifier's log)")
-}
-
-/// Makes these probes the ones that act, and removes any that an earlier agent left.
-fn start(
-    mut object: Ebpf,
-    options: &ProbeOptions,
-    generation: u64,
-) -> anyhow::Result<(Ring, Tables)> {
-    let ring = Ring(object.take_map("events").context("events")?.try_into()?);
-    let mut names = options.known_names.clone();
-    if let Some(root) = options.root {
-        names.push((root.name.to_owned(), abi::KNOWN_ROOT));
-        names.push((root.parent.to_owned(), abi::KNOWN_ROOTS_PARENT));
-        names.push((
-            root.diagnostics_socket.to_owned(),
-            abi::KNOWN_DIAGNOSTICS_SOCKET,
-        ));
-    }
-    let mut tables = Tables::new(object, &names, &options.proxy_ports)?;
-    tables.set_marks(options.marks.iter().copied());
-    // The first scan tells the probes which pids we see.
-    tables.scan()?;
-    tables.set_control(abi::CONTROL_GENERATION, generation);
-    if let Some(directory) = options.pin_directory {
-        unpin(directory, LINK_PREFIX)?;
-    }
-    Ok((ring, tables))
+    cause.context(format!("cannot attach the probe {probe}"))
 }

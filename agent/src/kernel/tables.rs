@@ -1,21 +1,16 @@
 //! The agent's side of the probes' maps.
 
-use std::io::Read;
-
-use anyhow::Context;
 use aya::{
-    Ebpf, Pod,
+    Pod,
     maps::{Array, HashMap, MapData},
-    programs::Iter,
 };
 use runprint_model::text;
 
 use super::{
     abi::{self, Actor, KNOWN_NAME_BYTES, ProcessDetails, RingRecord, Share, Unit},
     marks::Marks,
+    probes::Probes,
 };
-
-pub(super) const SCAN: &str = "scan_tasks";
 
 /// A process in scope, as the task scan found it or as it opened a job.
 #[derive(Debug, Clone)]
@@ -29,7 +24,7 @@ pub struct Task {
 }
 
 pub struct Tables {
-    object: Ebpf,
+    pub probes: Probes,
     control: Array<MapData, u64>,
     tags: HashMap<MapData, u32, Actor>,
     units: HashMap<MapData, u64, Unit>,
@@ -41,11 +36,11 @@ pub struct Tables {
 
 impl Tables {
     pub(super) fn new(
-        mut object: Ebpf,
+        mut probes: Probes,
         names: &[(String, u8)],
         proxy_ports: &[u16],
     ) -> anyhow::Result<Self> {
-        let mut take = |name: &'static str| object.take_map(name).context(name);
+        let mut take = |name: &'static str| probes.take_map(name);
         let names = names.iter().map(|(name, known)| (name_key(name), *known));
         replace(take("known_names")?.try_into()?, &names.collect::<Vec<_>>())?;
         let ports = proxy_ports.iter().map(|port| (*port, 1));
@@ -58,7 +53,7 @@ impl Tables {
             shares: take("shares")?.try_into()?,
             marks: take("marks")?.try_into()?,
             marks_rounds: take("marks_rounds")?.try_into()?,
-            object,
+            probes,
         })
     }
 
@@ -139,14 +134,7 @@ impl Tables {
     }
 
     pub fn scan(&mut self) -> anyhow::Result<Vec<Task>> {
-        let program: &mut Iter = self.object.program_mut(SCAN).context(SCAN)?.try_into()?;
-        let link = program.attach()?;
-        let mut output = Vec::new();
-        program
-            .take_link(link)?
-            .into_file()?
-            .read_to_end(&mut output)?;
-
+        let output = self.probes.scan()?;
         let mut tasks = Vec::new();
         let mut rest = output.as_slice();
         while let Some((record, data, following)) = RingRecord::read(rest) {

@@ -56,7 +56,7 @@ impl Journals {
         if file.metadata()?.len() >= MAX_JOURNAL_BYTES {
             return Ok(());
         }
-        file.write_all(&entry(String::new(), envelope.clone()))
+        file.write_all(&entry(String::new(), vec![envelope.clone()]))
     }
 
     /// The job's journal, ended by `last`, for [`profile_in`].
@@ -66,13 +66,12 @@ impl Journals {
             ..Grant::default()
         });
         let mut reply = fs::read(self.path(job)).unwrap_or_default();
-        reply.extend(entry(self.agent.to_string(), last));
+        reply.extend(entry(self.agent.to_string(), vec![last]));
         reply
     }
 }
 
-fn entry(agent: String, envelope: Envelope) -> Vec<u8> {
-    let envelopes = vec![envelope];
+pub fn entry(agent: String, envelopes: Vec<Envelope>) -> Vec<u8> {
     SubmitRequest { agent, envelopes }.encode_to_vec()
 }
 

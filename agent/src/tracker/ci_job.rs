@@ -17,6 +17,16 @@ pub struct DeclaredStart {
     pub gaps: Vec<(GapKind, &'static str)>,
 }
 
+/// From when a root has been watched.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sighting {
+    FromStart,
+    /// Its start woke the probes, so its first system calls may have gone unseen.
+    OnWaking,
+    /// It has run unobserved.
+    Late,
+}
+
 /// One job, as its CI system tells of it. The defaults are those of a system that tells nothing.
 #[expect(unused_variables, reason = "the defaults name their arguments")]
 pub trait CiJob: Sized {
@@ -38,13 +48,13 @@ pub trait CiJob: Sized {
         None
     }
 
-    /// Introduces the root to the sensors. `is_late` if it has run unobserved.
+    /// Introduces the root to the sensors.
     fn begin(
         settings: &Self::Settings,
         sensors: &mut JobSensors,
         root: &Task,
         pod: Option<PodName>,
-        is_late: bool,
+        sighting: Sighting,
     ) -> Self;
 
     /// Takes a write to the root's log, or a further chunk of one.

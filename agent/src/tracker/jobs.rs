@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::{
-    ci_job::{CiJob, DeclaredStart},
+    ci_job::{CiJob, DeclaredStart, Sighting},
     late::running_jobs,
     units::UnitSet,
     watched::WatchedJob,
@@ -86,6 +86,9 @@ pub struct OpenJobs<C: CiJob> {
     pub state: TrackerState<C>,
     /// What the shared engines have just done for nobody.
     pub unclaimed: VecDeque<(RingRecord, Zeroizing<Vec<u8>>)>,
+    /// When the probes on system calls were last known to be needed.
+    pub needed_at: u64,
+    pub calls_missed: u64,
 }
 
 impl<C: CiJob> OpenJobs<C> {
@@ -163,6 +166,14 @@ impl<C: CiJob> OpenJobs<C> {
 
     /// `descendants` are those of a root that has run unobserved.
     fn begin_job(&mut self, root: &Task, descendants: Option<Vec<&Task>>) {
+        let sighting = match (self.wake(), &descendants) {
+            (_, Some(_)) => Sighting::Late,
+            (true, None) => Sighting::OnWaking,
+            (false, None) => Sighting::FromStart,
+        };
+        if self.state.jobs.is_empty() {
+            self.calls_missed = self.tables.probes.calls_missed();
+        }
         let (settings, process) = (&self.settings, &root.process);
         let id = JobId::derive(
             &settings.agent,
@@ -194,13 +205,7 @@ impl<C: CiJob> OpenJobs<C> {
         let pod = pod_of(&root.cgroup_path);
         let pod_name = pod.and_then(|pod| PodName::find(settings.pod_logs.as_ref()?, pod));
         let mut job = WatchedJob {
-            ci: C::begin(
-                &self.ci_settings,
-                &mut sensors,
-                root,
-                pod_name,
-                descendants.is_some(),
-            ),
+            ci: C::begin(&self.ci_settings, &mut sensors, root, pod_name, sighting),
             sensors,
             units: UnitSet::new(root.tag.unit),
             has_ended: false,

@@ -5,10 +5,11 @@ mod ci_job;
 mod jobs;
 mod late;
 mod polling;
+mod rest;
 mod serving;
 mod units;
 mod watched;
 
-pub use ci_job::{CiJob, DeclaredStart};
+pub use ci_job::{CiJob, DeclaredStart, Sighting};
 pub use jobs::{TrackerSettings, TrackerState};
 pub use polling::Tracker;

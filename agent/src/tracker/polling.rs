@@ -38,10 +38,10 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
         ci_settings: C::Settings,
         state: TrackerState<C>,
         sink: S,
-    ) -> anyhow::Result<(Self, Probes)> {
+    ) -> anyhow::Result<Self> {
         let sensors = &settings.sensors;
         let marks = files::marks(&sensors.credential_path);
-        let (probes, ring, tables) = Probes::load(&ProbeOptions {
+        let (ring, tables) = kernel::load(&ProbeOptions {
             btf: &sensors.btf,
             scope: &settings.scope,
             pin_directory: settings.pin_directory.as_deref(),
@@ -62,6 +62,8 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
             preludes: Preludes::new(C::VARIABLES),
             state,
             unclaimed: VecDeque::new(),
+            needed_at: kernel::now(),
+            calls_missed: 0,
         };
         let mut tracker = Self {
             ring,
@@ -71,7 +73,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
             marks,
         };
         tracker.adopt_running_jobs();
-        Ok((tracker, probes))
+        Ok(tracker)
     }
 
     pub fn open_jobs(&self) -> impl Iterator<Item = JobId> {
@@ -148,7 +150,8 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
     }
 
     /// Hands on every batch, and gives a gap to each job that loses something by the stop.
-    pub fn stop(mut self, has_successor: bool) -> TrackerState<C> {
+    pub fn stop(mut self, has_successor: bool) -> (TrackerState<C>, Probes) {
+        self.open.state_missed_calls();
         let jobs = self.open.state.jobs.values();
         let losers: Vec<_> = jobs
             .map(|job| !has_successor || self.would_lose(job))
@@ -160,9 +163,10 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
                     .gap(GapKind::AgentInterrupted, "the agent stopped");
             }
             job.tally(&mut self.open.tables);
+            job.sensors.out.hurry();
             deliver(&mut job.sensors.out, &mut self.sink);
         }
-        self.open.state
+        (self.open.state, self.open.tables.probes)
     }
 
     /// Hands on all batches of the job of the process with this pid in our namespace. Returns the
@@ -175,6 +179,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
             tasks.find(|task| task.process.agent_pid == pid && task.tag.role != abi::ROLE_HOST)?;
         let job = state.job_of(task.tag.unit)?;
         job.tally(tables);
+        job.sensors.out.hurry();
         deliver(&mut job.sensors.out, &mut self.sink);
         let out = &job.sensors.out;
         Some((out.job_id(), out.preview_last(job.ending(tables))?))
@@ -217,9 +222,11 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
         self.open.adopt_running(&tasks);
     }
 
-    /// Finds what no event tells us, because the event may have been lost, and makes each job's
-    /// batch due. Call right after [`Self::drain`].
+    /// Finds what no event tells us, because the event may have been lost, and makes batches
+    /// due. Call right after [`Self::drain`].
     fn upkeep(&mut self) {
+        self.open.rest_if_idle(self.last_upkeep);
+        self.open.state_missed_calls();
         self.open.state_engines_losses();
         let OpenJobs {
             tables,
@@ -240,6 +247,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
             }
             job.ci.upkeep(&mut job.sensors);
             job.tally(tables);
+            job.sensors.out.tick();
         }
         if has_lost_one {
             self.adopt_running_jobs();
@@ -264,6 +272,7 @@ impl<C: CiJob, S: Sink> Tracker<C, S> {
         }
         self.drain();
         self.open.state_engines_losses();
+        self.open.state_missed_calls();
         let OpenJobs { tables, state, .. } = &mut self.open;
         for mut job in ended.iter().filter_map(|root| state.jobs.remove(root)) {
             tracing::info!(job = %job.sensors.out.job_id(), "job ended");

@@ -54,7 +54,7 @@ impl<C: CiJob> OpenJobs<C> {
         let mut served: Vec<_> = sensors
             .filter(|it| it.processes.daemons.clients.is_fetching())
             .collect();
-        match (&mut served[..], state.engines.strangers.is_fetching()) {
+        match (&mut served[..], state.engines.may_fetch_for_others()) {
             ([], false) => {
                 if self.unclaimed.len() == MAX_UNCLAIMED {
                     self.unclaimed.pop_front();

@@ -129,14 +129,13 @@ impl<C: CiJob> WatchedJob<C> {
         }
     }
 
-    /// Frees the units that it no longer needs, states new losses, and makes its batch due.
+    /// Frees the units that it no longer needs, and states new losses.
     pub fn tally(&mut self, tables: &mut Tables) {
         let processes = self.sensors.processes.table.iter();
         let in_use = processes.map(|(_, process)| process.unit).collect();
         self.units.close_unused(tables, &in_use);
         self.units.state_losses(tables, &mut self.sensors.out);
         self.sensors.files.upkeep(false, &mut self.sensors.out);
-        self.sensors.out.hurry();
     }
 
     /// Stops the kernel's reports. Descendants keep their tags, so that they cannot open a job.

@@ -36,6 +36,9 @@ pub async fn guard(State(site): State<Site>, mut request: Request, next: Next) -
     if let Some(uri) = without_prefix(request.uri(), &site.0.prefix) {
         *request.uri_mut() = uri;
     }
+    if may_be_a_guess(&request) {
+        request.headers_mut().remove(header::ACCEPT_ENCODING);
+    }
     request.extensions_mut().insert(site.clone());
     let (uri, headers) = (request.uri().clone(), request.headers().clone());
     let is_read = request.method().is_safe();
@@ -79,6 +82,19 @@ fn without_prefix(uri: &Uri, prefix: &str) -> Option<Uri> {
         None | Some(b'?') => format!("/{rest}").parse().ok(),
         Some(_) => None,
     }
+}
+
+/// Another site could put guesses into a page through its query, and whoever sees the size of the
+/// compressed answer would learn which of them the page has. The comment's links have no free text.
+fn may_be_a_guess(request: &Request) -> bool {
+    let relation = request.headers().get("sec-fetch-site");
+    let query = request.uri().query().unwrap_or_default();
+    let is_the_comments = |pair: &str| {
+        ["", "utm_source=github", "utm_medium=pr_comment"].contains(&pair)
+            || pair.starts_with("profile=")
+    };
+    relation.is_some_and(|it| it != "same-origin" && it != "none")
+        && !query.split('&').all(is_the_comments)
 }
 
 /// Browsers say where a request comes from, and no page can make them lie.

@@ -18,6 +18,7 @@ mod visitor;
 
 use axum::{Router, middleware, routing::get};
 pub use runprint_github::Permission;
+use tower_http::compression::{CompressionLayer, CompressionLevel};
 
 pub use self::{
     assets::{WALKTHROUGH_CSS, WALKTHROUGH_JS},
@@ -41,7 +42,8 @@ impl Site {
             .merge(browse::routes())
             .merge(sign_in::routes())
             .merge(more)
-            .fallback(async || Failure::NotFound);
+            .fallback(async || Failure::NotFound)
+            .layer(CompressionLayer::new().quality(CompressionLevel::Precise(3)));
         // Outside the routing, since it takes the prefix off the path.
         let guard = middleware::from_fn_with_state(self.clone(), guard::guard);
         Router::new().fallback_service(pages).layer(guard)

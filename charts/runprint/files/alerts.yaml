@@ -26,14 +26,14 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.pod }} gets no batch to ingest. It keeps them until its spool is full."
+          summary: "{{ $labels.pod }} cannot send its events. It keeps them until its queue on disk is full."
 
       - alert: RunprintAgentSpoolFilling
         expr: runprint_agent_spool_bytes{job="runprint"} > 0.25 * runprint_agent_spool_limit_bytes{job="runprint"}
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.pod }}'s spool is over a quarter full. From half on, jobs lose events."
+          summary: "{{ $labels.pod }}'s queue on disk is over a quarter full. From half on, jobs lose events."
 
       - alert: RunprintAgentLosesEvents
         expr: |

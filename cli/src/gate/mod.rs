@@ -39,7 +39,7 @@ pub struct Args {
     /// Accept only this login's comment, such as 'my-runprint[bot]'; needs the API's JSON
     #[arg(long, value_name = "LOGIN")]
     author: Option<String>,
-    /// With --pr, in place of --comment: judge the full profiles that the Query service holds
+    /// With --pr, in place of --comment: judge the full profiles that the services have stored
     #[arg(long, value_name = "OWNER/NAME")]
     repo: Option<String>,
     /// The pull request's number
@@ -57,7 +57,7 @@ pub struct Args {
     /// With --pr or FILE, a host or range to keep out of the output, beside the installation's masks
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     mask_host: Vec<String>,
-    /// TOML rules that allow destinations
+    /// TOML rules that allow findings
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Read the policy as it is in this git revision [default: the base branch, in a pull

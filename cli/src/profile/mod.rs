@@ -17,13 +17,13 @@ pub enum Command {
     Show(show::Args),
     /// Print what changed between two profiles or two commits, or in a pull request
     Diff(diff::Args),
-    /// Print profiles as they land
+    /// Print profiles as they are stored
     Watch(watch::Args),
     /// Print a profile as an in-toto runtime-trace statement, for cosign to sign
     Attest(attest::Args),
-    /// Store profiles from files, marked as imported. It works on the store itself
+    /// Store profiles from files, marked as imported. It opens the database directly
     Import(import::Args),
-    /// Remove for good all that was recorded of a job. It works on the store itself
+    /// Remove for good all that was recorded of a job. It opens the database directly
     Purge(crate::purge::Args),
 }
 

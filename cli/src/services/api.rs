@@ -18,7 +18,7 @@ use crate::local_token;
 #[derive(clap::Args)]
 #[command(next_help_heading = "API")]
 pub struct ApiArgs {
-    /// Where the Query service listens
+    /// The address of the query API, which `runprint search` and other clients use
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7411")]
     api_listen: SocketAddr,
     /// Let anybody who can connect read profiles with no token, even a job on this host

@@ -20,7 +20,7 @@ const DEFAULT_DATA_DIR: &str = "runprint-data";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Storage")]
 pub struct DataDir {
-    /// The folder of the SQLite store and the embedded log [default for serve: runprint-data]
+    /// The folder for the SQLite database and the built-in event log [default for serve: runprint-data]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
 }
@@ -148,21 +148,21 @@ impl Database {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Storage")]
 pub struct LogArgs {
-    /// Use Kafka in place of the embedded log
+    /// Use Kafka in place of the built-in event log
     #[arg(
         long = "kafka-brokers",
         value_name = "HOST:PORT",
         value_delimiter = ','
     )]
     brokers: Vec<String>,
-    /// What the names of the topics and the consumer group start with
+    /// The prefix of the names of the topics and the consumer group
     #[arg(long = "kafka-prefix", value_name = "NAME", default_value = "runprint", value_parser = topic_prefix)]
     prefix: String,
-    /// Of the events topic, if it has to be created. At most so many profilers share the work
+    /// How many partitions the events topic gets, if it has to be created. At most that many profilers share the work
     #[arg(long = "kafka-partitions", value_name = "N", default_value_t = 12)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     partitions: u16,
-    /// Of topics that have to be created [default: one on each broker that is up, to three]
+    /// How many replicas each topic gets, if it has to be created [default: one on each broker that is up, to three]
     #[arg(long = "kafka-replicas", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=9))]
     replicas: Option<u16>,

@@ -48,7 +48,7 @@ pub struct Args {
     /// The name by which the comment calls its maker
     #[arg(long, value_name = "TEXT", default_value = "Runprint", value_parser = crate::render::brand)]
     brand: String,
-    /// Where the report pages are served. Without it the comment has no permalinks
+    /// The URL at which browsers reach the report pages. Without it, the comment has no links to them
     #[arg(long, value_name = "URL")]
     public_url: Option<BaseUrl>,
     /// The comment's layout: `review`, `contract` or `lineage`
@@ -68,7 +68,7 @@ struct WaitArgs {
     /// How long to wait for the profile of a completed job
     #[arg(long, value_name = "TIME", default_value_t = Waits::default().profile.into())]
     profile_wait: Duration,
-    /// How long to wait for a head's first run
+    /// How long to wait for a commit's first workflow run
     #[arg(long, value_name = "TIME", default_value_t = Waits::default().no_run.into())]
     no_run_wait: Duration,
     /// How long a comment can stay pending after its last new run
@@ -83,7 +83,7 @@ struct WaitArgs {
     /// The least time between two looks at one run or pull request
     #[arg(long, value_name = "TIME", default_value_t = Waits::default().recheck.into())]
     recheck_interval: Duration,
-    /// How long the first edit that leaves a comment's state as it is waits; later ones wait longer
+    /// The pause before a comment is edited to show progress. Each further pause is longer
     #[arg(long, value_name = "TIME", default_value_t = Waits::default().edit.into())]
     edit_interval: Duration,
 }

@@ -25,7 +25,7 @@ const REOPEN_PAUSE: Duration = Duration::from_secs(2);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Ingest")]
 pub struct IngestArgs {
-    /// Where agents send their batches
+    /// The address to which agents send their events
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7410")]
     ingest_listen: SocketAddr,
     /// A file with a token for all repositories, beside those of `runprint token create`
@@ -34,29 +34,29 @@ pub struct IngestArgs {
     /// Take records from Runprint's action in the repositories of this user or organisation
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     oidc_owner_id: Vec<u64>,
-    /// The same for one repository
+    /// Take records from Runprint's action in the repository with this id
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     oidc_repository_id: Vec<u64>,
     /// Ingest's URL, exactly as those workflows give it to the action
     #[arg(long, value_name = "URL")]
     oidc_audience: Option<String>,
-    /// Who signs their jobs' OIDC tokens
+    /// Who signs the OIDC tokens of the action's jobs
     #[arg(
         long,
         value_name = "URL",
         default_value = "https://token.actions.githubusercontent.com"
     )]
     oidc_issuer: Url,
-    /// With no token file, check no token, and take batches from anybody who can connect
+    /// With no token file, check no token, and take events from anybody who can connect
     #[arg(long)]
     allow_unauthenticated_agents: bool,
     /// How long agents' tokens that were valid stay so while the database is unavailable
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = humantime::parse_duration)]
     token_outage_grace: Duration,
-    /// What all agents with one token may send a second, once expanded
+    /// How much all agents with one token may send a second, uncompressed
     #[arg(long, value_name = "MIB", default_value_t = in_mib(Rates::default().token))]
     token_rate_mib: NonZeroU64,
-    /// What each of them may send
+    /// How much one agent may send a second, uncompressed
     #[arg(long, value_name = "MIB", default_value_t = in_mib(Rates::default().agent))]
     agent_rate_mib: NonZeroU64,
 }

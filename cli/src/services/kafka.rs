@@ -20,10 +20,10 @@ pub struct KafkaSecurityArgs {
     /// A PEM client certificate for the brokers
     #[arg(long = "kafka-cert-file", value_name = "FILE")]
     certificate: Option<PathBuf>,
-    /// Its PEM private key
+    /// The PEM private key of --kafka-cert-file
     #[arg(long = "kafka-key-file", value_name = "FILE")]
     key: Option<PathBuf>,
-    /// How --kafka-username signs in
+    /// The SASL mechanism for --kafka-username
     #[arg(
         long = "kafka-sasl-mechanism",
         value_name = "NAME",
@@ -34,16 +34,16 @@ pub struct KafkaSecurityArgs {
     /// Sign in to Kafka with SASL, under this name
     #[arg(long = "kafka-username", value_name = "NAME")]
     username: Option<String>,
-    /// A file with that user's password
+    /// A file with the password of --kafka-username
     #[arg(long = "kafka-password-file", value_name = "FILE")]
     password_file: Option<PathBuf>,
     /// For OAUTHBEARER, the token endpoint. The user and password are the client's id and secret
     #[arg(long = "kafka-oauth-url", value_name = "URL")]
     oauth_url: Option<Url>,
-    /// The scope to ask that endpoint for
+    /// The scope to ask --kafka-oauth-url for
     #[arg(long = "kafka-oauth-scope", value_name = "SCOPE")]
     oauth_scope: Option<String>,
-    /// What the brokers want beside the token, such as logicalCluster=ID. May be repeated
+    /// An extension to send with the OAuth token, such as logicalCluster=ID. May be repeated
     #[arg(
         long = "kafka-oauth-extension",
         value_name = "KEY=VALUE",

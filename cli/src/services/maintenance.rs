@@ -141,7 +141,7 @@ impl Backup {
         let restored = runprint_store::restore(&url, &self.file).await;
         restored.map_err(|error| anyhow!("cannot restore {url} from {name}: {error}"))?;
         Ok(format!(
-            "restored {url} from {name}; start the services, which fold the event log from there\n"
+            "restored {url} from {name}; start the services, which rebuild later profiles from the event log\n"
         ))
     }
 }

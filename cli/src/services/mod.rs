@@ -35,13 +35,36 @@ use crate::{github::Account, outlets::OutletArgs, rules::RulesArgs};
 const COMMENTER: &str = "commenter";
 const API: &str = "api";
 
+/// What `serve -h` shows, beside `--config`.
+const FIRST_SET_UP: [&str; 11] = [
+    "data-dir",
+    "database",
+    "kafka-brokers",
+    "tls-cert-file",
+    "tls-key-file",
+    "ingest-listen",
+    "public-url",
+    "github-url",
+    "github-token-file",
+    "api-listen",
+    "web-listen",
+];
+const MORE_FLAGS: &str =
+    "These are the flags of a first set-up. `runprint serve --help` lists them all.";
+
+fn short_help_for_first_set_up(flag: clap::Arg) -> clap::Arg {
+    let is_first = flag.get_long().is_some_and(|it| FIRST_SET_UP.contains(&it));
+    flag.hide_short_help(!is_first)
+}
+
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Run all the services in one process, by default on SQLite and the embedded log
+    /// Run all the services in one process, by default with no other server
+    #[command(mut_args(short_help_for_first_set_up), after_help = MORE_FLAGS, after_long_help = "")]
     Serve(Box<Serve>),
-    /// Take agents' batches into the event log
+    /// Receive agents' events, and write them to the event log
     Ingest(Box<Ingest>),
-    /// Fold the event log into profiles
+    /// Build each job's profile from the event log
     Profiler(Box<Profiler>),
     /// Keep each pull request's comment current, and raise and send alerts
     Commenter(Box<Commenter>),

@@ -15,20 +15,20 @@ const SHORTEST_RETENTION: Duration = Duration::from_hours(24);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Profiler")]
 pub struct ProfilerArgs {
-    /// Seal a job as incomplete after this long without a batch. Agents send one every 10s
+    /// Close a job as incomplete after this long with no word from its agent, which reports at least every 10s
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = positive_duration)]
     silence_deadline: Duration,
-    /// How often open jobs are checkpointed
-    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = positive_duration)]
+    /// Save each running job at least this often. After a crash, that much of the log is read again
+    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = positive_duration)]
     checkpoint_interval: Duration,
-    /// What open jobs may hold in memory together. Past it, the largest wait in the store
+    /// The memory for all running jobs together. Above it, the largest are moved to the database
     #[arg(long, value_name = "MIB", default_value_t = 256)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     open_jobs_mib: u32,
     /// How long profiles and reviews are kept once nothing uses them, or `forever`
     #[arg(long, value_name = "TIME", default_value = "90d", value_parser = retention)]
     retention: Retention,
-    /// How long the embedded log keeps folded events, and the store complete jobs' checkpoints
+    /// How long the embedded log keeps events that have been processed
     #[arg(long, value_name = "TIME", default_value = "7d", value_parser = positive_duration)]
     event_retention: Duration,
 }

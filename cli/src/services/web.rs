@@ -23,7 +23,7 @@ const MAX_ACCESS_CACHE_SECONDS: u64 = 3600;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Pages")]
 pub struct WebArgs {
-    /// Where the report pages are served [default: 127.0.0.1:7412, if that is free]
+    /// The address of the report pages [default: 127.0.0.1:7412, if that is free]
     #[arg(long, value_name = "ADDRESS")]
     web_listen: Option<SocketAddr>,
     /// The GitHub App's client id, for signing in with GitHub
@@ -32,7 +32,7 @@ pub struct WebArgs {
     /// A file with the GitHub App's client secret
     #[arg(long, value_name = "FILE")]
     github_client_secret_file: Option<PathBuf>,
-    /// How long GitHub's word on who may read a repository is believed, up to 1h
+    /// How long to remember who may read a repository before asking GitHub again, up to 1h
     #[arg(long, value_name = "TIME", default_value_t = Settings::default().access_cache.into())]
     access_cache: Duration,
     /// Ask for a sign-in on the report pages of public repositories too

@@ -70,7 +70,7 @@ impl Commenter {
         let mut gathering = Gathering::new(self, &lease, self.api_of(run));
 
         let mut pulls = Vec::new();
-        if ["pull_request", "pull_request_target", "push"].contains(&&*run.event) {
+        if crate::pull::EVENTS.contains(&&*run.event) {
             pulls = open_pulls_of(&api, run).await?;
         }
         let mut done = Vec::new();

@@ -223,7 +223,7 @@ impl Head {
         head.doubts.extend(
             match review.state() {
                 ReviewState::Superseded => {
-                    Some("the pull request moved on before this commit's jobs had landed")
+                    Some("the pull request moved on before this commit's jobs had finished")
                 }
                 ReviewState::Unspecified => Some("the review's state is unknown"),
                 // No job shows it if, say, a second claim on one could not be checked in time.

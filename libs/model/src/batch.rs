@@ -40,10 +40,16 @@ pub fn pack(batch: &Batch) -> (Compression, Vec<u8>) {
 
 /// The same, for a batch that is already encoded.
 pub fn pack_encoded(plain: Vec<u8>) -> (Compression, Vec<u8>) {
-    match COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(&plain)) {
-        Ok(packed) if packed.len() < plain.len() => (Compression::Zstd, packed),
+    match compress(&plain) {
+        packed if packed.len() < plain.len() => (Compression::Zstd, packed),
         _ => (Compression::Unspecified, plain),
     }
+}
+
+/// As one zstd frame.
+pub fn compress(plain: &[u8]) -> Vec<u8> {
+    let packed = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(plain));
+    packed.expect("zstd makes room for the longest result")
 }
 
 /// For payloads of one's own. Use [`for_each_event`] on an agent's.

@@ -107,7 +107,7 @@ const WORDS: &[(GapKind, &str)] = &[
         GapKind::IdentityUnknown,
         "the identity of the job could not be read",
     ),
-    (GapKind::SpoolFull, "the spool of the agent was full"),
+    (GapKind::SpoolFull, "the queue of the agent was full"),
     (
         GapKind::ConflictingClaims,
         "more than one agent reported the job",

@@ -68,7 +68,7 @@ const CONTACTED: Kind = Kind {
     sign: "→",
     badge: "",
     deed: "contacted",
-    titles: ["Workload", "Destination"],
+    titles: ["Connections", "Destination"],
 };
 
 const READ_CREDENTIAL: Kind = Kind {

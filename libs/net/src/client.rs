@@ -41,7 +41,7 @@ pub struct ClientArgs {
     /// A PEM certificate, for a service that asks its clients for one
     #[arg(long, value_name = "FILE")]
     pub client_cert_file: Option<PathBuf>,
-    /// Its PEM private key
+    /// The PEM private key of --client-cert-file
     #[arg(long, value_name = "FILE")]
     pub client_key_file: Option<PathBuf>,
     // Text, since clap's errors would quote a password.

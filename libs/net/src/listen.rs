@@ -15,10 +15,10 @@ use crate::{
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "TLS")]
 pub struct ListenArgs {
-    /// The PEM certificate, then its chain, of every listener. Reloaded when it changes
+    /// A PEM certificate with its chain. Every listener then uses TLS. It is read again when it changes
     #[arg(long, value_name = "FILE")]
     tls_cert_file: Option<PathBuf>,
-    /// Its PEM private key
+    /// The PEM private key of --tls-cert-file
     #[arg(long, value_name = "FILE")]
     tls_key_file: Option<PathBuf>,
     /// Listen and connect without TLS beyond loopback, as behind a proxy that adds it

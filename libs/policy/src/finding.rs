@@ -126,7 +126,7 @@ impl FindingKind {
         match self {
             Self::New(class) => Kind::of(class).news,
             Self::Uncompared => "chain with nothing to compare against, to",
-            Self::Substrate => "new substrate destination",
+            Self::Substrate => "new background destination",
         }
     }
 }

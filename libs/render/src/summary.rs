@@ -49,9 +49,9 @@ pub fn execution_summary(profile: &Profile) -> String {
     if workload.is_empty() {
         summary
             .text
-            .push_str("\nThe workload reached no outbound destination.\n");
+            .push_str("\nThe job reached no outbound destination.\n");
     }
-    summary.table("Workload", &reach, workload);
+    summary.table("Connections", &reach, workload);
     for kind in KINDS.iter().filter(|kind| !kind.is_contact()) {
         let [title, object] = kind.titles;
         let rows = all.iter().filter(|it| it.kind().id == kind.id).map(|it| {
@@ -75,7 +75,7 @@ pub fn execution_summary(profile: &Profile) -> String {
     }
     let survivors = profile.survivors.iter().map(|s| (Vec::new(), Some(s)));
     summary.table("Still running when the job ended", &[], survivors.collect());
-    summary.table("DNS and runner substrate", &reach, contacts(true));
+    summary.table("DNS and background traffic", &reach, contacts(true));
     summary.text
 }
 

@@ -130,11 +130,13 @@ impl fmt::Display for Public<Verdict> {
             writeln!(f, "- {:.1000}", visible(reason))?;
         }
         let shown = self.bundled();
-        for finding in [&shown.findings, &shown.reported, &shown.allowed]
-            .into_iter()
-            .flatten()
-        {
-            self.describe(f, finding)?;
+        for (heading, findings) in [
+            ("", &shown.findings),
+            ("\nAlso new. These never block a merge:\n", &shown.reported),
+            ("\nAllowed by the policy:\n", &shown.allowed),
+        ] {
+            f.write_str(if findings.is_empty() { "" } else { heading })?;
+            findings.iter().try_for_each(|it| self.describe(f, it))?;
         }
         for (index, note) in self.notes.iter().enumerate() {
             let gap = if index == 0 { "\n" } else { "" };

@@ -37,13 +37,13 @@ fn every_metric_has_its_row_and_every_row_its_metric() {
     ] {
         collect_kept(&root.join(folder), &mut kept);
     }
-    let page = fs::read_to_string(root.join("docs/operations.md")).unwrap();
+    let page = fs::read_to_string(root.join("docs/metrics.md")).unwrap();
     let rows = page.split_once("\n## Metrics\n").unwrap().1.lines();
     let names = rows.filter_map(|row| row.strip_prefix("| `")?.split_once('`'));
     let listed: BTreeSet<_> = names.map(|(name, _)| name.to_owned()).collect();
     let odd: Vec<_> = kept.symmetric_difference(&listed).collect();
     assert!(
         odd.is_empty() && !kept.is_empty(),
-        "docs/operations.md and the code differ in {odd:?}"
+        "docs/metrics.md and the code differ in {odd:?}"
     );
 }

@@ -2,7 +2,7 @@
 
 use prost::Message;
 use runprint_model::{
-    InvalidId,
+    InvalidId, batch,
     v1::{Envelope, Gap},
 };
 
@@ -17,7 +17,7 @@ use super::{
 
 /// Raised only for a change that an older reader would misread. Every version from 2,
 /// the first that was released, must stay readable.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RestoreError {
@@ -29,6 +29,11 @@ pub enum RestoreError {
     Id(#[from] InvalidId),
     #[error("the checkpoint's process tree is not a tree")]
     Tree,
+    #[error("the checkpoint cannot be expanded: {0}")]
+    Expand(#[from] std::io::Error),
+    /// No fault: it is a [`JobFold::completion_mark`].
+    #[error("the job's profile is complete")]
+    Complete,
 }
 
 /// What every version shares, to be read before the rest.
@@ -36,12 +41,18 @@ pub enum RestoreError {
 struct Header {
     #[prost(uint32, tag = "1")]
     version: u32,
+    /// From version 4 on: a `Checkpoint`, in zstd. Empty once the job's profile is complete.
+    #[prost(bytes = "vec", optional, tag = "6")]
+    packed: Option<Vec<u8>>,
+}
+
+fn wrapped(packed: Vec<u8>) -> Vec<u8> {
+    let (version, packed) = (VERSION, Some(packed));
+    Header { version, packed }.encode_to_vec()
 }
 
 #[derive(Clone, Message)]
 struct Checkpoint {
-    #[prost(uint32, tag = "1")]
-    version: u32,
     #[prost(string, tag = "2")]
     agent: String,
     #[prost(bytes = "vec", tag = "3")]
@@ -79,21 +90,29 @@ struct SavedEpoch {
 impl JobFold {
     pub fn checkpoint(&self) -> Vec<u8> {
         let checkpoint = Checkpoint {
-            version: VERSION,
             agent: self.agent.to_string(),
             job: self.job.as_bytes().to_vec(),
             epochs: self.epochs.iter().map(save).collect(),
             gaps: self.gaps.to_vec(),
         };
-        checkpoint.encode_to_vec()
+        wrapped(batch::compress(&checkpoint.encode_to_vec()))
+    }
+
+    /// What is kept of a job whose profile is complete. Any batch that comes for it is a repeat.
+    pub fn completion_mark() -> Vec<u8> {
+        wrapped(Vec::new())
     }
 
     pub fn restore(checkpoint: &[u8]) -> Result<Self, RestoreError> {
-        let Header { version } = Header::decode(checkpoint)?;
+        let Header { version, packed } = Header::decode(checkpoint)?;
         if version > VERSION {
             return Err(RestoreError::Newer(version));
         }
-        let saved = Checkpoint::decode(checkpoint)?;
+        let saved = match packed.as_deref() {
+            None => Checkpoint::decode(checkpoint)?,
+            Some([]) => return Err(RestoreError::Complete),
+            Some(packed) => Checkpoint::decode(&*zstd::decode_all(packed)?)?,
+        };
         Ok(Self {
             agent: saved.agent.parse()?,
             job: saved.job.as_slice().try_into()?,

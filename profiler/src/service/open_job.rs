@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use prost::Message;
 use runprint_model::{
     batch,
+    capture::is_complete,
     v1::{Envelope, EventRecord},
 };
 use runprint_store::JobUpdate;
@@ -124,6 +125,9 @@ impl OpenJob {
     pub fn update(&mut self, silent: bool) -> JobUpdate {
         self.update_with(|fold| {
             let sealed = (silent || fold.is_finished()).then(|| fold.profile());
+            if sealed.as_ref().is_some_and(is_complete) {
+                return (JobFold::completion_mark(), sealed);
+            }
             (fold.checkpoint(), sealed)
         })
     }

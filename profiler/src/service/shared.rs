@@ -13,13 +13,13 @@ use crate::fold::RestoreError;
 pub struct Settings {
     /// A job with no batch for this long, heartbeats included, is sealed as it stands.
     pub silence_deadline: Duration,
-    /// How often open jobs are checkpointed, and so how much a crash has to replay.
+    /// The longest that an open job goes unsaved, and so how much a crash has to replay.
     pub checkpoint_interval: Duration,
     /// What the folds of all partitions may hold together. Past it, the largest wait in the store.
     pub memory_bytes: usize,
     /// How long jobs and reviews that are not in use are kept. `None` is for ever.
     pub retention: Option<Duration>,
-    /// How long folded records stay in the embedded log, and complete jobs' checkpoints in the store.
+    /// How long folded records stay in the embedded log, and complete jobs' marks in the store.
     pub event_retention: Duration,
 }
 

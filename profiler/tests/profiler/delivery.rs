@@ -84,8 +84,8 @@ proptest! {
 
 #[test]
 fn a_checkpoint_of_a_later_version_is_refused() {
-    let error = JobFold::restore(&[0x08, 4, 0x10, 1]).unwrap_err();
-    assert!(matches!(error, RestoreError::Newer(4)), "{error}");
+    let error = JobFold::restore(&[0x08, 5, 0x10, 1]).unwrap_err();
+    assert!(matches!(error, RestoreError::Newer(5)), "{error}");
 }
 
 /// The file was written by the first release, and must be read by every later one.

@@ -58,6 +58,24 @@ async fn jobs_that_a_lost_log_left_open_are_sealed_or_go_on_in_the_new_one() {
 }
 
 #[tokio::test]
+async fn a_complete_job_keeps_only_a_mark_and_repeats_leave_it_whole() {
+    let pipeline = Pipeline::new().await;
+    let profiler = pipeline.start(BRIEF);
+    pipeline.send(7, &batches()).await;
+    assert!(pipeline.job(7, 1).await.complete);
+    let SavedJob::Checkpoint(mark) = pipeline.saved(7).await else {
+        panic!("nothing is saved")
+    };
+    assert_eq!(mark.len(), 4);
+
+    pipeline.send(7, &batches()[..1]).await;
+    pipeline.send(8, &batches()[..1]).await;
+    assert!(!pipeline.job(8, 1).await.complete);
+    assert_eq!(pipeline.profile(7, 1).await, fold(&batches()).profile());
+    profiler.stop().await;
+}
+
+#[tokio::test]
 async fn a_repeat_after_its_checkpoint_has_expired_leaves_the_profile_whole() {
     let pipeline = Pipeline::new().await;
     let (log, store) = (&pipeline.log, &pipeline.store);

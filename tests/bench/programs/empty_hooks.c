@@ -5,6 +5,8 @@ HOOK("tp_btf/sched_process_fork", sched_process_fork, 0)
 HOOK("tp_btf/sched_process_exec", sched_process_exec, 0)
 HOOK("tp_btf/sched_process_exit", sched_process_exit, 0)
 HOOK("tp_btf/sys_exit", sys_exit, 0)
+// The second only where the kernel lacks the first.
+HOOK("tp_btf/sock_send_length", sock_send_length, 0)
 HOOK("tp_btf/net_dev_queue", net_dev_queue, 0)
 HOOK("cgroup/sock_create", sock_create, 1)
 HOOK("cgroup/connect4", connect4, 1)

@@ -112,6 +112,17 @@ pub fn reset_peak(pid: u32) {
 
 /// The processes' peak resident memory, with their maps and programs counted once each.
 pub fn peak_megabytes(pids: &[u32]) -> f64 {
+    with_kernel_objects(pids, peak_resident_bytes)
+}
+
+/// The same, as it is now.
+pub fn megabytes(pids: &[u32]) -> f64 {
+    with_kernel_objects(pids, |pid| {
+        field(&of_process(pid, "status"), "VmRSS:").unwrap_or(0) * 1024
+    })
+}
+
+fn with_kernel_objects(pids: &[u32], resident_bytes: fn(u32) -> u64) -> f64 {
     let objects = descriptors(pids);
     let objects = objects.iter().filter_map(|info| {
         let id = (field(info, "map_id:"), field(info, "prog_id:"));
@@ -120,7 +131,7 @@ pub fn peak_megabytes(pids: &[u32]) -> f64 {
     let in_kernel: u64 = objects.collect::<BTreeMap<_, _>>().values().sum();
     let resident = pids
         .iter()
-        .map(|pid| peak_resident_bytes(*pid).saturating_sub(mapped_map_bytes(*pid)));
+        .map(|pid| resident_bytes(*pid).saturating_sub(mapped_map_bytes(*pid)));
     (in_kernel + resident.sum::<u64>()) as f64 / MEGABYTE
 }
 

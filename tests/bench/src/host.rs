@@ -25,6 +25,7 @@ use crate::{
 /// The mounts are in the rig's own namespace. bpftrace finds its tracepoints in tracefs.
 const SETUP: &str = "
     cc -static -O2 -Wall -Wextra -Werror load.c -o bin/load
+    cc -O2 -Wall -Wextra -Werror fanotify.c -o bin/fanotify
     clang -target bpfel -O2 -g -Wall -Wextra -Werror -c empty_hooks.c
     mkdir pins; mount -t bpf bpf pins
     [ -e /sys/kernel/tracing/events ] || mount -t tracefs tracefs /sys/kernel/tracing || :";
@@ -59,7 +60,6 @@ pub struct Timing {
 #[derive(Clone, Copy)]
 pub struct AgentRun {
     pub start_seconds: f64,
-    pub start_megabytes: f64,
     pub megabytes: f64,
     pub events: u64,
     pub wire_bytes: usize,
@@ -73,6 +73,8 @@ impl Host {
         bench.write("load.c", include_str!("../programs/load.c"));
         bench.write("empty_hooks.c", include_str!("../programs/empty_hooks.c"));
         bench.write("peer.bt", include_str!("../programs/peer.bt"));
+        bench.write("per_call.bt", include_str!("../programs/per_call.bt"));
+        bench.write("fanotify.c", include_str!("../programs/fanotify.c"));
         let host = Self {
             plan,
             measured,
@@ -132,7 +134,6 @@ impl Host {
         let expected = workload.expects(size);
         let run = AgentRun {
             start_seconds: agent.start_seconds,
-            start_megabytes: agent.start_megabytes,
             megabytes: agent.megabytes(),
             events: events().count() as u64,
             wire_bytes: envelopes.iter().map(Message::encoded_len).sum(),

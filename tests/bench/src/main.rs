@@ -19,6 +19,10 @@ use clap::{Parser, ValueEnum};
 
 use crate::{host::Host, report::Report, rows::Row, sensors::Sensor};
 
+/// The simulated agents share two cores with what they measure.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Measures the sensor and the pipeline beside their baselines. A missed target is no failure.
 #[derive(Parser)]
 struct Args {
@@ -33,6 +37,9 @@ struct Args {
     /// Leave out bpftrace and the empty hooks
     #[arg(long)]
     no_peers: bool,
+    /// Measure per-call tracepoints and fanotify too, which the agent does not use
+    #[arg(long)]
+    other_hooks: bool,
     /// Write every figure with its samples to this file
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -97,6 +104,9 @@ fn main() -> ExitCode {
     let mut sensors = vec![Sensor::Runprint];
     if !args.no_peers {
         sensors.extend([Sensor::EmptyHooks, Sensor::bpftrace()]);
+    }
+    if args.other_hooks {
+        sensors.extend(Sensor::other_hooks());
     }
     let others = args.sensor.as_chunks().0.iter().cloned();
     sensors.extend(others.map(|[name, ready, command]| Sensor::Other {

@@ -1,5 +1,7 @@
 //! Jobs of any length, made of the batches that the agent recorded from real work.
 
+use std::time::Duration;
+
 use runprint_model::{
     JobId, batch,
     v1::{Batch, Envelope, Event, JobEnded, event::Kind},
@@ -10,34 +12,48 @@ use crate::{
     workloads::{BUILD, NPM},
 };
 
-/// In batches: an agent sends one a second.
-pub const MINUTE: usize = 60;
+pub const MINUTE: Duration = Duration::from_mins(1);
+/// How often the agent sends a job that only starts and ends processes.
+const ROUTINE_MS: u64 = 5000;
 /// The Worker's number in every recording.
 const ROOT: u32 = 1;
 
 /// An npm install, and then the cargo build again and again as further steps.
 pub struct Replay {
     pub events: usize,
+    /// How far into the job each batch was made.
+    pub times: Vec<Duration>,
     /// The batch with the job's identity, which differs from job to job.
     first: Batch,
     rest: Vec<Envelope>,
 }
 
 impl Replay {
-    /// The job ends with the step in which it reaches that many batches.
-    pub fn new(host: &Host, least_batches: usize) -> Self {
+    /// The job ends with the step in which it has lasted that long.
+    pub fn new(host: &Host, least: Duration) -> Self {
         let (mut batches, build) = (host.recording(&NPM), host.recording(&BUILD));
         let mut next = Numbers::default();
         next.advance(&batches);
-        while batches.len() < least_batches {
+        let mut building = Vec::new();
+        while Duration::from_millis(next.elapsed_ms) < least {
             let mut step = build.clone();
             for batch in &mut step {
                 batch.events.retain_mut(|event| next.renumber(event));
             }
-            step.retain(|batch| !batch.events.is_empty());
             next.advance(&step);
-            batches.append(&mut step);
+            building.extend(step.into_iter().flat_map(|batch| batch.events));
         }
+        // Each recording has extra batches for its own start and end, which one long job has not.
+        let period = |event: &Event| event.elapsed_ms / ROUTINE_MS;
+        let job_started_at = batches[0].job_started_at;
+        batches.extend(
+            building
+                .chunk_by(|a, b| period(a) >= period(b))
+                .map(|events| Batch {
+                    job_started_at,
+                    events: events.to_vec(),
+                }),
+        );
         let mut ended = JobEnded::default();
         for batch in &mut batches {
             batch.events.retain(|event| match event.kind {
@@ -54,13 +70,23 @@ impl Replay {
         });
         let total = batches.len() as u64;
         let rest = (2..).zip(&batches[1..]);
+        let made = |batch: &Batch| batch.events.last().map_or(0, |last| last.elapsed_ms);
         Self {
+            times: batches
+                .iter()
+                .map(made)
+                .map(Duration::from_millis)
+                .collect(),
             events: batches.iter().map(|batch| batch.events.len()).sum(),
             rest: rest
                 .map(|(sequence, batch)| envelope(batch, sequence, total))
                 .collect(),
             first: batches.swap_remove(0),
         }
+    }
+
+    pub fn length(&self) -> Duration {
+        self.times[self.times.len() - 1]
     }
 
     pub fn batches(&self) -> usize {

@@ -4,6 +4,7 @@ use std::{
     collections::BTreeSet,
     fs::File,
     os::unix::fs::MetadataExt,
+    sync::atomic::{AtomicBool, Ordering},
     thread,
     time::{Duration, Instant},
 };
@@ -12,6 +13,7 @@ use aya::{
     Btf, Ebpf,
     programs::{CgroupAttachMode, CgroupSkbAttachType, Program},
 };
+use aya_obj::btf::BtfKind;
 use nix::sys::signal::Signal;
 use runprint_rig::tools::Daemon;
 use tempfile::TempDir;
@@ -42,8 +44,24 @@ impl Sensor {
         // Its table of contacts has room for the largest row.
         let command = "env BPFTRACE_MAP_KEYS_MAX=65536 BPFTRACE_MAX_MAP_KEYS=65536 \
             bpftrace peer.bt $BENCH_CGROUP_ID";
+        Self::watching("bpftrace", command)
+    }
+
+    /// Other ways to hear of system calls, each doing nothing with what it hears.
+    pub fn other_hooks() -> [Self; 2] {
+        [
+            Self::watching(
+                "per-call tracepoints",
+                "bpftrace per_call.bt $BENCH_CGROUP_ID",
+            ),
+            // The rig's folder is a file system of its own.
+            Self::watching("fanotify", "fanotify \"$RIG\""),
+        ]
+    }
+
+    fn watching(name: &str, command: &str) -> Self {
         Self::Other {
-            name: "bpftrace".to_owned(),
+            name: name.to_owned(),
             ready: "watching".to_owned(),
             command: command.to_owned(),
         }
@@ -75,18 +93,38 @@ impl Sensor {
             }
         };
         let pids = accounting::members(&host.sensors);
-        let start_megabytes = accounting::peak_megabytes(&pids);
         pids.into_iter().for_each(accounting::reset_peak);
         Running {
             host,
             programs: accounting::programs(&holders),
             start_seconds,
-            start_megabytes,
             daemon,
             _object: object,
             state,
         }
     }
+}
+
+/// The most memory that the agent has at one time while it starts. Its process's peak comes before
+/// its maps exist, so the two are sampled together, which slows this start.
+pub fn start_megabytes(host: &Host) -> f64 {
+    let is_ready = AtomicBool::new(false);
+    let sensors = &host.sensors;
+    thread::scope(|scope| {
+        let sampler = scope.spawn(|| {
+            let mut most = 0.0_f64;
+            while !is_ready.load(Ordering::Relaxed) {
+                let pids = accounting::members(sensors);
+                let own_peak = pids.iter().map(|pid| accounting::peak_resident_bytes(*pid));
+                let own_peak = own_peak.sum::<u64>() as f64 / accounting::MEGABYTE;
+                most = most.max(own_peak).max(accounting::megabytes(&pids));
+            }
+            most
+        });
+        let _agent = Sensor::Runprint.start(host);
+        is_ready.store(true, Ordering::Relaxed);
+        sampler.join().expect("sample")
+    })
 }
 
 /// Also returns how long it took to be ready, which leaves out joining the cgroup.
@@ -131,7 +169,10 @@ fn attach_empty_hooks(host: &Host) -> Result<Ebpf, Box<dyn std::error::Error>> {
     let (btf, scope) = (Btf::from_sys_fs()?, File::open(host.jobs.path())?);
     let mut object = Ebpf::load_file(host.path("empty_hooks.o"))?;
     let mode = CgroupAttachMode::Single;
-    for (name, program) in object.programs_mut() {
+    let is_recent =
+        (btf.id_by_type_name_kind("btf_trace_sock_send_length", BtfKind::Typedef)).is_ok();
+    let unused = ["sock_send_length", "net_dev_queue"][usize::from(is_recent)];
+    for (name, program) in object.programs_mut().filter(|(name, _)| *name != unused) {
         match program {
             Program::BtfTracePoint(program) => {
                 program.load(name, &btf)?;
@@ -165,7 +206,6 @@ pub struct Running<'a> {
     host: &'a Host,
     programs: BTreeSet<u64>,
     pub start_seconds: f64,
-    pub start_megabytes: f64,
     pub daemon: Option<Daemon>,
     _object: Option<Ebpf>,
     pub state: TempDir,

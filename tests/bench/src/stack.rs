@@ -40,7 +40,7 @@ pub const PLAIN_TOPIC: &str = "plain";
 const INGEST: &str = "127.0.0.1:7420";
 const API: &str = "127.0.0.1:7421";
 const TOKEN: &str = "made-up-agent-token";
-const RETRY: Duration = Duration::from_millis(100);
+pub const RETRY: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_mins(2);
 
 pub struct Stack {
@@ -81,7 +81,8 @@ impl Stack {
         let store = format!("--database {}", postgres.url());
         let flags = [
             format!("{log} --ingest-listen {INGEST} --agent-token-file agent-token"),
-            format!("{log} {store}"),
+            // As docs/performance.md sizes it for the largest fleet.
+            format!("{log} {store} --open-jobs-mib 4096"),
             format!("{store} --api-listen {API} --allow-unauthenticated-readers"),
         ];
         let start = |((name, cgroup), flags): (&(&str, Cgroup), String)| {
@@ -245,7 +246,8 @@ impl Agent {
     }
 }
 
-/// Returns when the Query service gives the job's profile, at most a tenth of the wait late.
+/// Returns when the Query service gives the job's profile, at most [`RETRY`] or a tenth of the wait
+/// late. Asking more often would take much of the two cores from what is measured.
 pub async fn await_profile(mut api: QueryServiceClient<Channel>, agent: AgentName, job: JobId) {
     let (id, started) = (ProfileId::derive(&agent, job).to_string(), Instant::now());
     loop {
@@ -259,6 +261,6 @@ pub async fn await_profile(mut api: QueryServiceClient<Channel>, agent: AgentNam
                 );
             }
         }
-        sleep((started.elapsed() / 10).max(Duration::from_millis(10))).await;
+        sleep((started.elapsed() / 10).max(RETRY)).await;
     }
 }

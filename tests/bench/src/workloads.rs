@@ -75,21 +75,21 @@ pub const BULK: Workload = workload(
     "bulk",
     4096,
     "MiB over one TCP connection",
-    0.02,
+    0.01,
     Work::Load("bulk"),
 );
 pub const UDP: Workload = workload(
     "udp",
     250_000,
     "datagrams to one peer, each addressed",
-    0.05,
+    0.1,
     Work::Load("udp"),
 );
 pub const UDP_CONNECTED: Workload = workload(
     "udp-connected",
     250_000,
     "datagrams to one connected peer",
-    0.05,
+    0.1,
     Work::Load("udp-connected"),
 );
 pub const FILES: Workload = workload(

@@ -1,5 +1,6 @@
 //! The whole product on one rig: runner, agent, services and a fake GitHub.
 
+pub mod demo;
 pub mod incidents;
 pub mod story;
 mod world;

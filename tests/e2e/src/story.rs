@@ -2,7 +2,7 @@
 //! reaches a new host.
 
 use runprint_rig::{Rig, runner::Job};
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub const STEP: &str = "Install dependencies";
 pub const HIDDEN_HOST: &str = "collector.test";
@@ -29,9 +29,14 @@ pub fn publish_packages(rig: &Rig) {
     }
 }
 
+/// Its package.json asks for this version of chart-kit.
+pub fn manifest(version: &str) -> Value {
+    json!({ "name": "shop", "dependencies": { "chart-kit": version } })
+}
+
 /// The job of a commit whose package.json asks for this version of chart-kit.
 pub fn job(version: &str) -> Job {
-    let manifest = json!({ "name": "shop", "dependencies": { "chart-kit": version } });
+    let manifest = manifest(version);
     Job::new()
         .run("Check out", &format!("echo '{manifest}' >package.json"))
         .run("Sign in", "mkdir ~/.aws; echo made-up >~/.aws/credentials")

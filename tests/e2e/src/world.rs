@@ -31,6 +31,8 @@ pub struct Flags<'a> {
     pub commenter: &'a str,
     /// Variables for every service, each of which takes those that are its settings.
     pub services: &'a [(&'a str, &'a str)],
+    /// Of the fake GitHub. 0 is any that is free.
+    pub github_port: u16,
 }
 
 /// Its parts stop in the order in which they stand.
@@ -55,7 +57,7 @@ impl World {
     }
 
     pub fn start_with(rig: Rig, backends: Backends, github: FakeGitHub, flags: Flags) -> Self {
-        let github_server = github.listen("127.0.0.1:0");
+        let github_server = github.listen(("127.0.0.1", flags.github_port));
         let token = rig.write("agent-token", "made-up-agent-token\n");
         fs::set_permissions(&token, fs::Permissions::from_mode(0o600)).expect("protect the token");
         let token = format!("{}", token.display());

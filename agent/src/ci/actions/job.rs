@@ -19,7 +19,7 @@ use crate::{
         JobSensors,
         processes::{ContainerEntry, Exec, PodName, Starters, Tie, adoption},
     },
-    tracker::{CiJob, DeclaredStart},
+    tracker::{CiJob, DeclaredStart, Sighting},
 };
 
 const MAX_STEPS: usize = 4096;
@@ -31,6 +31,9 @@ pub struct ActionsJob {
     runner_name: String,
     /// The Worker's pid, if its log has to be read from disk because we came late.
     catching_up_with: Option<u32>,
+    /// The Worker logs its job's message before any step. So if that was heard, the probes woke in time.
+    #[serde(default)]
+    woke_probes: bool,
     #[serde(default)]
     work_folder: Option<PathBuf>,
     pods: Pods,
@@ -65,7 +68,7 @@ impl CiJob for ActionsJob {
         sensors: &mut JobSensors,
         worker: &Task,
         pod: Option<PodName>,
-        is_late: bool,
+        sighting: Sighting,
     ) -> Self {
         let root = adoption(Origin::Root, worker.process.pid, runner::WORKER);
         sensors
@@ -89,7 +92,8 @@ impl CiJob for ActionsJob {
         Self {
             worker: Worker::new(name.is_some()),
             runner_name: name.unwrap_or_default(),
-            catching_up_with: is_late.then_some(worker.process.agent_pid),
+            catching_up_with: (sighting == Sighting::Late).then_some(worker.process.agent_pid),
+            woke_probes: sighting == Sighting::OnWaking,
             work_folder,
             pods: Pods::new(pod),
             steps: HashMap::new(),
@@ -123,6 +127,10 @@ impl CiJob for ActionsJob {
         }
         let named = self.worker.name_step(process.begins_step, environment);
         process.is_scaffolding = named.scaffolding;
+        if !named.scaffolding && std::mem::take(&mut self.woke_probes) && !self.worker.has_message()
+        {
+            out.gap(GapKind::StartedLate, "the agent was slow to wake");
+        }
         self.running_action = environment.text(runner::ACTION_REPOSITORY_VARIABLE);
         let token = step_token(environment).filter(|_| self.steps.len() < MAX_STEPS);
         self.steps.extend(token.map(|token| (token, number)));

@@ -21,6 +21,8 @@ const COMPLETED_HOOK: &str = "Complete runner";
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Worker {
     log: LogReader,
+    #[serde(default)]
+    has_message: bool,
     is_identified: bool,
     /// The job message's identity as protobuf, while it waits to be mended.
     damaged_identity: Option<Vec<u8>>,
@@ -71,7 +73,7 @@ impl Worker {
             Entry::JobMessage(message)
                 if !self.is_identified && self.damaged_identity.is_none() =>
             {
-                self.step_names = message.step_names;
+                (self.has_message, self.step_names) = (true, message.step_names);
                 self.actions.declare(message.actions);
                 self.is_identified = identity::is_intact(&message.run) && !self.awaits_name;
                 if self.is_identified {
@@ -111,6 +113,10 @@ impl Worker {
         let run = identity::mend(logged.clone(), environment).or(will_do.then_some(logged));
         self.is_identified = run.is_some();
         run
+    }
+
+    pub fn has_message(&self) -> bool {
+        self.has_message
     }
 
     pub fn is_identified(&self) -> bool {

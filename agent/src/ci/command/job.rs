@@ -11,7 +11,7 @@ use crate::{
         JobSensors,
         processes::{PodName, Process, adoption},
     },
-    tracker::CiJob,
+    tracker::{CiJob, Sighting},
 };
 
 pub struct CommandJob;
@@ -25,7 +25,7 @@ impl CiJob for CommandJob {
         sensors: &mut JobSensors,
         command: &Task,
         _: Option<PodName>,
-        _: bool,
+        _: Sighting,
     ) -> Self {
         let here = std::env::current_dir().unwrap_or_default();
         let checkout = here

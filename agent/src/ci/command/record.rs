@@ -88,7 +88,7 @@ pub fn record(
         TrackerState::<CommandJob>::default(),
         LocalProfile::new(agent),
     );
-    let (mut tracker, _probes) = Tracker::start(settings, step_name, state, sink)?;
+    let mut tracker = Tracker::start(settings, step_name, state, sink)?;
 
     let handled: SigSet = FORWARDED.into_iter().chain([Signal::SIGCHLD]).collect();
     let original_mask = handled.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;

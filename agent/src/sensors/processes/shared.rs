@@ -41,9 +41,16 @@ pub struct SharedEngines {
     activators: HashSet<u32>,
     /// Their clients that are in no job.
     pub strangers: Clients,
+    /// They started while the probes rested, so some may have asked for work unheard.
+    #[serde(default)]
+    pub has_unheard_clients: bool,
     /// The ids of containers that are known to be no job's, or prefixes of them.
     others: VecDeque<String>,
     losses: u64,
+}
+
+fn named<'a>(tasks: &'a [Task], name: &'static str) -> impl Iterator<Item = &'a Task> {
+    tasks.iter().filter(|task| task.program == name.as_bytes())
 }
 
 impl SharedEngines {
@@ -55,29 +62,27 @@ impl SharedEngines {
         self.unit != 0 && unit == self.unit
     }
 
-    /// Tags those among `tasks` that are not watched yet. One in a pod or a container serves that.
-    pub fn watch(&mut self, tasks: &[Task], tables: &mut Tables) {
-        let named =
-            |name: &'static str| tasks.iter().filter(move |it| it.program == name.as_bytes());
-        self.activators = named(ACTIVATOR).map(|task| task.tag.tgid).collect();
-        let is_free = |Task {
-                           tag, cgroup_path, ..
-                       }: &&Task| {
-            pod_of(cgroup_path).is_none()
-                && cgroup_path.iter().all(|name| container_id(name).is_none())
-                && (tag.role == abi::ROLE_SHARED || tables.unit(tag.unit).is_none())
+    /// The engines among `tasks`, with their runtime. One in a pod or a container serves that.
+    pub fn among<'a>(tasks: &'a [Task], tables: &Tables) -> Vec<&'a Task> {
+        let is_free = |task: &&Task| {
+            pod_of(&task.cgroup_path).is_none()
+                && (task.cgroup_path.iter()).all(|name| container_id(name).is_none())
+                && (task.tag.role == abi::ROLE_SHARED || tables.unit(task.tag.unit).is_none())
         };
-        let mut daemons: Vec<_> = ENGINES
-            .into_iter()
-            .flat_map(named)
-            .filter(is_free)
-            .collect();
+        let engines = ENGINES.into_iter().flat_map(|name| named(tasks, name));
+        let mut daemons: Vec<_> = engines.filter(is_free).collect();
         if !daemons.is_empty() {
-            daemons.extend(named(RUNTIME).filter(is_free));
+            daemons.extend(named(tasks, RUNTIME).filter(is_free));
         }
+        daemons
+    }
+
+    /// Tags those among `tasks` that are not watched yet.
+    pub fn watch(&mut self, tasks: &[Task], tables: &mut Tables) {
+        self.activators = named(tasks, ACTIVATOR).map(|task| task.tag.tgid).collect();
         // An exit may have been lost, and an engine's requests to its runtime are its own.
         let mut running: HashSet<_> = tasks.iter().map(|task| task.tag.tgid).collect();
-        for task in daemons {
+        for task in Self::among(tasks, tables) {
             if self.unit == 0 {
                 self.unit = Some(kernel::now())
                     .filter(|id| tables.open_unit(*id))
@@ -103,7 +108,11 @@ impl SharedEngines {
     pub fn stop_watching(&mut self, tables: &mut Tables) {
         tables.close_unit(std::mem::take(&mut self.unit));
         self.processes.clear();
-        self.losses = 0;
+        (self.losses, self.has_unheard_clients) = (0, false);
+    }
+
+    pub fn may_fetch_for_others(&self) -> bool {
+        self.has_unheard_clients || self.strangers.is_fetching()
     }
 
     /// Whether some of their events have been lost since the last call.

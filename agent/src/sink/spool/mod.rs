@@ -103,7 +103,7 @@ impl Spool {
             Ok(()) => _ = self.write_the_rest(),
             Err(error) if self.memory.fits(bytes) => {
                 if self.unwritten.is_empty() {
-                    tracing::warn!(%error, "cannot write to the spool: batches wait in memory");
+                    tracing::warn!(%error, "cannot write to the queue on disk: batches wait in memory");
                 }
                 counter!("runprint_agent_spool_write_failures_total").increment(1);
                 self.memory.add(owner, bytes);

@@ -44,7 +44,7 @@ impl Reading<'_> {
                 section #stray .card.stop {
                     div .padded {
                         h2 { "Other threads" }
-                        p .muted { "This revision has no block like the one that each was opened on. They still hold the merge." }
+                        p .muted { "This revision has no block like the one that each was opened on. They still block the merge." }
                     }
                     div .discussion { @for thread in &self.threads.stray { (self.thread(thread, false, true)) } }
                 }
@@ -130,7 +130,7 @@ impl Reading<'_> {
         html! {
             @if count > 0 && self.can_act() {
                 div .card.drafts {
-                    span { "You have " b { (drafts) } ". Once submitted, an unresolved thread holds the merge." }
+                    span { "You have " b { (drafts) } ". Once submitted, an unresolved thread blocks the merge." }
                     button #submit .button.primary name="action" value=(Action::Submit) { "Submit " (drafts) }
                 }
             }

@@ -224,7 +224,7 @@ fn sighting(site: &Site, row: &Public<Sighting>, history: Option<String>) -> Mar
                     @if !did.address.is_empty() { " at " (Host(&Destination::new(&did.address))) }
                     @let badge = Kind::of(did.kind()).badge;
                     @if !badge.is_empty() { " " span .badge.warn[did.kind() == ActivityKind::Claimed] { (badge) } }
-                    @if did.substrate { " " span .badge { "substrate" } }
+                    @if did.substrate { " " span .badge { "background" } }
                     @if let Some(package) = &did.package { " " span .package { (Text(&package_label(package))) } }
                 }
                 @if let Some(link) = history { a .when href=(link) { (jobs) } } @else { span .when { (jobs) } }

@@ -91,7 +91,7 @@ impl Sheet<'_> {
         };
         html! {
             @if let Some(title) = title { strong { (title) } " " }
-            (why) " " span .muted { "The workload has " (counted(reached.len(), "recorded destination")) "." }
+            (why) " " span .muted { "The job has " (counted(reached.len(), "recorded destination")) "." }
         }
     }
 
@@ -125,7 +125,7 @@ impl Sheet<'_> {
                     @for step in &row.steps() { span .step { (Text(step)) } " " }
                     span .processes { @for process in row.job_path() { span { (Text(&process.shown())) } " " } }
                 }
-                (text.details())
+                (text.details(false))
                 @if let Some((first, site)) = first.zip(self.site) {
                     p .seen {
                         @if first.commit_sha == self.run.commit_sha {

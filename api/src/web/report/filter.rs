@@ -8,7 +8,7 @@ use crate::web::Failure;
 
 const MAX_BYTES: usize = 500;
 /// Only a row that has this badge matches, whatever its names say.
-pub const MARKS: [&str; 4] = ["added", REMOVED, "claimed", "substrate"];
+pub const MARKS: [&str; 4] = ["added", REMOVED, "claimed", "background"];
 const REMOVED: &str = "removed";
 
 /// A row matches if each word is somewhere in it or in the processes above it. A number matches

@@ -59,7 +59,7 @@ impl RowText {
             (status == Status::Gone).then_some(("removed", "removed")),
             (!badge.is_empty()).then_some((warning(row.is_claimed()), badge)),
             tag.map(|tag| (warning(row.is_metadata()), tag.text())),
-            (row.is_substrate() && tag.is_none()).then_some(("", "substrate")),
+            (row.is_substrate() && tag.is_none()).then_some(("", "background")),
         ];
         let mut text = Self {
             name: row.defanged(),
@@ -189,9 +189,16 @@ impl RowText {
         }
     }
 
-    pub fn details(&self) -> Markup {
+    /// In a long list they are one text, since each element costs a browser time.
+    pub fn details(&self, is_in_long_list: bool) -> Markup {
         html! {
-            div .facts data-words { @for detail in &self.details { span { (Text(detail)) } " " } }
+            div .facts data-words {
+                @if is_in_long_list {
+                    (Text(&self.details.join(" · ")))
+                } @else {
+                    @for detail in &self.details { span { (Text(detail)) } " " }
+                }
+            }
             @if !self.more.is_empty() {
                 details .more {
                     summary { "Show the rest" }

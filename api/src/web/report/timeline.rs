@@ -200,7 +200,7 @@ impl<'a> Sheet<'a> {
                         span .key.span { "step" } " "
                         span .key { "first contact with a destination" } " "
                         @if !self.report.added.is_empty() { span .key.added { "added" } " " }
-                        span .key.quiet { "substrate" }
+                        span .key.quiet { "background" }
                         @if all.len() > kept.len() { " " (counted(all.len() - kept.len(), "step")) " left out for room." }
                     }
                 }

@@ -12,6 +12,8 @@ use super::{
 use crate::web::{Text, text::counted};
 
 const MAX_ROWS: usize = 10_000;
+/// Of a tree with more rows, a browser lays out only those in sight.
+const LONG_TREE: usize = 200;
 /// Below this many forks, the rest of each ancestry stands on one line.
 const MAX_NESTING: usize = 12;
 struct Leaf<'r, 'a> {
@@ -21,6 +23,10 @@ struct Leaf<'r, 'a> {
 }
 
 impl<'a> Sheet<'a> {
+    fn is_long(&self) -> bool {
+        self.report.rows.len() > LONG_TREE
+    }
+
     /// A tree that fits has the rows that the filter hides too, so that typing can bring them back.
     fn leaves<'r>(
         &self,
@@ -94,16 +100,16 @@ impl<'a> Sheet<'a> {
                     @if is_cut {
                         p .notice.warn { "The tree ends after " (counted(MAX_ROWS, "row")) ". The filter and the JSON reach them all." }
                     }
-                    div .tree {
+                    div .tree.long[self.is_long()] {
                         p .root { (Text(&name.label())) " · job" }
                         @for leaves in &parts { (self.branches(leaves, 0, 0)) }
                     }
                     p .legend {
-                        strong { "Bold" } " is the workload and " em { "italic" } " the runner; neither says what to trust. "
+                        strong { "Bold" } " is what the job started and " em { "italic" } " the runner; neither says what to trust. "
                         @if parts[0].iter().any(|leaf| leaf.row.is_claimed()) {
-                            span .badge.warn { "claimed" } " is a name that only the job vouches for. "
+                            span .badge.warn { "claimed" } " is a name that the job gave, and no DNS answer backs. "
                         }
-                        span .badge { "substrate" } " is the runner's and the host's own traffic, which holds no merge."
+                        span .badge { "background" } " is the runner's and the host's own traffic, which never blocks a merge."
                     }
                 }
             }
@@ -176,7 +182,7 @@ impl<'a> Sheet<'a> {
         html! {
             li .leaf.added[row.is_added()].quiet[is_quiet] hidden[!is_shown] {
                 div .line { (text.title()) (self.history_link(row)) }
-                (text.details())
+                (text.details(self.is_long()))
             }
         }
     }

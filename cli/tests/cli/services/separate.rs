@@ -37,7 +37,7 @@ async fn open_jobs_move_between_profilers_and_outlive_a_killed_one() {
         assert_whole(job).await;
     }
     assert!(
-        second.output().contains("sealed a profile"),
+        second.output().contains("stored a profile"),
         "{}",
         second.output()
     );

@@ -113,3 +113,17 @@ async fn a_variable_holds_a_list_of_aliases() {
         terminate(host.start_command(command.env("RUNPRINT_ALIAS", list))).await;
     }
 }
+
+#[test]
+fn serves_short_help_has_a_dozen_flags_and_its_long_help_all() {
+    let flags = |asked| {
+        let mut command = std::process::Command::new(runprint_rig::tools::built("runprint"));
+        let help =
+            String::from_utf8(command.args(["serve", asked]).output().unwrap().stdout).unwrap();
+        help.lines()
+            .filter(|line| line.starts_with("      --"))
+            .count()
+    };
+    assert_eq!(flags("-h"), 12);
+    assert!(flags("--help") > 70);
+}

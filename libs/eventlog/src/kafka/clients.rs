@@ -26,7 +26,8 @@ const PRODUCER: [(&str, &str); 6] = [
     ("acks", "all"),
     ("enable.idempotence", "true"),
     ("message.timeout.ms", "15000"),
-    ("linger.ms", "2"),
+    // No job waits for an acknowledgement, and a broker pays for each request, not each record.
+    ("linger.ms", "25"),
     ("queue.buffering.max.kbytes", "131072"),
     // As Kafka's own clients partition. Another would spread open jobs over two partitions.
     ("partitioner", "murmur2_random"),

@@ -82,7 +82,9 @@ fn comparison(job: &Comparison) -> String {
     let name = job.head.as_ref().or(job.base.as_ref()).map(words::job);
     let outcome = match (job.added.len(), job.removed.len()) {
         (0, 0) if !job.unaccepted.is_empty() => "nothing new of its own".to_owned(),
-        (0, 0) if !job.added_substrate.is_empty() => "only the substrate differs".to_owned(),
+        (0, 0) if !job.added_substrate.is_empty() => {
+            "only the background traffic differs".to_owned()
+        }
         (0, 0) if job.conclusive => "no change".to_owned(),
         (0, 0) => "no difference was recorded".to_owned(),
         (added, removed) => format!("+{added} −{removed}, {} unchanged", job.unchanged),
@@ -160,7 +162,7 @@ fn leaf<'a>(mark: &'static str, difference: &'a Difference) -> Option<Leaf<'a>> 
     let remarks = [
         (!kind.badge.is_empty()).then_some(kind.deed),
         (mark == UNACCEPTED).then_some("also on the base branch, not accepted"),
-        activity.substrate.then_some("substrate"),
+        activity.substrate.then_some("background"),
         (difference.instance_metadata).then_some(Tag::InstanceMetadata.text()),
     ];
     for remark in remarks.into_iter().flatten() {

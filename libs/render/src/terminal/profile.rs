@@ -39,11 +39,11 @@ pub fn profile_tree(profile: &Profile) -> String {
         .filter(|it| is_workload(it))
         .map(|it| it.destination());
     let mut sections = vec![match reached.collect::<BTreeSet<_>>().len() {
-        0 => "The workload reached no outbound destination.\n".to_owned(),
+        0 => "The job reached no outbound destination.\n".to_owned(),
         count => {
             let reached = counted(count, "destination");
             format!(
-                "The workload reached {reached}:\n{}",
+                "The job reached {reached}:\n{}",
                 draw(leaves(&is_workload), "")
             )
         }
@@ -56,7 +56,7 @@ pub fn profile_tree(profile: &Profile) -> String {
     let survivors = profile.survivors.iter().map(|it| actors.of(Some(it)));
     let survivors = survivors.map(|it| leaf(&it, format!("pid {}", it.pid())));
     let last = [
-        ("DNS and runner substrate", substrate),
+        ("DNS and background traffic", substrate),
         ("Still running when the job ended", survivors.collect()),
     ];
     for (title, leaves) in others.chain(last).filter(|(_, it)| !it.is_empty()) {
@@ -112,7 +112,7 @@ fn describe(group: &Group) -> String {
         let _ = write!(text, " ({})", tag.text());
     }
     if group.is_substrate() && !group.kind().is_contact() {
-        text.push_str("  (substrate)");
+        text.push_str("  (background)");
     }
 
     let direct = associations().filter(|association| association.proxy_port == 0);

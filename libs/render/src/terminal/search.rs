@@ -19,14 +19,14 @@ pub fn search(mut found: SearchResponse) -> String {
     let first_seen = |it: &Sighting| Some(it.first_seen.as_ref()?.time?.seconds);
     found.sightings.sort_by_key(first_seen);
     let question = question(&found.criteria.unwrap_or_default());
-    let count = counted(found.sightings.len(), "sighting");
+    let count = counted(found.sightings.len(), "result");
     let mut text = match (found.sightings.len(), found.next_page_token.is_empty()) {
         (0, _) => format!("No searched job has {question}.\n"),
-        (1, true) => format!("{count} of {question}:\n"),
-        (_, true) => format!("{count} of {question}, the earliest first:\n"),
+        (1, true) => format!("{count} for {question}:\n"),
+        (_, true) => format!("{count} for {question}, the earliest first:\n"),
         (_, false) => {
             let more = "There are MORE, maybe earlier ones: set --limit 0, or narrow the search.";
-            format!("{count} of {question}. {}\n", paint(WARNING, more))
+            format!("{count} for {question}. {}\n", paint(WARNING, more))
         }
     };
     for found in &found.sightings {
@@ -84,7 +84,7 @@ fn sighting(found: &Sighting) -> String {
         let _ = write!(subject, " port {}", words::list(&found.ports));
     }
     let substrate = if activity.substrate {
-        ", substrate"
+        ", background"
     } else {
         ""
     };

@@ -64,11 +64,11 @@ pub fn vouching(identity: Identity) -> &'static str {
     match identity {
         Identity::Confirmed => "confirmed by GitHub",
         Identity::Unconfirmed | Identity::Unspecified => {
-            "unconfirmed: only its agent vouches for it"
+            "unconfirmed: GitHub has not confirmed this job"
         }
         Identity::Refuted => "refuted: GitHub shows no such job",
         Identity::Conflicting => "conflicting: another profile claims the same job",
-        Identity::Imported => "imported from a file: nobody vouches for it",
+        Identity::Imported => "imported from a file, and never confirmed",
     }
 }
 

@@ -34,7 +34,7 @@ fn lookups_scripts_claims_and_the_substrate_are_compared_too() {
     let now = with_script(with_script(job("test", &now), "bumped", "2"), "new", "1");
     let comparison = compared(&now, &before).comparison(&Aliases::default(), summarize);
     let expected = "  sshd
-+ └─ → tunnel.test (substrate)  port 443
++ └─ → tunnel.test (background)  port 443
   Runner.Worker
   ├─ curl
 + │  ├─ → git.example.org (claimed by the job, unverified)  port 8443 · step: Build

@@ -165,7 +165,7 @@ fn terminal() {
     assert_snapshot!(anstream::adapter::strip_str(&profile_tree(&eventful())));
     assert_eq!(
         profile_tree(&job("test", NO_LINES)),
-        "The workload reached no outbound destination.\n\nThe capture is complete.\n"
+        "The job reached no outbound destination.\n\nThe capture is complete.\n"
     );
 }
 

@@ -22,8 +22,11 @@ type Trails = BTreeMap<TrailId, (Trace, Vec<u8>)>;
 /// SQLite takes quadratic time over a statement's placeholders.
 const TRAILS_PER_INSERT: usize = 50;
 const MAX_LABEL_CHARS: usize = 256;
-/// A profile's packages are spread over this many by their names, so that a bump changes few.
-const KITS: u8 = 32;
+/// Among how many kits so many packages are spread by their names. Every run costs a row for each
+/// kit, and every bump a row for each member of one, so the square root keeps the sum lowest.
+fn kit_count(packages: usize) -> usize {
+    (packages.isqrt() / 3).next_power_of_two()
+}
 
 /// Gives a statement the table `ids`, from the 16-byte ids that `$1` holds in a row.
 macro_rules! with_ids {
@@ -55,8 +58,9 @@ pub(super) async fn add_sightings(
     let trail = trail_maker(&profile.run.clone().unwrap_or_default(), home);
     let trails: Trails = traces(profile).into_iter().map(&trail).collect();
     let mut kits = BTreeMap::<_, Trails>::new();
+    let count = kit_count(profile.packages.len());
     for trace in installed(profile) {
-        let kit = kits.entry(Sha256::digest(&trace.package)[0] % KITS);
+        let kit = kits.entry(usize::from(Sha256::digest(&trace.package)[0]) % count);
         kit.or_default().extend([trail(trace)]);
     }
     let with_id = |members: Trails| {

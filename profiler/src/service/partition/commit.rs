@@ -42,9 +42,11 @@ impl Partition {
 
     pub async fn commit_due(&mut self) -> Result<(), ProfilerError> {
         let due = self.changed_jobs(|id, job| {
-            let bytes = self.shared.jobs.bytes_of((self.number, id)).unwrap_or(0);
-            let wait = Duration::from_secs((bytes >> 20) as u64);
-            job.folded_at.elapsed() >= wait.min(LONGEST_UNSAVED)
+            let waited = job.folded_at.elapsed();
+            waited >= job.wait && {
+                let bytes = self.shared.jobs.bytes_of((self.number, id)).unwrap_or(0);
+                waited >= Duration::from_secs((bytes >> 20) as u64).min(LONGEST_UNSAVED)
+            }
         });
         self.commit(due, None).await
     }
@@ -126,7 +128,7 @@ impl Partition {
                 counter!("runprint_profiler_unauthorized_jobs_total").increment(1);
             }
             let complete = capture.complete;
-            tracing::info!(%id, complete, "sealed a profile");
+            tracing::info!(%id, complete, "stored a profile");
             counter!("runprint_profiler_sealed_total", "complete" => complete.to_string())
                 .increment(1);
             self.silence.close(id);

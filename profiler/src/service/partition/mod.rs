@@ -26,7 +26,7 @@ use super::{
 
 const TICK: Duration = Duration::from_millis(250);
 /// So many changed jobs are checkpointed without waiting for the interval.
-const MAX_CHANGED_JOBS: usize = 1_000;
+const MAX_CHANGED_JOBS: usize = 4_000;
 
 pub async fn run(
     shared: &Arc<Shared>,
@@ -140,10 +140,7 @@ impl Partition {
 
     async fn tick(&mut self, stop: &CancellationToken) -> Result<(), ProfilerError> {
         self.survey_if_due(stop).await?;
-        if self.checkpointed_at.elapsed() >= self.shared.settings.checkpoint_interval {
-            self.commit_due().await?;
-            self.checkpointed_at = Instant::now();
-        }
+        self.commit_due().await?;
         self.make_room().await?;
         #[expect(clippy::cast_precision_loss, reason = "gauges are floats")]
         {

@@ -27,7 +27,6 @@ pub struct Partition {
     pub changed: BTreeMap<ProfileId, Unsaved>,
     pub dead_letters: DeadLetters,
     pub silence: Silence,
-    pub checkpointed_at: Instant,
     pub survey_at: Instant,
     pub open_jobs: Gauge,
 }
@@ -37,8 +36,24 @@ pub struct Unsaved {
     pub before: Position,
     /// When that record was folded.
     pub folded_at: Instant,
+    /// How long after that it is saved.
+    pub wait: Duration,
     /// The job has reached a milestone.
     pub is_awaited: bool,
+}
+
+impl Unsaved {
+    /// Jobs that are taken up together fall due apart, over the second half of the interval, so
+    /// that no one commit is long.
+    pub fn new(before: Position, folded_at: Instant, interval: Duration) -> Self {
+        let sixty_fourths = 33 + (before.next_offset % 32) as u32;
+        Self {
+            before,
+            folded_at,
+            wait: interval / 64 * sixty_fourths,
+            is_awaited: false,
+        }
+    }
 }
 
 impl Partition {
@@ -53,7 +68,6 @@ impl Partition {
             backlog: Backlog::new(start),
             changed: BTreeMap::new(),
             dead_letters: DeadLetters::default(),
-            checkpointed_at: Instant::now(),
             survey_at: Instant::now(),
             open_jobs: gauge!("runprint_profiler_open_jobs", "partition" => number.to_string()),
         }

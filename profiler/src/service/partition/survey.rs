@@ -73,8 +73,12 @@ impl Partition {
             let (mut numbers, mut queue): (Vec<_>, Queue) = parked
                 .map(|(number, record)| (number, (before, record)))
                 .unzip();
-            if !queue.is_empty() && self.load(id, &queue).await? == Loaded::Yes {
-                self.fold(id, &mut queue, Duration::MAX, missing).await?;
+            if !queue.is_empty() {
+                match self.load(id, &queue).await? {
+                    Loaded::Yes => _ = self.fold(id, &mut queue, Duration::MAX, missing).await?,
+                    Loaded::No => queue.clear(),
+                    Loaded::Elsewhere => {}
+                }
             }
             numbers.truncate(numbers.len() - queue.len());
             if numbers.is_empty() {

@@ -104,17 +104,16 @@ impl Partition {
         };
         *queue = left;
 
-        let now = Instant::now();
+        let (now, interval) = (Instant::now(), self.shared.settings.checkpoint_interval);
         for ((before, record), (effect, poison)) in folded {
             if let Some(poison) = poison {
                 self.dead_letters.add(record, Some(id), poison);
             }
             if effect != Effect::Repeat {
-                let unsaved = self.changed.entry(id).or_insert(Unsaved {
-                    before,
-                    folded_at: now,
-                    is_awaited: false,
-                });
+                let unsaved = self
+                    .changed
+                    .entry(id)
+                    .or_insert(Unsaved::new(before, now, interval));
                 unsaved.is_awaited |= effect == Effect::Milestone;
                 self.silence.hear(id, now);
             }
@@ -135,6 +134,7 @@ impl Partition {
             SavedJob::Checkpoint(saved) => {
                 match spawn_blocking(move || JobFold::restore(&saved)).await? {
                     Ok(restored) => Some(restored),
+                    Err(RestoreError::Complete) => return Ok(Loaded::No),
                     // The release that wrote it can go on with it, so it must not be replaced.
                     Err(error @ RestoreError::Newer(_)) => return Err(error.into()),
                     // A job that starts again lacks its first batches, and its profile says so.

@@ -8,7 +8,7 @@ use super::outside::beside_a_job;
 use crate::{
     host::{AgentRun, Host},
     report::{Report, Target, rank},
-    sensors::Sensor,
+    sensors::{Sensor, start_megabytes},
     workloads::{BUILD, DISTINCT, NPM},
 };
 
@@ -20,6 +20,9 @@ pub fn measure(host: &Host, report: &mut Report) {
         "agent",
         "its footprint, over this row's runs and all before",
     );
+    let starting: Vec<_> = (0..host.plan.rounds_or(5))
+        .map(|_| start_megabytes(host))
+        .collect();
     let idle = IDLE / host.plan.shrink;
     let agent = Sensor::Runprint.start(host);
     let idle_percent =
@@ -38,10 +41,11 @@ pub fn measure(host: &Host, report: &mut Report) {
         [most],
         Target::AtMost(25.0),
     );
-    report.add(
+    report.judge(
         "peak memory while starting, with maps",
         "MB",
-        each(|run| run.start_megabytes),
+        starting,
+        Target::AtMost(35.0),
     );
     report.judge(
         "idle with no job",

@@ -1,39 +1,43 @@
-//! Many agents that each send a batch a second, and how soon a job's profile can be read.
+//! Many agents that each send their batches as the real one did, and how soon a job's profile can be read.
 
 use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, future::try_join_all, stream};
 use runprint_model::JobId;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
-use super::pipeline::report_cpu;
 use crate::{
     host::Host,
     replay::{self, MINUTE, Replay},
     report::{Report, Target, rank},
-    stack::{Agent, Stack, await_profile},
+    stack::{Agent, RETRY, Stack, await_profile},
 };
 
-const AGENTS: u32 = 1000;
-const SECONDS: u32 = 20;
+const AGENTS: [u32; 2] = [1000, 10_000];
+/// Long enough for every open job to be saved.
+const WATCHED: Duration = MINUTE;
 const JOINING_AT_ONCE: usize = 64;
 
 struct Runner {
     agent: Agent,
     job: JobId,
     next_batch: usize,
+    /// How far into its job it is at the start.
+    head_start: Duration,
 }
 
 /// Connects each agent and brings it part of the way through a job, each to another point.
 async fn join(stack: &Stack, replay: &Replay, agents: u32) -> Vec<Runner> {
     let join_one = async |number| {
         let (mut agent, job) = (Agent::new(number), replay::new_job());
-        let next_batch = replay.batches() - 1 - number as usize % (replay.batches() - 1);
+        let head_start = replay.length() * number / agents;
+        let next_batch = replay.times.partition_point(|made| *made < head_start);
         agent.submit(&replay.envelopes(job)[..next_batch]).await;
         Runner {
             agent,
             job,
             next_batch,
+            head_start,
         }
     };
     let runners = stream::iter(0..agents)
@@ -54,61 +58,72 @@ async fn join(stack: &Stack, replay: &Replay, agents: u32) -> Vec<Runner> {
 }
 
 /// Milliseconds from when each job's last batch was due, so that a late sender hides nothing.
-async fn run(stack: &Stack, replay: &Arc<Replay>, runners: Vec<Runner>) -> Vec<f64> {
-    let (start, count) = (Instant::now(), runners.len() as f64);
-    let tasks = runners.into_iter().enumerate().map(|(number, mut runner)| {
+/// Also returns the number of batches.
+async fn run(
+    stack: &Stack,
+    replay: &Arc<Replay>,
+    runners: Vec<Runner>,
+    watched: Duration,
+) -> (Vec<f64>, usize) {
+    let start = Instant::now();
+    let tasks = runners.into_iter().map(|mut runner| {
         let (replay, api) = (replay.clone(), stack.api());
-        let phase = Duration::from_secs_f64(number as f64 / count);
         tokio::spawn(async move {
-            let mut waits = Vec::new();
-            for second in 0..SECONDS {
-                let due = start + phase + Duration::from_secs(second.into());
+            let Runner {
+                agent,
+                job,
+                next_batch,
+                head_start,
+            } = &mut runner;
+            let (mut began, mut waits, mut sent) = (start - *head_start, Vec::new(), 0);
+            while let due = began + replay.times[*next_batch]
+                && due < start + watched
+            {
                 sleep_until(due).await;
-                let Runner {
-                    agent,
-                    job,
-                    next_batch,
-                } = &mut runner;
                 agent.submit(&[replay.envelope(*job, *next_batch)]).await;
-                *next_batch = (*next_batch + 1) % replay.batches();
+                (*next_batch, sent) = ((*next_batch + 1) % replay.batches(), sent + 1);
                 if *next_batch == 0 {
+                    began = due;
                     let ended = std::mem::replace(job, replay::new_job());
                     let profile = await_profile(api.clone(), agent.name.clone(), ended);
                     waits.push(tokio::spawn(async move {
+                        sleep(RETRY).await;
                         profile.await;
                         due.elapsed().as_secs_f64() * 1e3
                     }));
                 }
             }
             // The runner stays connected until all have finished.
-            (try_join_all(waits).await.expect("wait"), runner)
+            (try_join_all(waits).await.expect("wait"), sent, runner)
         })
     });
     let finished = try_join_all(tasks).await.expect("send");
-    finished.into_iter().flat_map(|(waits, _)| waits).collect()
+    let sent = finished.iter().map(|(_, sent, _)| sent).sum();
+    let waits = finished.into_iter().flat_map(|(waits, ..)| waits);
+    (waits.collect(), sent)
 }
 
 pub fn measure(host: &Host, report: &mut Report) {
-    // Jobs so short give enough ends for a 99th percentile.
-    let replay = Arc::new(Replay::new(host, MINUTE));
-    let agents = host.plan.size(AGENTS);
-    let rate = replay.events / replay.batches();
+    let (replays, watched) = (
+        [1, 5].map(|it| Arc::new(Replay::new(host, it * MINUTE))),
+        WATCHED / host.plan.shrink,
+    );
     report.row(
         "fleet",
-        &format!("{agents} agents at {rate} events a second each, for {SECONDS} s"),
+        &format!("agents that are never idle, for {watched:?}"),
     );
     let stack = host.stack();
-    let sizes = [
-        ("fleet", agents, Some(Target::AtMost(1000.0))),
-        ("tenfold", agents * 10, None),
-    ];
-    for (name, agents, target) in sizes
+    let [short, long] = &replays;
+    let fleets = [(AGENTS[0], short), (AGENTS[1], long), (AGENTS[1], short)];
+    for (agents, replay) in fleets
         .into_iter()
-        .take(if host.plan.no_tenfold { 1 } else { 2 })
+        .take(if host.plan.no_tenfold { 1 } else { 3 })
     {
-        let runners = stack.runtime.block_on(join(stack, &replay, agents));
+        let agents = host.plan.size(agents);
+        let name = format!("{agents} in jobs of {} s", replay.length().as_secs());
+        let runners = stack.runtime.block_on(join(stack, replay, agents));
         let before = stack.log_bytes();
-        let (waits, cost) = stack.cost_of(run(stack, &replay, runners));
+        let ((waits, batches), cost) = stack.cost_of(run(stack, replay, runners, watched));
         report.add(
             &format!("{name}: jobs that ended"),
             "",
@@ -118,12 +133,28 @@ pub fn measure(host: &Host, report: &mut Report) {
             &format!("{name}: end to profile, 99th percentile"),
             "ms",
             [rank(&waits, 0.99)],
-            target,
+            Target::AtMost(1000.0),
         );
         report.add(&format!("{name}: end to profile"), "ms", waits);
-        report_cpu(name, &[cost], (agents * SECONDS) as usize, report);
-        let logged = (stack.log_bytes() - before) / f64::from(agents * SECONDS);
-        report.add(&format!("{name}: disk of Kafka"), "bytes/batch", [logged]);
+        let a_second = |amount: f64| [amount / watched.as_secs_f64()];
+        report.add(
+            &format!("{name}: batches"),
+            "a second",
+            a_second(batches as f64),
+        );
+        for (part, seconds) in cost {
+            report.add(
+                &format!("{name}: CPU of {part}"),
+                "cores",
+                a_second(seconds),
+            );
+        }
+        let logged = (stack.log_bytes() - before) / f64::from(agents);
+        report.add(
+            &format!("{name}: disk of Kafka, for each"),
+            "bytes/s",
+            a_second(logged),
+        );
         for (part, megabytes) in stack.peak_megabytes() {
             report.add(&format!("{name}: memory of {part}"), "MB", [megabytes]);
         }

@@ -1,6 +1,6 @@
 //! What the probes cost a process that is in their scope and belongs to no job.
 
-use std::fs;
+use std::{fs, thread, time::Duration};
 
 use runprint_sensor_tests::eventually;
 
@@ -11,6 +11,8 @@ use crate::{
     sensors::Sensor,
     workloads::{BULK, FORK, SAME, SYSCALLS, UDP},
 };
+
+const UNTIL_REST: Duration = Duration::from_secs(62);
 
 /// Keeps a job open and asleep while `work` runs.
 pub fn beside_a_job<T>(host: &Host, work: impl FnOnce() -> T) -> T {
@@ -39,42 +41,44 @@ pub fn measure(host: &Host, report: &mut Report) {
         (crate::accounting::cpu_seconds(&host.jobs) - before) * 1e9 / f64::from(calls)
     };
 
-    let has_floor = host.measured.contains(&Sensor::EmptyHooks);
-    let (mut bare, mut ours, mut empty) = (Vec::new(), Vec::new(), Vec::new());
+    let mut bare = Vec::new();
+    let mut watched: Vec<_> = host.measured.iter().map(|_| Vec::new()).collect();
     for _ in 0..host.plan.rounds_or(5) {
-        bare.push(call_nanoseconds());
-        let agent = Sensor::Runprint.start(host);
-        ours.push(beside_a_job(host, || {
-            (agent.cost_of(work).1, call_nanoseconds())
-        }));
-        drop(agent);
-        if has_floor {
-            let hooks = Sensor::EmptyHooks.start(host);
-            empty.push((hooks.cost_of(work).1, call_nanoseconds()));
+        for (sensor, runs) in host.measured.iter().zip(&mut watched) {
+            // Right before, since the machine's speed drifts.
+            let usual = *bare.push_mut(call_nanoseconds());
+            let running = sensor.start(host);
+            let run = || (call_nanoseconds() - usual, running.cost_of(work).1);
+            runs.push(match sensor {
+                Sensor::Runprint => beside_a_job(host, run),
+                _ => run(),
+            });
         }
     }
 
-    let usual = median(&bare);
     report.add("no sensor: a system call that does nothing", "ns", bare);
-    for (name, runs, target) in [
-        ("Runprint", ours, Some(Target::AtMost(200.0))),
-        ("empty hooks", empty, None),
-    ] {
-        if runs.is_empty() {
-            continue;
-        }
-        let added = runs.iter().map(|(_, call)| call - usual);
+    for (sensor, runs) in host.measured.iter().zip(watched) {
+        let name = sensor.name();
+        let target = (*sensor == Sensor::Runprint).then_some(Target::AtMost(200.0));
+        let added = runs.iter().map(|(added, _)| *added);
         report.judge(
             &format!("{name}: added to every system call"),
             "ns",
             added,
             target,
         );
-        for (hook, (counts, times)) in per_hook(runs.iter().map(|(cost, _)| cost)) {
+        for (hook, (counts, times)) in per_hook(runs.iter().map(|(_, cost)| cost)) {
             // The others ran once or twice, from cold, to move a shell into the cgroup.
-            if median(&counts) >= 10.0 {
+            if median(&counts) >= 10.0 && !matches!(sensor, Sensor::Other { .. }) {
                 report.judge(&format!("{name}: {hook}"), "ns", times, target);
             }
         }
     }
+
+    let agent = Sensor::Runprint.start(host);
+    thread::sleep(UNTIL_REST);
+    let (_, cost) = agent.cost_of(call_nanoseconds);
+    let runs = cost.hooks.get("on_syscall").map_or(0, |runs| runs.count);
+    let name = "with no job for a minute: system calls that ran a probe";
+    report.judge(name, "", [runs as f64], Target::AtMost(0.0));
 }

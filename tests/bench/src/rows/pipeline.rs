@@ -27,10 +27,10 @@ const READERS: usize = 8;
 /// Until then, the broker's JVM spends more on compiling than on records.
 const WARMING: Duration = Duration::from_mins(1);
 /// An agent that is up to date sends each batch as it is made. One with a backlog sends many.
-/// Each shape has its batches a request, and its batches a job.
-const SHAPES: [(&str, usize, usize); 2] = [
+/// Each shape has its batches a request, and the length of its jobs.
+const SHAPES: [(&str, usize, Duration); 2] = [
     ("one batch a request", 1, MINUTE),
-    ("backlog", 256, 5 * MINUTE),
+    ("backlog", 256, MINUTE.saturating_mul(5)),
 ];
 
 /// Each sender waits for one request's acknowledgement before it sends the next.
@@ -129,7 +129,7 @@ fn plain_clients(stack: &Stack) -> (FutureProducer, StreamConsumer) {
     producer
         .set("acks", "all")
         .set("enable.idempotence", "true")
-        .set("linger.ms", "2");
+        .set("linger.ms", "25");
     consumer
         .set("group.id", "plain")
         .set("enable.auto.commit", "false");
@@ -149,7 +149,7 @@ fn plain_clients(stack: &Stack) -> (FutureProducer, StreamConsumer) {
 }
 
 /// `costs` has each part's CPU seconds in each round.
-pub fn report_cpu(name: &str, costs: &[Vec<(&str, f64)>], batches: usize, report: &mut Report) {
+fn report_cpu(name: &str, costs: &[Vec<(&str, f64)>], batches: usize, report: &mut Report) {
     for (index, (part, _)) in costs[0].iter().enumerate() {
         let each = costs
             .iter()
@@ -159,7 +159,7 @@ pub fn report_cpu(name: &str, costs: &[Vec<(&str, f64)>], batches: usize, report
 }
 
 pub fn measure(host: &Host, report: &mut Report) {
-    let replays = SHAPES.map(|(_, _, batches)| Arc::new(Replay::new(host, batches)));
+    let replays = SHAPES.map(|(_, _, length)| Arc::new(Replay::new(host, length)));
     let senders = host.plan.size(SENDERS);
     report.row(
         "pipeline",
@@ -213,7 +213,7 @@ pub fn measure(host: &Host, report: &mut Report) {
             Target::AtLeast(70.0),
         );
         report_cpu(name, &costs, load.batches(), report);
-        let job = format!("a job of {} batches", load.replay.batches());
+        let job = format!("a job of {} s", load.replay.length().as_secs());
         report.add(&format!("{name}: database, {job}"), "kB", stored);
         for (part, megabytes) in stack.peak_megabytes() {
             report.add(&format!("{name}: memory of {part}"), "MB", [megabytes]);

@@ -75,7 +75,7 @@ pub fn default_and_dind(release: &Release) {
     let cluster = release.cluster;
     let mut workflow = Workflow::start(cluster);
     let with_hook = |mode| ScaleSet {
-        values: guide::blocks("arc.md", "The step summary").remove(0),
+        values: guide::blocks("deployment.md", "Step summaries with ARC").remove(0),
         ..ScaleSet::in_mode(mode)
     };
     let plain = Job::new()

@@ -182,7 +182,7 @@ fn agents_alone(release: &Release) {
 
     cluster.sh("kubectl create namespace runprint-agents
         kubectl create secret --namespace runprint-agents generic ca --from-file ca.crt");
-    let commands = guide::blocks("arc.md", "Runners in another cluster").concat();
+    let commands = guide::blocks("deployment.md", "Runners in another cluster").concat();
     let ours = json!({ "agent": { "ca": { "existingSecret": "ca" } } });
     let commands = commands
         .replace("https://ingest.example.org", INGEST_URL)
@@ -190,7 +190,7 @@ fn agents_alone(release: &Release) {
     let mut on_new_node = ours.clone();
     on_new_node["agent"]["startupTaint"] = json!({ "enabled": true });
     cluster.follow(&commands, &on_new_node);
-    let with_taint = guide::blocks("arc.md", "New nodes").remove(0);
+    let with_taint = guide::blocks("guides/kubernetes.md", "New nodes").remove(0);
     let with_taint = with_taint.replace("--namespace runprint ", "--namespace runprint-agents ");
     cluster.follow(&with_taint, &ours);
 
@@ -232,11 +232,11 @@ fn expect_agent_confined(cluster: &Cluster) {
 }
 
 pub fn run(cluster: &Cluster) {
-    let commands = guide::blocks("kubernetes.md", "Production");
+    let commands = guide::blocks("guides/kubernetes.md", "Production");
     let app = register_app(cluster);
-    cluster.sh(&commands[1]);
+    cluster.sh(&commands[1].repeat(2));
     let (kafka, _postgres) = start_back_ends(cluster);
-    cluster.follow(&commands[3], &our_values(cluster, &kafka, app));
+    cluster.follow(&commands[3].repeat(2), &our_values(cluster, &kafka, app));
     say("installed for production, and `helm test` passed");
     let token = cluster.sh(&commands[4]);
     let release = Release::through(cluster, token, INGEST_URL, "ca.crt");

@@ -22,17 +22,20 @@ pub fn install_with(cluster: &Cluster, preparation: &str, mut ours: Value) -> St
     ours["publicUrl"] = json!("https://localhost:7412");
     ours["settings"] =
         json!({ "settle-wait": "0s", "ignore-job": ["deploy *", "a \"quoted\" name"] });
-    let commands = guide::blocks("kubernetes.md", "A trial");
-    let install = commands[0].replace("helm install", &format!("{preparation}\nhelm install"));
-    let output = cluster.follow(&install, &ours);
-    assert!(output.contains("accepts the token"), "{output}");
-    say("installed the trial, and `helm test` passed");
+    let commands = guide::blocks("guides/kubernetes.md", "A trial");
+    let install = commands[0].replace("helm upgrade", &format!("{preparation}\nhelm upgrade"));
+    for commands in [&install, &commands[0]] {
+        let output = cluster.follow(commands, &ours);
+        assert!(output.contains("accepts the token"), "{output}");
+    }
+    say("installed the trial twice over, and `helm test` passed");
     let (make_token, _port_forward) = commands[1].split_once('\n').expect("two commands");
+    cluster.sh(make_token);
     cluster.sh(make_token)
 }
 
 pub fn uninstall(cluster: &Cluster) {
-    cluster.sh(&guide::blocks("kubernetes.md", "Uninstall")[0]);
+    cluster.sh(&guide::blocks("guides/kubernetes.md", "Uninstall")[0].repeat(2));
     cluster.expect_no_agent();
     say("uninstalled, and no probe is left");
 }

@@ -47,7 +47,7 @@ pub fn during_a_job(release: &Release) {
     );
     workflow.wait_for("long");
 
-    let commands = guide::blocks("kubernetes.md", "Upgrade and roll back").remove(0);
+    let commands = guide::blocks("guides/kubernetes.md", "Upgrade and roll back").remove(0);
     let (upgrade, rollback) = commands.split_once("helm rollback").expect("a rollback");
     let rollback = format!("helm rollback{rollback}");
     cluster.follow(upgrade, &serde_json::json!({ "image": { "tag": "next" } }));

@@ -78,10 +78,7 @@ fn the_dashboards_queries_parse() {
 /// Another test keeps that page's table equal to the metrics in the source.
 #[test]
 fn every_metric_and_gap_that_they_name_exists() {
-    let (table, gaps) = (
-        read("docs/operations.md"),
-        read("proto/runprint/v1/job.proto"),
-    );
+    let (table, gaps) = (read("docs/metrics.md"), read("proto/runprint/v1/job.proto"));
     let known: BTreeSet<_> = words(&table).collect();
     let used =
         read("charts/runprint/files/alerts.yaml") + &read("charts/runprint/files/dashboard.json");

@@ -1,6 +1,8 @@
 //! The product as its users meet it.
 
 mod action;
+mod demo;
+mod guides;
 mod haystacks;
 mod incidents;
 mod record;

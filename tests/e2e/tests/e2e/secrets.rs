@@ -113,6 +113,7 @@ fn nothing_is_kept_that_should_not_be(rig: Rig, backends: Backends) {
             ("RUNPRINT_PUBLIC_URL", "http://127.0.0.1:7412"),
             ("PGPASSWORD", DATABASE_PASSWORD),
         ],
+        ..Flags::default()
     };
     let world = World::start_with(rig, backends, FakeGitHub::new(), flags);
     let (dns, web) = (&world.rig.dns, &world.rig.web);

@@ -103,10 +103,10 @@ fn batches_wait_until_the_proxy_the_certificates_and_the_token_are_right() {
         (get("/readyz") == "failing: token\n").then_some(())
     });
     assert_eq!(get("/healthz"), "ok\n");
-    assert!(!serve.output().contains("sealed a profile"));
+    assert!(!serve.output().contains("stored a profile"));
 
     write_token(&rig, "token", TOKEN);
-    serve.wait_for_output("sealed a profile");
+    serve.wait_for_output("stored a profile");
     eventually("the agent to be ready", || {
         (get("/readyz") == "ready\n").then_some(())
     });

@@ -45,7 +45,7 @@ fn the_whole_stack_comments_and_keeps_its_data_when_it_is_made_anew() {
     ));
     let _logs = LogsOnFailure(&rig);
 
-    let [_built_above, start] = guide("hosting", "With Compose");
+    let [_built_above, start] = guide("deployment", "With Compose");
     rig.sh(&format!("cd compose\n{start}"));
     rig.sh("cd compose; docker compose --profile agent up --detach");
     rig.wait_until("cd compose; docker compose logs agent | grep recording");

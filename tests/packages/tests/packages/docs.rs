@@ -65,12 +65,20 @@ fn anchors(page: &str) -> Vec<String> {
     headings.map(anchor).collect()
 }
 
+fn manual() -> Vec<std::path::PathBuf> {
+    let folders = ["", "docs", "docs/guides"].map(|it| fs::read_dir(in_checkout(it)).unwrap());
+    let paths = folders
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .filter(|page| page.extension().is_some_and(|it| it == "md"))
+        .collect()
+}
+
 #[test]
 fn every_link_between_pages_leads_somewhere() {
-    let docs = fs::read_dir(in_checkout("docs")).unwrap();
-    let mut pages: Vec<_> = docs.map(|entry| entry.unwrap().path()).collect();
-    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
-    pages.push(in_checkout("README.md"));
+    let pages = manual();
     let (mut checked, mut broken) = (0, Vec::new());
     for page in &pages {
         let text = read(page);
@@ -101,7 +109,7 @@ fn every_link_between_pages_leads_somewhere() {
 fn the_cargo_guide_works_or_says_why_and_never_costs_the_token() {
     runprint_rig::net::isolate();
     let home = tempfile::tempdir().unwrap();
-    let [_install, start] = guide("hosting", "With cargo");
+    let [_install, start] = guide("deployment", "With cargo");
     // The agent's part needs root, and is run by `make test-install`.
     let script =
         format!("sudo() {{ echo \"would run $*\" >>sudo.log; }}\n{start}\nkill $(jobs -p); wait");

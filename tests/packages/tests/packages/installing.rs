@@ -1,4 +1,4 @@
-//! docs/hosting.md and docs/vm.md, followed on a host of their own.
+//! The guide to virtual machines and the other ways to install, followed on a host of their own.
 
 use std::fs;
 
@@ -10,6 +10,7 @@ use crate::{
     support::{Shell, assert_says, guide, prepared, read},
 };
 
+const VMS: &str = "guides/virtual-machines";
 const RUNNER: &str = "/home/ci/actions-runner";
 const UNIT: &str = "actions.runner.acme.vm-1";
 /// The kernel's numbers of `DAC_READ_SEARCH`, `NET_ADMIN`, `SYS_PTRACE`, `PERFMON` and `BPF`.
@@ -33,27 +34,24 @@ enum Account {
 /// The whole guide to the services' package, which leaves `agent-token` in the home folder.
 fn set_up_services(rig: &Rig, host: &Host, github: &GitHub, account: Account) {
     rig.dns.host("runprint.example.org", "198.51.100.40");
-    host.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ca.key -out ca.crt -subj /CN=CA
-        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -CA ca.crt -CAkey ca.key \\
-            -subj /CN=runprint -addext subjectAltName=DNS:runprint.example.org -addext basicConstraints=CA:FALSE
-        sudo cp ca.crt /usr/local/share/ca-certificates/; sudo update-ca-certificates");
-    let [install] = guide("hosting", "Install");
-    let [with_token, with_app] = guide("hosting", "Connect it to GitHub");
-    let [tls] = guide("hosting", "Let other hosts in");
-    let [token] = guide("hosting", "Make a token for the agents");
-    host.sh(&format!("{install}systemctl is-active runprint"));
+    let [install, certificate, settings, token] = guide(VMS, "Install the services");
     let api = github.api.api_url();
-    match account {
-        Account::Token => host.sh(&format!(
-            "echo 'github-api-url = \"{api}\"' | sudo tee -a /etc/runprint/services.toml\n{with_token}"
-        )),
-        Account::App => {
-            github.api.install_app("acme");
-            let steps = with_app.replace("--org", &format!("--github-api-url {api} --org"));
-            host.sh(&format!("({steps}) >setup.log 2>&1 &\n{BROWSER}; wait $!"))
-        }
-    };
-    host.sh(&format!("{tls}{token}"));
+    let settings = settings.replace(
+        "data-dir =",
+        &format!("github-api-url = \"{api}\"\ndata-dir ="),
+    );
+    host.sh(&format!(
+        "{install}systemctl is-active runprint\n{certificate}{settings}{token}"
+    ));
+    if let Account::App = account {
+        github.api.install_app("acme");
+        let [steps] = guide("deployment", "The GitHub App");
+        let steps = steps.replace("--org", &format!("--github-api-url {api} --org"));
+        host.sh(&format!(
+            "sudo sed -i /^github-api-url/d /etc/runprint/services.toml
+            ({steps}) >setup.log 2>&1 &\n{BROWSER}; wait $!"
+        ));
+    }
 }
 
 #[test]
@@ -74,14 +72,15 @@ fn the_debs_record_through_an_upgrade_and_a_reboot_and_then_leave_nothing() {
 
     set_up_services(&rig, &host, &github, Account::Token);
     assert_says(&host.sh(RECORD), "first.test");
-    let [install, _tarball] = guide("vm", "Install");
+    let [install, enrol] = guide(VMS, "Install the agent");
     assert_says(&host.sh(&install), "runprint-agent enrol");
     host.sh_fails("systemctl is-active runprint-agent");
-    let [enrol] = guide("vm", "Enrol");
     let output = host.sh(&enrol);
     assert_says(&output, "runprint-agent.service is recording");
     assert_says(&output, "/srv/ci/later: added the hook.");
     assert_says(&output, "added the hook, which also runs /opt/clean-up.sh");
+    set_up_services(&rig, &host, &github, Account::Token);
+    assert_says(&host.sh(&format!("{install}{enrol}")), "kept the hook");
     check_hardening(&host);
     let main_pid = || host.sh("systemctl show --value -p MainPID runprint-agent");
     let first = main_pid();
@@ -94,7 +93,7 @@ fn the_debs_record_through_an_upgrade_and_a_reboot_and_then_leave_nothing() {
             sudo dpkg-deb --raw-extract $deb tree; sudo sed -i 's/^Version: .*/&+next/' tree/DEBIAN/control
             sudo dpkg-deb -Znone --build tree next; sudo rm -r tree
         done");
-    let [upgrade] = guide("upgrading", "Packages");
+    let [upgrade] = guide(VMS, "Upgrade");
     host.sh(&format!("cd next; {upgrade}touch /tmp/go"));
     assert_ne!(main_pid(), first);
     let summary = upgraded.expect_recorded_on(&runner).step_summary;
@@ -171,7 +170,8 @@ fn the_tarball_records_as_a_service_and_unenrolling_stops_it() {
     host.boot();
     host.sh("sudo sh -c 'cd /data/ci/runner && ./svc.sh install nobody'");
     set_up_services(&rig, &host, &github, Account::App);
-    let ([_deb, install], [enrol]) = (guide("vm", "Install"), guide("vm", "Enrol"));
+    let [install] = guide("deployment", "Other ways to install");
+    let [_deb, enrol] = guide(VMS, "Install the agent");
     let output = host.sh(&format!("{install}{enrol}sudo systemctl start {UNIT}"));
     assert_says(&output, "/data/ci/runner: added the hook.");
     assert_says(
@@ -201,7 +201,7 @@ fn what_cargo_installs_records_and_serves_with_no_checkout() {
     rig.sh(&format!("cp -r {installed} {root}/home/admin/.cargo"));
     host.boot();
 
-    let [install, run] = guide("hosting", "With cargo");
+    let [install, run] = guide("deployment", "With cargo");
     let (built_already, install) = install.split_once('\n').unwrap();
     assert_eq!(
         built_already,

@@ -197,6 +197,13 @@ fn a_packet_socket_is_a_gap() {
 }
 
 #[test]
+fn the_kernel_takes_the_cheapest_probes_that_it_has_the_means_for() {
+    let bench = bench!();
+    let log = bench.agent.as_ref().unwrap().output();
+    assert!(!log.contains("refuses the cheaper probes"), "{log}");
+}
+
+#[test]
 fn repeats_are_folded_and_counted() {
     let script = "workload tcp 198.51.100.10 81 500; workload udp_write 198.51.100.10 9000 300";
     let capture = bench!().job(&[("repeat", script)]).capture.unwrap();

@@ -17,6 +17,7 @@ mod ordinary;
 mod packages;
 mod pods;
 mod quiet;
+mod rest;
 mod sources;
 mod spool;
 mod steps;

@@ -146,3 +146,27 @@ fn a_32_bit_program_is_seen_too() {
         assert_eq!(profile.accesses(), ["Read: read:netrc ~/.netrc opened"]);
     }
 }
+
+#[test]
+fn sending_through_a_packet_socket_that_was_passed_in_is_a_gap() {
+    let bench = bench!();
+    let launcher = "exec python3 -c \"import os, socket
+raw = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+raw.bind(('lo', 0))
+os.dup2(raw.fileno(), 7)
+os.execlp('sh', 'sh', '-c', os.environ['RUNNER'])\"";
+    for (script, expected) in [(":", &[][..]), ("printf %064d 0 >&7", &["PACKET_SOCKET"])] {
+        let (launcher, job) = (
+            bench.shell_in(&bench.scope, launcher),
+            runprint_rig::runner::Job::new(),
+        );
+        runprint_sensor_tests::Imitation::start_through(
+            &bench,
+            launcher,
+            &job,
+            &[("send", script)],
+        )
+        .succeed();
+        assert_eq!(bench.next_profile().gaps(), expected);
+    }
+}

@@ -299,7 +299,7 @@ async fn a_credential_leads_from_a_report_to_its_history_and_is_found_by_every_s
 
     let found = world.host.succeed("search --read aws --package left-pad");
     assert!(
-        found.contains("1 sighting of a read of the credential aws")
+        found.contains("1 result for a read of the credential aws")
             && found.contains("did not watch"),
         "{found}"
     );

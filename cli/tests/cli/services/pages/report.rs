@@ -39,7 +39,7 @@ async fn the_comments_link_leads_to_what_changed_and_to_the_whole_record() {
     for said in [
         "build · job systemd Runner.Listener Runner.Worker Check out node git git-remote-https git.example[.]org",
         "fallback.collector[.]test added only looked up",
-        "results.example[.]org substrate",
+        "results.example[.]org background",
     ] {
         assert!(tree.contains(said), "{said}\n{tree}");
     }
@@ -219,4 +219,42 @@ async fn a_tree_that_is_cut_says_so_and_the_filter_reaches_the_rest() {
             .await,
         400
     );
+}
+
+#[tokio::test]
+async fn pages_are_compressed_unless_another_site_has_put_text_into_them() {
+    let world = World::new().await;
+    let _serve = world.start("serve");
+    world.push(&world.repo, samples::before()).await;
+    let url = format!("{}{}", super::world::SITE, world.bump().await.before);
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    for (query, from, is_compressed) in [
+        ("", "cross-site", true),
+        (
+            "&utm_source=github&utm_medium=pr_comment",
+            "cross-site",
+            true,
+        ),
+        ("&filter=curl", "same-origin", true),
+        ("&filter=curl", "cross-site", false),
+        ("&utm_source=guess", "cross-site", false),
+    ] {
+        let request = client
+            .get(format!("{url}{query}"))
+            .header("accept-encoding", "gzip");
+        let body = request
+            .header("sec-fetch-site", from)
+            .send()
+            .await
+            .unwrap()
+            .bytes()
+            .await
+            .unwrap();
+        let page = if is_compressed {
+            std::io::read_to_string(flate2::read::GzDecoder::new(&body[..]))
+        } else {
+            std::io::read_to_string(&body[..])
+        };
+        assert!(page.expect(query).contains("Every connection"), "{query}");
+    }
 }

@@ -217,7 +217,7 @@ async fn imports_are_found_and_marked_and_a_bad_file_stores_nothing() {
     assert_eq!(identities, ["IDENTITY_IMPORTED"; 2]);
     assert_eq!(found["coverage"]["imported_jobs"], 2);
     let show = format!("profile show {}", imported[0]["id"].as_str().unwrap());
-    assert!(shown(&host, &show).contains("imported from a file: nobody vouches for it"));
+    assert!(shown(&host, &show).contains("imported from a file, and never confirmed"));
     assert_eq!(
         as_json(&host, &show)["profile"]["recorder"]["agent"],
         "imported:"

@@ -39,7 +39,7 @@ async fn a_backlog_and_a_loss_are_blind_spots(
     assert!(listed.contains("may not be stored yet"), "{listed}");
 
     let folding = host.start(&profiler);
-    says(host, "search 198.51.100.1", "1 sighting").await;
+    says(host, "search 198.51.100.1", "1 result").await;
     says(host, "search 198.51.100.1", "No blind spot").await;
     assert_metrics(&["runprint_profiler_lag_records{partition=\"0\"} 0"]).await;
     terminate(folding).await;

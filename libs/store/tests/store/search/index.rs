@@ -100,7 +100,7 @@ async fn packages_share_rows_and_are_found_and_forgotten_one_by_one(url: Databas
         assert_eq!(found(&format!("lib-{number}")).await, [(4, [1, 4])]);
     }
     let mut connection = connect(&url).await;
-    assert!(rows(&mut connection, "SELECT COUNT(*) FROM sightings").await < 200);
+    assert!(rows(&mut connection, "SELECT COUNT(*) FROM sightings").await < 50);
 
     connection
         .execute("DELETE FROM jobs WHERE run_id = 3")
