@@ -14,6 +14,7 @@ mod topic;
 mod verdict;
 mod world;
 
+pub use alerts::NEW_HOSTS;
 pub use jobs::Workload;
 pub use outcome::Outcome;
 pub use run::{Faults, Scenario};

@@ -61,7 +61,7 @@ impl Outcome {
     }
 
     /// The profiles that claim to be of the job with this number.
-    pub(crate) fn profiles_of(&self, number: usize) -> Vec<&Profile> {
+    pub fn profiles_of(&self, number: usize) -> Vec<&Profile> {
         let is_its = |profile: &&Profile| {
             let id = profile.run.as_ref().map_or(0, |run| run.github_job_id);
             (self.register.begun.get(&id)).is_some_and(|(found, _)| *found == number)

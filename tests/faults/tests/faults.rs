@@ -2,8 +2,9 @@
 
 use std::{env, sync::LazyLock, thread, time::SystemTime};
 
-use runprint_faults::{Backends, Faults, Outcome, Scenario, Workload, violations};
+use runprint_faults::{Backends, Faults, NEW_HOSTS, Outcome, Scenario, Workload, violations};
 use runprint_rig::can_load_probes;
+use runprint_sensor_tests::Describe;
 
 const SHORT: Workload = Workload {
     pulls: 4,
@@ -94,19 +95,36 @@ fn each_promise_is_seen_to_break() {
     };
     assert_eq!(broken(&|_| {}), "");
 
-    let lose_a_profile = |outcome: &mut Outcome| drop(outcome.profiles.pop_first());
-    assert!(broken(&lose_a_profile).starts_with("events profiles"));
+    // A pull request's job, since the promise about profiles leaves out the scheduled ones.
+    let victim = &UNDISTURBED.profiles_of(0)[0].id;
+    let lose_a_profile = |outcome: &mut Outcome| drop(outcome.profiles.remove(victim));
+    let promises = broken(&lose_a_profile);
+    assert!(promises.starts_with("events profiles"), "{promises}");
     let lose_an_event = |outcome: &mut Outcome| {
-        let mut first = outcome.profiles.first_entry().unwrap();
-        first.get_mut().associations.remove(0);
+        outcome
+            .profiles
+            .get_mut(victim)
+            .unwrap()
+            .associations
+            .remove(0);
     };
     assert_eq!(broken(&lose_an_event), "events profiles");
     let store_twice = |outcome: &mut Outcome| {
-        let mut copy = outcome.profiles.values().next().unwrap().clone();
+        let mut copy = outcome.profiles[victim].clone();
         copy.id = "a copy".into();
         outcome.profiles.insert(copy.id.clone(), copy);
     };
     assert_eq!(broken(&store_twice), "events profiles");
+
+    let mut profiles = UNDISTURBED.profiles.values();
+    let alerted = profiles.find(|it| it.destinations().concat().contains(NEW_HOSTS[0]));
+    let alerted = &alerted.unwrap().id;
+    let lose_a_nightly = |outcome: &mut Outcome| drop(outcome.profiles.remove(alerted));
+    assert_eq!(broken(&lose_a_nightly), "events");
+    let leave_out_of_alerts = |outcome: &mut Outcome| {
+        outcome.profiles.get_mut(alerted).unwrap().id = "in no alert".into();
+    };
+    assert_eq!(broken(&leave_out_of_alerts), "events alerts");
 
     let comment_twice = |outcome: &mut Outcome| outcome.comments[0].extend_from_within(..);
     assert_eq!(broken(&comment_twice), "comments");
