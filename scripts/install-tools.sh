@@ -282,6 +282,12 @@ install_go() {
     install_once go "$GO_VERSION" "Go $GO_VERSION from conda-forge" from_conda_forge "go-nocgo=$GO_VERSION"
 }
 
+# go_in FOLDER ARGUMENT...: runs Go with all of its caches in FOLDER/.go, which `rm -r` can remove.
+go_in() {
+    PATH="$RUNPRINT_TOOLS/go/bin:$PATH" GOPATH="$1/.go" GOCACHE="$1/.go/cache" GOFLAGS=-modcacherw \
+        quietly go "${@:2}"
+}
+
 # collector: the OpenTelemetry Collector, which neither Debian nor conda-forge has.
 
 packages_collector() { packages_python; }
@@ -294,14 +300,12 @@ install_collector() {
 build_collector() (
     local project=go.opentelemetry.io/collector version="v$COLLECTOR_VERSION"
     mkdir -p "$1" && cd "$1"
-    export PATH="$RUNPRINT_TOOLS/go/bin:$PATH" GOPATH="$1/.go" GOCACHE="$1/.go/cache"
-    export GOFLAGS=-modcacherw CGO_ENABLED=0
     cat >builder.yaml <<EOF
 dist: { name: otelcol, output_path: source }
 receivers: [{ gomod: $project/receiver/otlpreceiver $version }]
 exporters: [{ gomod: $project/exporter/debugexporter $version }]
 EOF
-    quietly go run "$project/cmd/builder@$version" --config builder.yaml
+    CGO_ENABLED=0 go_in "$1" run "$project/cmd/builder@$version" --config builder.yaml
     mv source/otelcol .
     rm -r source .go
 )
