@@ -21,6 +21,9 @@ use tokio::{
 };
 
 const DEADLINE: Duration = Duration::from_secs(1);
+/// An agent that has just started has no answer from ingest until the batch that the hook set off
+/// has arrived. This is less than the hook waits, so that it still learns why it gets nothing.
+const FIRST_ANSWER: Duration = Duration::from_millis(750);
 const PAUSE: Duration = Duration::from_millis(50);
 /// Ends a reply, so that one which was cut off is not taken for the whole.
 const END: char = '\0';
@@ -30,13 +33,14 @@ pub fn socket_beside(hook_socket: &Path) -> PathBuf {
 }
 
 /// Answers one request at a time, so that no job can take much of the host. Never returns.
-pub async fn serve(listener: UnixListener, answer: watch::Receiver<Option<SubmitResponse>>) {
+pub async fn serve(listener: UnixListener, mut answer: watch::Receiver<Option<SubmitResponse>>) {
     let key = rand::random::<[u8; 32]>();
     loop {
         let Ok((mut stream, _)) = listener.accept().await else {
             sleep(PAUSE).await;
             continue;
         };
+        drop(timeout(FIRST_ANSWER, answer.wait_for(Option::is_some)).await);
         let patterns = answer.borrow().as_ref().and_then(|it| it.rules.clone());
         let reply = async {
             let mut text = String::new();
@@ -71,4 +75,39 @@ pub fn request(hook_socket: &Path, timeout: Duration, text: &str) -> anyhow::Res
          ingest must answer, and have --database"
     );
     Ok(masked)
+}
+
+#[cfg(test)]
+mod tests {
+    use runprint_model::v1;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_summary_waits_a_moment_for_ingests_first_answer() {
+        let folder = tempfile::tempdir().unwrap();
+        let socket = folder.path().join("hook.sock");
+        let (ingest, answer) = watch::channel(None);
+        let listener = UnixListener::bind(socket_beside(&socket)).unwrap();
+        tokio::spawn(serve(listener, answer));
+        let ask = || {
+            let socket = socket.clone();
+            spawn_blocking(move || request(&socket, 10 * DEADLINE, "db.corp.test and a.test"))
+        };
+        let refusal = ask().await.unwrap().unwrap_err().to_string();
+        assert!(refusal.contains("has not learnt"), "{refusal}");
+
+        let asked = ask();
+        sleep(2 * PAUSE).await;
+        ingest.send_replace(Some(SubmitResponse {
+            rules: Some(v1::Rules {
+                masks: vec!["corp.test".into()],
+                aliases: Vec::new(),
+            }),
+            ..SubmitResponse::default()
+        }));
+        let masked = asked.await.unwrap().unwrap();
+        assert!(masked.ends_with(" and a.test"), "{masked}");
+        assert!(!masked.contains("corp.test"), "{masked}");
+    }
 }
