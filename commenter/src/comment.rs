@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use runprint_github::Comment;
+use runprint_github::{Comment, Repository};
 use runprint_model::v1::{Review, ReviewState};
 use runprint_render::{MARKER, Options, Public, render};
 
 use crate::{
-    Error, Next,
+    Commenter, Error, Next,
     memory::{Written, digest},
     pull::Look,
     sooner,
@@ -20,6 +20,20 @@ const DOUBLE_WATCH: Duration = Duration::from_mins(10);
 /// Edits of a pending comment that only add the jobs that have landed.
 const MAX_PROGRESS_EDITS: u32 = 4;
 const LONGEST_EDIT_WAIT: Duration = Duration::from_mins(5);
+
+impl Commenter {
+    /// Oldest first.
+    pub(crate) async fn own_comments(
+        &self,
+        api: &Repository<'_>,
+        pull: u64,
+    ) -> Result<Vec<Comment>, Error> {
+        let author = self.github.author().await?;
+        let mut comments = api.comments(pull).await?;
+        comments.retain(|it| author.wrote(it) && it.body.starts_with(MARKER));
+        Ok(comments)
+    }
+}
 
 impl Look<'_> {
     pub(crate) async fn keep_comment(
@@ -57,10 +71,8 @@ impl Look<'_> {
             memory.posted_at = Some(memory.written.at);
         }
         if found.is_none() || memory.doubled_at.is_some() {
-            let author = self.commenter.github.author().await?;
-            let mut own = self.api.comments(self.pull.number).await?;
-            own.retain(|comment| author.wrote(comment) && comment.body.starts_with(MARKER));
-            for comment in own {
+            let own = self.commenter.own_comments(&self.api, self.pull.number);
+            for comment in own.await? {
                 match &found {
                     None => found = Some(comment),
                     Some(kept) if kept.id == comment.id => {}

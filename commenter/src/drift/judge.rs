@@ -1,7 +1,7 @@
 //! Compares one job with its recent runs.
 
 use runprint_diff::{Baseline, Cause, Deeds, Diff, Entry, KeySpec, causes};
-use runprint_github::Run;
+use runprint_github::{PullRequest, Run};
 use runprint_model::{
     capture::{gap_kinds, is_complete, is_purged},
     job::JobKey,
@@ -175,16 +175,18 @@ impl Commenter {
         )))
     }
 
+    /// The pull requests whose merge may have started the run.
+    pub(crate) async fn merged_near(&self, run: &Run) -> Result<Vec<PullRequest>, Error> {
+        let near = run.created_at - OVERLAP..=run.created_at + OVERLAP;
+        let mut pulls = self.api_of(run).pull_requests_since(*near.start()).await?;
+        pulls.retain(|pull| pull.merged_at.is_some_and(|at| near.contains(&at)));
+        Ok(pulls)
+    }
+
     /// Whether a pull request was merged just before the run, and has yet to say what it vouches for.
     async fn awaits_merge(&self, repo: &RepoId, run: &Run) -> Result<bool, Error> {
-        let (since, mut awaits) = (run.created_at - OVERLAP, false);
-        for pull in self.api_of(run).pull_requests_since(since).await? {
-            if !pull
-                .merged_at
-                .is_some_and(|at| (since..=run.created_at + OVERLAP).contains(&at))
-            {
-                continue;
-            }
+        let mut awaits = false;
+        for pull in self.merged_near(run).await? {
             let saved = self.store.pull(repo, pull.number).await?;
             let memory = saved.and_then(|it| serde_json::from_slice::<Memory>(&it.memory).ok());
             if memory.is_some_and(|it| it.is_followed && !it.head.is_on_base_branch) {

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use runprint_github::{Client, PullRequest, RepoName, Run};
 use runprint_model::v1;
-use runprint_render::MARKER;
 use runprint_store::{
     RepoId, Store,
     github::{KnownPull, Task},
@@ -16,7 +15,7 @@ use runprint_store::{
 
 use self::gather::Gathering;
 use crate::{
-    Commenter, Error, OVERLAP, Settings, Waits, drift::has_no_pull_request, memory::Memory,
+    Commenter, Error, Settings, Waits, drift::has_no_pull_request, memory::Memory,
     origin::open_pulls_of, pull::runs_of_head, sweep::known,
 };
 
@@ -94,11 +93,8 @@ impl Commenter {
 
 impl Gathering<'_> {
     async fn report_drift(&mut self, run: &Run, default_branch: &str) -> Result<(), Error> {
-        let near = run.created_at - OVERLAP..=run.created_at + OVERLAP;
-        for pull in self.api.pull_requests_since(*near.start()).await? {
-            if pull.merged_at.is_some_and(|at| near.contains(&at))
-                && pull.base.name == run.head_branch
-            {
+        for pull in self.commenter.merged_near(run).await? {
+            if pull.base.name == run.head_branch {
                 let runs = runs_of_head(&self.api, &pull).await?;
                 self.look_at(&pull, &runs).await?;
             }
@@ -132,9 +128,7 @@ impl Gathering<'_> {
 
     /// Every report keeps the oldest, so that two cannot delete each other's.
     async fn delete_doubles(&self, number: u64) -> Result<bool, Error> {
-        let author = self.commenter.github.author().await?;
-        let mut own = self.api.comments(number).await?;
-        own.retain(|it| author.wrote(it) && it.body.starts_with(MARKER));
+        let own = self.commenter.own_comments(&self.api, number).await?;
         for double in own.iter().skip(1) {
             self.api.delete_comment(double.id).await?;
         }
